@@ -1,0 +1,53 @@
+/** What the EC2 front asks of the machines and the network behind it. */
+export interface Datacenter {
+  /** The range that public addresses come from. */
+  readonly publicCidr: string;
+  /** Resolves once the machine runs. A machine that was stopped boots from its old disk. */
+  boot(machine: MachineSpec): Promise<void>;
+  stop(instanceId: string): Promise<void>;
+  reboot(instanceId: string): Promise<void>;
+  /** Removes the machine and its disk, in whatever state it is. */
+  destroy(instanceId: string): Promise<void>;
+  consoleOutput(instanceId: string): Promise<string>;
+  /** Makes the network equal to the records. The front calls this before it answers the call that changed them. */
+  setNetwork(network: NetworkState): Promise<void>;
+  /** Shows a spot interruption notice in the machine's metadata service. */
+  announceInterruption(instanceId: string, at: Date): void;
+}
+
+export interface MachineSpec {
+  readonly instanceId: string;
+  readonly instanceType: string;
+  readonly zone: string;
+  readonly privateIp: string;
+  readonly subnetCidr: string;
+  /** As given to RunInstances, without the base64. It may be gzipped. */
+  readonly userData: Buffer;
+  readonly metadata: { readonly tokensRequired: boolean; readonly hopLimit: number };
+}
+
+export interface NetworkState {
+  /** Every instance that is pending or running. */
+  readonly hosts: readonly NetworkHost[];
+  /** Routes to instances. One with no `via` is a blackhole. */
+  readonly routes: readonly { readonly destination: string; readonly via?: string }[];
+}
+
+export interface NetworkHost {
+  readonly instanceId: string;
+  readonly privateIp: string;
+  readonly publicIp?: string;
+  /** Whether its subnet routes to an attached internet gateway. Without that, the public address is dead. */
+  readonly hasGateway: boolean;
+  readonly sourceDestCheck: boolean;
+  /** The rules of its security groups, with each source group replaced by its members' private addresses. */
+  readonly ingress: readonly IngressRule[];
+}
+
+export interface IngressRule {
+  readonly protocol: 'tcp' | 'udp' | 'icmp' | 'all';
+  /** Ports; for ICMP, the type and the code, where -1 is any. */
+  readonly from?: number;
+  readonly to?: number;
+  readonly sources: readonly string[];
+}
