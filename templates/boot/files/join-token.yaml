@@ -1,0 +1,15 @@
+apiVersion: v1
+kind: Secret
+type: bootstrap.kubernetes.io/token
+metadata:
+  name: bootstrap-token-@TOKEN_ID@
+  namespace: kube-system
+  labels:
+    kube-up.dev/join-token: 'true'
+stringData:
+  token-id: '@TOKEN_ID@'
+  token-secret: '@TOKEN_SECRET@'
+  expiration: '@TOKEN_EXPIRY@'
+  usage-bootstrap-authentication: 'true'
+  usage-bootstrap-signing: 'true'
+  auth-extra-groups: system:bootstrappers:kubeadm:default-node-token

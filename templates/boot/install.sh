@@ -1,0 +1,51 @@
+# shellcheck shell=bash
+# Installs only what the image lacks, so that a baked image boots fast.
+
+PACKAGES=(containerd runc containernetworking-plugins iptables nftables iproute2 conntrack curl jq ca-certificates procps)
+
+apt_install() {
+  # Another apt may hold the lock on a first boot, and a mirror may be half updated.
+  local apt=(apt-get -q -o DPkg::Lock::Timeout=120 -o Acquire::Retries=3)
+  "${apt[@]}" update --error-on=any && DEBIAN_FRONTEND=noninteractive "${apt[@]}" install -y --no-install-recommends "$@"
+}
+
+install_packages() {
+  local package missing=()
+  for package in "${PACKAGES[@]}"; do
+    [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null || true) == installed ]] || missing+=("$package")
+  done
+  ((${#missing[@]})) || return 0
+  say "installing ${missing[*]}"
+  retry 300 "installing ${missing[*]}" apt_install "${missing[@]}"
+}
+
+# download PATH ORIGIN URL_PATH SHA256
+download() {
+  local path=$1 url=${DOWNLOAD_MIRROR:-$2}/$3 expected=$4 actual
+  [[ ! -x $path ]] || return 0
+  say "downloading $url"
+  curl --fail --silent --show-error --location --retry 5 --retry-connrefused --connect-timeout 15 --max-time 300 \
+    --create-dirs --output "$path.part" "$url" || fail "could not download $url"
+  actual=$(sha256sum "$path.part")
+  [[ ${actual%% *} == "$expected" ]] || fail "wrong checksum for $url: expected $expected, got ${actual%% *}"
+  chmod 755 "$path.part"
+  mv "$path.part" "$path"
+}
+
+# download_kubernetes PROGRAM SHA256
+download_kubernetes() {
+  download "/usr/local/bin/$1" https://dl.k8s.io "release/$KUBERNETES_VERSION/bin/linux/$ARCH/$1" "$2"
+}
+
+install_software() {
+  install_packages
+  download_kubernetes kubeadm "$KUBEADM_SUM"
+  download_kubernetes kubelet "$KUBELET_SUM"
+  download_kubernetes kubectl "$KUBECTL_SUM"
+  if [[ $PULLS_FROM_ECR == true ]]; then
+    download /usr/local/lib/kube-up/ecr-credential-provider https://artifacts.k8s.io \
+      "binaries/cloud-provider-aws/$ECR_PROVIDER_VERSION/linux/$ARCH/ecr-credential-provider-linux-$ARCH" "$ECR_PROVIDER_SUM"
+  fi
+  # A baked image may hold another patch release than the one we would have fetched.
+  KUBERNETES_VERSION=$(kubeadm version -o short)
+}

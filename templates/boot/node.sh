@@ -1,0 +1,53 @@
+# shellcheck shell=bash
+# What the master and the minions both need before kubeadm runs.
+
+set_up_network() {
+  MTU=$(ip -json address show | jq -e --arg ip "$PRIVATE_IP" 'first(.[] | select(any(.addr_info[]; .local == $ip))).mtu')
+  echo "$METADATA_ENDPOINT" >/etc/kube-up/metadata-endpoint
+  template cni-plugin.sh | install -D -m 755 /dev/stdin /usr/lib/cni/kube-up
+  put cni.conflist /etc/cni/net.d/10-kube-up.conflist
+  put masquerade.nft /etc/kube-up/masquerade.nft
+  put kube-up-network.service /etc/systemd/system/kube-up-network.service
+}
+
+set_up_containerd() {
+  PAUSE_IMAGE=$(kubeadm config images list --kubernetes-version "$KUBERNETES_VERSION" 2>/dev/null | grep /pause:)
+  SYSTEMD_CGROUP=false
+  [[ $CGROUP_DRIVER != systemd ]] || SYSTEMD_CGROUP=true
+  put containerd.toml /etc/containerd/config.toml
+}
+
+set_up_kubelet() {
+  if [[ $PULLS_FROM_ECR == true ]]; then
+    put ecr-provider.yaml /etc/kube-up/ecr-provider.yaml
+    KUBELET_FLAGS+=' --image-credential-provider-config=/etc/kube-up/ecr-provider.yaml'
+    KUBELET_FLAGS+=' --image-credential-provider-bin-dir=/usr/local/lib/kube-up'
+  fi
+  put kubelet.service /etc/systemd/system/kubelet.service
+}
+
+prepare_node() {
+  set_up_network
+  set_up_containerd
+  set_up_kubelet
+  systemctl enable --quiet containerd kube-up-network kubelet
+  systemctl restart containerd kube-up-network
+}
+
+main() {
+  trap 'fail "line $LINENO: $BASH_COMMAND"' ERR
+  export PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin HOME=/root
+  mkdir -p /etc/kube-up
+  # A baked image may say how it differs from an EC2 machine.
+  # shellcheck source=/dev/null
+  [[ ! -f /etc/kube-up/machine.env ]] || source /etc/kube-up/machine.env
+  : "${CGROUP_DRIVER:=systemd}" "${RESTRICT_OOM_SCORE_ADJ:=false}"
+  METADATA_ENDPOINT=${AWS_EC2_METADATA_SERVICE_ENDPOINT:-http://169.254.169.254}
+  METADATA_ENDPOINT=${METADATA_ENDPOINT%/}
+
+  install_software
+  learn_identity
+  prepare_node
+  start_kubernetes
+  say 'boot finished'
+}
