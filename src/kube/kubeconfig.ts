@@ -1,0 +1,109 @@
+import { readFileSync } from 'node:fs';
+import { dirname, resolve } from 'node:path';
+import { parse, stringify } from 'yaml';
+import * as z from 'zod';
+import { messageOf, UsageError } from '../base/errors.js';
+import { type Connection, tokenFromFile } from './connection.js';
+
+const text = z.string().nullish();
+const clusterSchema = z.object({
+  server: z.string(),
+  'certificate-authority': text,
+  'certificate-authority-data': text,
+  'tls-server-name': text,
+  'insecure-skip-tls-verify': z.boolean().nullish(),
+  'proxy-url': text,
+});
+const userSchema = z.looseObject({
+  token: text,
+  tokenFile: text,
+  'client-certificate': text,
+  'client-certificate-data': text,
+  'client-key': text,
+  'client-key-data': text,
+});
+const name = z.coerce.string();
+const kubeconfigSchema = z.object({
+  'current-context': name.nullish(),
+  clusters: z.array(z.object({ name, cluster: clusterSchema })),
+  users: z.array(z.object({ name, user: userSchema.nullish() })).nullish(),
+  contexts: z.array(z.object({ name, context: z.object({ cluster: name, user: name.nullish() }) })).nullish(),
+});
+
+const UNSUPPORTED_LOGINS = ['exec', 'auth-provider', 'username', 'as'];
+
+/** The connection of a kubeconfig file's current context. */
+export function readKubeconfig(path: string): Connection {
+  try {
+    const bytes = readFileSync(path);
+    // Windows PowerShell redirects output as UTF-16.
+    const encoding = bytes[0] === 0xff ? 'utf-16le' : bytes[0] === 0xfe ? 'utf-16be' : 'utf-8';
+    return parseKubeconfig(new TextDecoder(encoding).decode(bytes), dirname(path));
+  } catch (cause) {
+    throw new UsageError(`Cannot use the kubeconfig ${path}: ${messageOf(cause)}`, {
+      cause,
+      remedy: 'Give a kubeconfig with the certificate authority of its cluster, and a client certificate or a token.',
+    });
+  }
+}
+
+/** Files that it names are relative to `folder`. With no contexts, as in cluster-info, its first entries count. */
+export function parseKubeconfig(source: string, folder = '.'): Connection {
+  const { cluster, user } = currentEntries(source);
+  if (!cluster.server.startsWith('https://') || cluster['insecure-skip-tls-verify']) {
+    throw new Error('its server is not verified with TLS, and kube-up always verifies');
+  }
+  const unsupported = cluster['proxy-url'] ? 'proxy-url' : UNSUPPORTED_LOGINS.find((login) => user[login]);
+  if (unsupported) throw new Error(`it uses "${unsupported}", which kube-up does not support`);
+  const pem = (data?: string | null, file?: string | null): string | undefined =>
+    data ? Buffer.from(data, 'base64').toString() : file ? readFileSync(resolve(folder, file), 'utf8') : undefined;
+  return {
+    server: cluster.server,
+    servername: cluster['tls-server-name'] ?? undefined,
+    ca: pem(cluster['certificate-authority-data'], cluster['certificate-authority']),
+    cert: pem(user['client-certificate-data'], user['client-certificate']),
+    key: pem(user['client-key-data'], user['client-key']),
+    token: user.tokenFile ? tokenFromFile(resolve(folder, user.tokenFile)) : (user.token ?? undefined),
+  };
+}
+
+function currentEntries(source: string): { cluster: z.infer<typeof clusterSchema>; user: z.infer<typeof userSchema> } {
+  // A pretty error would quote the line, which may hold a key.
+  const parsed = kubeconfigSchema.safeParse(parse(source, { prettyErrors: false }));
+  if (!parsed.success) {
+    throw new Error(
+      parsed.error.issues.map(({ path, message }) => `${path.join('.') || 'file'}: ${message}`).join('; '),
+    );
+  }
+  const { clusters, users, contexts, 'current-context': current } = parsed.data;
+  const pick = <T extends { name: string }>(what: string, all?: T[] | null, wanted?: string | null): T | undefined => {
+    const entry = wanted ? all?.find((candidate) => candidate.name === wanted) : all?.[0];
+    if (wanted && !entry) throw new Error(`it has no ${what} named "${wanted}"`);
+    if (!wanted && all && all.length > 1) throw new Error(`it has several ${what}s and names none as current`);
+    return entry;
+  };
+  const context = pick('context', contexts, current)?.context;
+  const cluster = pick('cluster', clusters, context?.cluster)?.cluster;
+  if (!cluster) throw new Error('it has no cluster');
+  return { cluster, user: pick('user', users, context?.user)?.user ?? {} };
+}
+
+/** A kubeconfig that holds all it needs, with one cluster, user and context of the given name. */
+export function formatKubeconfig(name: string, { server, servername, ca, cert, key, token }: Connection): string {
+  const data = (pem?: string): string | undefined => pem && Buffer.from(pem).toString('base64');
+  const cluster = { server, 'tls-server-name': servername, 'certificate-authority-data': data(ca) };
+  const user = {
+    'client-certificate-data': data(cert),
+    'client-key-data': data(key),
+    token: typeof token === 'function' ? token() : token,
+  };
+  const config = {
+    apiVersion: 'v1',
+    kind: 'Config',
+    'current-context': name,
+    clusters: [{ name, cluster }],
+    users: [{ name, user }],
+    contexts: [{ name, context: { cluster: name, user: name } }],
+  };
+  return stringify(config, { version: '1.1', lineWidth: 0 });
+}
