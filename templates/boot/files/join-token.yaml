@@ -4,8 +4,6 @@ type: bootstrap.kubernetes.io/token
 metadata:
   name: bootstrap-token-@TOKEN_ID@
   namespace: kube-system
-  labels:
-    kube-up.dev/join-token: 'true'
 stringData:
   token-id: '@TOKEN_ID@'
   token-secret: '@TOKEN_SECRET@'
