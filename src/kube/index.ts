@@ -4,3 +4,8 @@ export * from './connection.js';
 export * from './errors.js';
 export * from './kubeconfig.js';
 export type { RawRequest } from './transport.js';
+export * from './backoff.js';
+export * from './leader.js';
+export type { ChangeHandler, Index, View } from './store.js';
+export * from './watch-cache.js';
+export * from './work-queue.js';
