@@ -1,0 +1,95 @@
+import { cidrContains, cidrSize, cidrsOverlap, parseCidr } from '../base/cidr.js';
+import { sum } from '../base/collections.js';
+import { parsePortRange, portRangesOverlap } from '../base/port-range.js';
+import { badInput } from './check.js';
+import { LIMITS } from './defaults.js';
+import { architectureOf } from './groups.js';
+import type { ClusterSettings, Settings } from './settings.js';
+
+// AWS keeps five addresses of every subnet, and the master takes one.
+const ADDRESSES_NOT_FOR_MINIONS = 6;
+
+const SPECIAL_RANGES = [
+  ['0.0.0.0/8', 'means "this network"'],
+  ['127.0.0.0/8', 'is loopback'],
+  ['169.254.0.0/16', 'is link-local'],
+  ['198.18.0.0/15', "holds the local cloud's public addresses"],
+  ['224.0.0.0/3', 'is multicast'],
+] as const;
+
+// Game ports are open to the whole internet, and a game on one of these would take it from the node.
+const SYSTEM_PORTS = [
+  ['22', 'SSH'],
+  ['10248-10256', 'the kubelet and kube-proxy'],
+] as const;
+
+/** Refuses settings that are each fine alone but cannot work together. `grow` checks its new sizes with it too. */
+export function crossCheck(settings: Settings): void {
+  const faults = [...networkFaults(settings), ...portFaults(settings), ...machineFaults(settings)];
+  if (faults.length > 0) throw badInput(faults);
+}
+
+const pairsOf = <T>(items: readonly T[]): [T, T][] =>
+  items.flatMap((first, n) => items.slice(n + 1).map((second): [T, T] => [first, second]));
+
+function* networkFaults(settings: ClusterSettings): Generator<string> {
+  const named = (key: `${'vpc' | 'node' | 'pod' | 'service'}Cidr`): string => `${key} (${settings[key]})`;
+  const [vpc, nodes] = [parseCidr(settings.vpcCidr), parseCidr(settings.nodeCidr)];
+  const services = parseCidr(settings.serviceCidr);
+
+  if (vpc.prefix < 16 || vpc.prefix > 28) yield `${named('vpcCidr')} must be from a /16 to a /28, as AWS requires.`;
+  if (!cidrContains(vpc, nodes)) yield `${named('nodeCidr')} must lie inside ${named('vpcCidr')}.`;
+  if (nodes.prefix > 28) yield `${named('nodeCidr')} must be a /28 or larger, as AWS requires.`;
+  if (parseCidr(settings.podCidr).prefix > nodes.prefix - 8) {
+    yield `${named('podCidr')} must be a /${nodes.prefix - 8} or larger, to hold a /24 for each address of ${named('nodeCidr')}.`;
+  }
+  if (services.prefix < 12 || services.prefix > 27) yield `${named('serviceCidr')} must be from a /12 to a /27.`;
+
+  const separate = ['vpcCidr', 'podCidr', 'serviceCidr'] as const;
+  for (const [a, b] of pairsOf(separate)) {
+    if (cidrsOverlap(parseCidr(settings[a]), parseCidr(settings[b]))) yield `${named(a)} must not overlap ${named(b)}.`;
+  }
+  for (const key of separate) {
+    for (const [range, use] of SPECIAL_RANGES) {
+      if (cidrsOverlap(parseCidr(settings[key]), parseCidr(range))) {
+        yield `${named(key)} must not overlap ${range}, which ${use}.`;
+      }
+    }
+  }
+}
+
+function* portFaults({ portRange, portRanges }: ClusterSettings): Generator<string> {
+  const ranges = [
+    { title: `portRange (${portRange})`, ports: parsePortRange(portRange) },
+    ...Object.entries(portRanges).map(([name, text]) => ({
+      title: `portRanges.${name} (${text})`,
+      ports: parsePortRange(text),
+    })),
+  ];
+  for (const [a, b] of pairsOf(ranges)) {
+    if (portRangesOverlap(a.ports, b.ports)) yield `${a.title} must not overlap ${b.title}.`;
+  }
+  for (const { title, ports } of ranges) {
+    for (const [taken, user] of SYSTEM_PORTS) {
+      if (portRangesOverlap(ports, parsePortRange(taken))) yield `${title} must leave ${taken} to ${user}.`;
+    }
+  }
+}
+
+function* machineFaults({ groups, masterType, image, nodeCidr, region, zone }: Settings): Generator<string> {
+  const minions = sum(groups, ({ size }) => size);
+  const room = cidrSize(parseCidr(nodeCidr)) - ADDRESSES_NOT_FOR_MINIONS;
+  if (minions > LIMITS.minions)
+    yield `A cluster holds at most ${LIMITS.minions} minions, and this asks for ${minions}.`;
+  else if (room > 0 && minions > room) yield `nodeCidr (${nodeCidr}) has room for ${room} minions, not ${minions}.`;
+  if (groups.length > LIMITS.groups) yield `A cluster holds at most ${LIMITS.groups} groups.`;
+
+  for (const { name, arch, instanceTypes } of groups) {
+    const other = instanceTypes.find((type) => architectureOf(type) !== arch);
+    if (other) yield `The group ${name} is ${arch}, and ${other} is not. Give each architecture a group of its own.`;
+    if (image && arch !== architectureOf(masterType)) {
+      yield `One image cannot boot both the master (${masterType}) and the ${arch} group ${name}. Change masterType.`;
+    }
+  }
+  if (zone && region && !zone.startsWith(region)) yield `zone (${zone}) is not in the region ${region}.`;
+}

@@ -1,0 +1,67 @@
+import * as z from 'zod';
+import { CATALOG, SETTING_KEYS, type SettingKey } from './catalog.js';
+import { LIMITS } from './defaults.js';
+import type { SettingsInput } from './settings.js';
+import * as value from './values.js';
+
+const size = value.wholeNumber(0, LIMITS.minions);
+const diskGb = value.wholeNumber(8, 16_384);
+const arch = z.enum(['amd64', 'arm64'], 'expected amd64 or arm64');
+const instanceType = value.matching(/^[a-z][a-z0-9-]{0,30}\.[a-z0-9-]{1,30}$/, 'an instance type, such as c6i.large');
+
+const groupShape = {
+  name: value.dnsLabel,
+  instanceTypes: value.listOf(instanceType, 1).describe('in order of fallback').optional(),
+  size: size.describe('how many minions the group starts with; grow and shrink change it afterwards').optional(),
+  diskGb: diskGb.optional(),
+  arch: arch.optional(),
+  spot: value.yesOrNo.optional(),
+  labels: value.mapOf(value.labelKey, value.labelValue, LIMITS.listLength).optional(),
+  taints: value.listOf(value.taint).optional(),
+};
+
+export const GROUP_KEYS = Object.keys(groupShape);
+
+const SHAPE: { [K in SettingKey]: z.ZodType<SettingsInput[K]> } = {
+  name: value.dnsLabel,
+  region: value.matching(/^[a-z]{2,5}(-[a-z]{1,20}){1,3}-\d{1,2}$/, 'a region, such as eu-west-1'),
+  profile: value.awsName,
+  endpoint: z.url({ protocol: /^https?$/, error: 'expected a URL, such as http://localhost:4566' }),
+  local: value.yesOrNo,
+  example: value.yesOrNo,
+  minions: size,
+  instanceType: value.listOf(instanceType, 1),
+  diskGb,
+  arch,
+  spot: value.yesOrNo,
+  groups: z
+    .array(z.strictObject(groupShape, 'expected a group, with at least a name'), 'expected a list of groups')
+    .max(LIMITS.groups, `expected at most ${LIMITS.groups} groups`),
+  masterType: instanceType,
+  zone: value.matching(/^[a-z][a-z0-9-]{3,60}[a-z]$/, 'an availability zone, such as eu-west-1a'),
+  portRange: value.portRange,
+  portRanges: value.mapOf(
+    value.dnsLabel.refine((name) => name !== 'default', 'expected another name: portRange is the default range'),
+    value.portRange,
+    LIMITS.portRanges,
+  ),
+  reservedPorts: value.listOf(value.portRange),
+  reservedCpu: value.matching(/^(\d{1,6}m|\d{1,3}(\.\d{1,3})?)$/, 'an amount of CPU, such as 200m or 0.5'),
+  reservedMemory: value.matching(/^\d{1,9}(\.\d{1,3})?(Ki|Mi|Gi|k|M|G)$/, 'an amount of memory, such as 512Mi or 1Gi'),
+  adminCidr: value.listOf(value.cidr, 1),
+  allocatorCidr: value.listOf(value.cidr),
+  sshKey: value.awsName,
+  instanceProfile: value.matching(/^[\w+=,.@-]{1,128}$/, "an instance profile's name, not its ARN"),
+  tags: value.mapOf(value.tagKey, value.tagValue, LIMITS.tags),
+  vpcCidr: value.cidr,
+  nodeCidr: value.cidr,
+  podCidr: value.cidr,
+  serviceCidr: value.cidr,
+  image: value.matching(/^ami-[0-9a-f]{8,17}$/, 'an AMI id, such as ami-0123456789abcdef0'),
+  nodeImage: value.matching(/^[a-z0-9][\w.:/@-]{0,500}$/, 'a container image, such as docker.io/library/node:24-slim'),
+};
+
+export const settingsSchema = z.strictObject(
+  Object.fromEntries(SETTING_KEYS.map((key) => [key, SHAPE[key].describe(CATALOG[key].about).optional()])),
+  'expected settings, as `key: value` lines',
+) as z.ZodType<SettingsInput>;

@@ -1,0 +1,88 @@
+export type Architecture = 'amd64' | 'arm64';
+
+export interface Taint {
+  readonly key: string;
+  readonly value?: string;
+  readonly effect: 'NoSchedule' | 'PreferNoSchedule' | 'NoExecute';
+}
+
+/** Minions that are alike. */
+export interface NodeGroup {
+  readonly name: string;
+  /** In order of fallback, and never empty. */
+  readonly instanceTypes: readonly string[];
+  /** How many minions are wanted. */
+  readonly size: number;
+  readonly diskGb: number;
+  readonly arch: Architecture;
+  readonly spot: boolean;
+  readonly labels: Readonly<Record<string, string>>;
+  readonly taints: readonly Taint[];
+}
+
+/** Which cluster, and how to reach its cloud. Never stored. */
+export interface Target {
+  readonly name: string;
+  /** When absent, the AWS variables and profile decide. */
+  readonly region?: string;
+  readonly profile?: string;
+  readonly endpoint?: string;
+  readonly local: boolean;
+}
+
+/** What a cluster remembers about itself. */
+export interface ClusterSettings {
+  readonly zone?: string;
+  readonly masterType: string;
+  readonly groups: readonly NodeGroup[];
+  readonly vpcCidr: string;
+  readonly nodeCidr: string;
+  readonly podCidr: string;
+  readonly serviceCidr: string;
+  /** Such as `7000-8000`. */
+  readonly portRange: string;
+  /** More ranges, which a game's port picks by name. */
+  readonly portRanges: Readonly<Record<string, string>>;
+  /** Ports and ranges that no game is given. */
+  readonly reservedPorts: readonly string[];
+  readonly reservedCpu?: string;
+  readonly reservedMemory?: string;
+  /** Who may reach the Kubernetes API, and SSH if there is a key. */
+  readonly adminCidr: readonly string[];
+  /** Who may reach the allocator service. */
+  readonly allocatorCidr: readonly string[];
+  /** The name of an existing EC2 key pair. */
+  readonly sshKey?: string;
+  /** The name of an existing IAM instance profile. */
+  readonly instanceProfile?: string;
+  /** An AMI id. When absent, the newest Debian 13. */
+  readonly image?: string;
+  /** The container image that the controller and the agent run on. */
+  readonly nodeImage: string;
+  readonly tags: Readonly<Record<string, string>>;
+}
+
+export interface Settings extends Target, ClusterSettings {
+  readonly example: boolean;
+}
+
+/** A group as a user describes it. Its `size` counts only when the group is new. */
+export interface NodeGroupInput extends Partial<NodeGroup> {
+  readonly name: string;
+}
+
+/** What a user may say. `minions`, `instanceType`, `diskGb`, `arch` and `spot` describe the group `default`. */
+export interface SettingsInput extends Partial<Omit<Settings, 'groups'>> {
+  readonly minions?: number;
+  readonly instanceType?: string | readonly string[];
+  readonly diskGb?: number;
+  readonly arch?: Architecture;
+  readonly spot?: boolean;
+  readonly groups?: readonly NodeGroupInput[];
+}
+
+/** What the user said, from every source together. */
+export interface GivenSettings extends SettingsInput {
+  /** A `minions` that came from a file: it sizes a new group, and never an existing one. */
+  readonly initialMinions?: number;
+}
