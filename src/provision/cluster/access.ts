@@ -21,7 +21,10 @@ const serverAt = (address: string): string => `https://${address}:${API_PORT}`;
 
 /** The CA that signs operators' certificates. The master gets only its public half. */
 export function createClientAuthority(clusterName: string, clock: Clock): Promise<Identity> {
-  return createAuthority(`kube-up ${clusterName}`.slice(0, 64), { now: clock.now(), lifetimeMs: AUTHORITY_LIFETIME_MS });
+  return createAuthority(`kube-up ${clusterName}`.slice(0, 64), {
+    now: clock.now(),
+    lifetimeMs: AUTHORITY_LIFETIME_MS,
+  });
 }
 
 /** A connection as an administrator, with a new certificate. */

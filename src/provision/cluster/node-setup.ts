@@ -49,7 +49,9 @@ export function setUpNode(node: Node, machine: WiredMachine): Node {
 
   const ours = [...namesIn(node, GROUP_TAINTS), ...groupTaints.map(taintName)];
   const isWanted = (taint: Taint): boolean =>
-    groupTaints.some((wanted) => taintName(wanted) === taintName(taint) && (wanted.value ?? '') === (taint.value ?? ''));
+    groupTaints.some(
+      (wanted) => taintName(wanted) === taintName(taint) && (wanted.value ?? '') === (taint.value ?? ''),
+    );
   const { taints: present = [], ...spec } = node.spec ?? {};
   const kept = present.filter(
     (taint) => taint.key !== UNINITIALIZED && (isWanted(taint) || !ours.includes(taintName(taint))),

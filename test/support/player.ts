@@ -1,0 +1,20 @@
+import { createSocket } from 'node:dgram';
+import { once } from 'node:events';
+import { cidrHasAddress, parseCidr } from '../../src/base/cidr.js';
+
+const LOCAL_PUBLIC_RANGE = parseCidr('198.18.0.0/15');
+
+/** Sends one datagram to a game on the local cloud. Returns its answer, or nothing if none comes in time. */
+export async function play(address: string, port: number, text: string, withinMs = 2000) {
+  if (!cidrHasAddress(LOCAL_PUBLIC_RANGE, address)) throw new Error(`${address} is not on the local cloud`);
+  const socket = createSocket('udp4');
+  try {
+    const answer = once(socket, 'message', { signal: AbortSignal.timeout(withinMs) });
+    socket.send(text, port, address);
+    return String((await answer)[0]).trim();
+  } catch {
+    return undefined;
+  } finally {
+    socket.close();
+  }
+}
