@@ -1,0 +1,44 @@
+#!/bin/sh
+# The last CNI plugin of the chain. It records each game's pod and holds it until the agent serves the SDK there.
+# A node keeps the plugin that it booted with, so every later agent must accept this record and this request.
+folder=${KUBE_UP_AGENT_FOLDER:-/run/kube-up/agent}
+record=$folder/pods/$CNI_CONTAINERID.json
+
+tell_agent() {
+  curl --silent --show-error --noproxy '*' --unix-socket "$folder/agent.sock" "$@" "http://localhost/v1/pods/$CNI_CONTAINERID"
+}
+
+fail() {
+  rm -f "$record"
+  jq -n --arg why "$1" '{cniVersion: "1.0.0", code: 11, msg: "the kube-up agent does not serve this pod yet", details: $why}'
+  exit 1
+}
+
+case $CNI_COMMAND in
+VERSION) echo '{"cniVersion":"1.0.0","supportedVersions":["1.0.0"]}' ;;
+DEL)
+  if [ -e "$record" ]; then
+    rm -f "$record"
+    tell_agent --max-time 2 --request DELETE >/dev/null 2>&1
+  fi
+  ;;
+ADD)
+  config=$(cat)
+  pod=$(printf %s "$config" | jq -c '
+    (.runtimeConfig["io.kubernetes.cri.pod-annotations"] // {})
+    | select(has("kube-up.dev/sdk-ports"))
+    | {version: 1, netns: env.CNI_NETNS, args: env.CNI_ARGS, annotations: with_entries(select(.key | startswith("kube-up.dev/")))}
+  ') || fail 'its configuration is not JSON'
+  if [ -n "$pod" ]; then
+    umask 077
+    { mkdir -p "$folder/pods" && printf %s "$pod" >"$record.tmp" && mv "$record.tmp" "$record"; } || fail "cannot write $record"
+    deadline=$(($(date +%s) + ${KUBE_UP_AGENT_WAIT:-30}))
+    until why=$(tell_agent --max-time 25 --fail-with-body --request PUT 2>&1); do
+      [ "$(date +%s)" -lt "$deadline" ] || fail "$why"
+      sleep 0.2
+    done
+  fi
+  printf %s "$config" | jq -c .prevResult
+  ;;
+esac
+exit 0
