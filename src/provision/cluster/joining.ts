@@ -27,7 +27,9 @@ function whatIsMissing(node: Node | undefined, machine: WiredMachine, needsAgent
   if (!node) return 'has not joined';
   if (!isSetUp(node, machine)) return 'is being set up';
   if (!isNodeReady(node)) return 'is not Ready';
-  if (needsAgent && machine.role === 'minion' && !hasAgent(node)) return 'has no agent yet';
+  // A cordoned node takes no games, so it may have no agent.
+  const takesGames = machine.role === 'minion' && !node.spec?.unschedulable;
+  if (needsAgent && takesGames && !hasAgent(node)) return 'has no agent yet';
   return undefined;
 }
 

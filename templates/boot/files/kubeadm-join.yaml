@@ -3,7 +3,7 @@ kind: JoinConfiguration
 discovery:
   bootstrapToken:
     apiServerEndpoint: @MASTER_PRIVATE_IP@:6443
-    token: @TOKEN_ID@.@TOKEN_SECRET@
+    token: '@TOKEN_ID@.@TOKEN_SECRET@'
     caCertHashes: @CA_PINS@
     unsafeSkipCAVerification: @CA_IS_UNKNOWN@
 nodeRegistration:
