@@ -76,7 +76,7 @@ export class Versions<T extends KubeObject> {
       if (!ahead.every(isNews)) return true;
     }
     this.ahead.set(key, [...ahead, { object, removed, at }]);
-    return removed || flight.lists === this.lists;
+    return flight.lists === this.lists;
   }
 
   /** Takes in an event of the watch. */
@@ -91,47 +91,38 @@ export class Versions<T extends KubeObject> {
       this.watched.set(key, object);
     }
     const { uid, resourceVersion } = object.metadata;
-    const stillAhead = this.ahead.get(key)?.filter(({ object: { metadata }, removed: gone }) => {
-      return metadata.uid !== uid || (!removed && (gone || metadata.resourceVersion !== resourceVersion));
+    this.keep(key, (entry) => {
+      const { metadata } = entry.object;
+      return metadata.uid !== uid || (!removed && (entry.removed || metadata.resourceVersion !== resourceVersion));
     });
-    if (stillAhead?.length) this.ahead.set(key, stillAhead);
-    else this.ahead.delete(key);
   }
 
-  /** Marks the replies that a list sent now is sure to include. */
-  beforeList(): ReadonlySet<unknown> {
-    return new Set([...this.ahead.values()].flat());
+  /** The replies now held, for one key or all. Whatever is read after this is at least as new. */
+  held(key?: string): ReadonlySet<unknown> {
+    return new Set(key === undefined ? [...this.ahead.values()].flat() : this.ahead.get(key));
   }
 
-  /** Starts again from a list. Returns the keys that may have changed, and those whose version is now in doubt. */
-  listed(items: readonly T[], included: ReadonlySet<unknown>): { touched: Set<string>; doubtful: string[] } {
+  /** The version that the watch has reached. */
+  watchedAt(key: string): T | undefined {
+    return this.watched.get(key);
+  }
+
+  /** Starts again from a list. Returns the keys that may have changed, and those with a reply that crossed it. */
+  listed(items: readonly T[], older: ReadonlySet<unknown>): { touched: Set<string>; doubtful: string[] } {
     const touched = new Set([...this.watched.keys(), ...this.ahead.keys()]);
     this.watched = new Map(items.map((item) => [keyOf(item.metadata), item]));
     for (const key of this.watched.keys()) touched.add(key);
-    const doubtful: string[] = [];
-    for (const [key, entries] of this.ahead) {
-      const last = entries.at(-1);
-      const { uid, resourceVersion } = this.watched.get(key)?.metadata ?? {};
-      if (!last || included.has(last)) this.ahead.delete(key);
-      else if (last.removed && last.object.metadata.uid === uid) this.ahead.set(key, [last]);
-      else if (last.removed || last.object.metadata.resourceVersion === resourceVersion) this.ahead.delete(key);
-      else doubtful.push(key);
-    }
+    for (const key of this.ahead.keys()) this.forget(key, older);
     this.lists++;
-    return { touched, doubtful };
+    return { touched, doubtful: [...this.ahead.keys()] };
   }
 
-  /** The replies now held for a key, which a read sent now makes needless. */
-  heldFor(key: string): ReadonlySet<unknown> {
-    return new Set(this.ahead.get(key));
+  forget(key: string, replies: ReadonlySet<unknown>): void {
+    this.keep(key, (entry) => !replies.has(entry));
   }
 
-  forget(key: string, replies: ReadonlySet<unknown>, read: T | undefined): void {
-    const kept = this.ahead
-      .get(key)
-      ?.filter(
-        (entry) => !replies.has(entry) || entry.removed || (read && versionMark(entry.object) === versionMark(read)),
-      );
+  private keep(key: string, isNeeded: (entry: Ahead<T>) => boolean): void {
+    const kept = this.ahead.get(key)?.filter(isNeeded);
     if (kept?.length) this.ahead.set(key, kept);
     else this.ahead.delete(key);
   }

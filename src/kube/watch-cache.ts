@@ -104,12 +104,13 @@ export class WatchCache<T extends KubeObject> extends Store<T> {
   refresh(ref: Ref): Promise<T | undefined> {
     return this.inFlight(async (flight) => {
       const key = keyOf(ref);
-      const known = this.get(key);
-      const older = this.versions.heldFor(key);
+      const known = this.versions.watchedAt(key);
+      const older = this.versions.held(key);
       const fresh = await ifPresent(this.api.get(this.kind, ref));
-      this.versions.forget(key, older, fresh);
+      this.versions.forget(key, older);
       if (fresh) this.takeIn(flight, fresh, false);
       else if (known) this.takeIn(flight, known, true);
+      else this.showNewest([key]);
       return fresh;
     });
   }
@@ -126,11 +127,11 @@ export class WatchCache<T extends KubeObject> extends Store<T> {
   private takeIn(flight: Flight, object: T, removed: boolean): void {
     const key = keyOf(object.metadata);
     const lean = removed ? object : this.trim(object);
-    if (!this.versions.replied(flight, lean, removed, this.options.clock.now())) {
-      this.doubtful.add(key);
-      void this.settleDoubts();
-    }
+    const certain = this.versions.replied(flight, lean, removed, this.options.clock.now());
     this.showNewest([key]);
+    if (certain) return;
+    this.doubtful.add(key);
+    void this.settleDoubts();
   }
 
   /** A fresh read is newer than both a list and the reply that crossed it. */
@@ -148,10 +149,10 @@ export class WatchCache<T extends KubeObject> extends Store<T> {
 
   private async list(signal: AbortSignal): Promise<string> {
     const { namespace, labelSelector, fieldSelector } = this.options;
-    const included = this.versions.beforeList();
+    const older = this.versions.held();
     const trim = (object: T): T => this.trim(object);
     const listing = await this.api.list(this.kind, { namespace, labelSelector, fieldSelector, signal, trim });
-    const { touched, doubtful } = this.versions.listed(listing.items, included);
+    const { touched, doubtful } = this.versions.listed(listing.items, older);
     for (const key of doubtful) this.doubtful.add(key);
     this.showNewest(touched);
     this.listed = true;

@@ -1,0 +1,70 @@
+import { once } from 'node:events';
+import { expect, test } from 'vitest';
+import { MINUTE, SECOND } from '../../src/base/clock.js';
+import { type KubeApi, KubeApiError, type Lease, whileLeader } from '../../src/kube/index.js';
+import { VirtualClock } from '../support/virtual-clock.js';
+
+function election() {
+  const clock = new VirtualClock(0);
+  const log: string[] = [];
+  let stored: Lease | undefined;
+  let writes = 0;
+
+  function candidate(identity: string) {
+    const self = { cutOff: false, stop: new AbortController() };
+    const write = async (_kind: unknown, lease: Lease) => {
+      if (self.cutOff) throw new Error('unreachable');
+      if (lease.metadata.resourceVersion !== stored?.metadata.resourceVersion) throw new KubeApiError({ code: 409 });
+      return (stored = { ...lease, metadata: { ...lease.metadata, resourceVersion: `${++writes}` } });
+    };
+    const get = () => {
+      if (stored && !self.cutOff) return Promise.resolve(stored);
+      return Promise.reject(self.cutOff ? new Error('unreachable') : new KubeApiError({ code: 404 }));
+    };
+    const api = { get, create: write, replace: write } as unknown as KubeApi;
+    const options = { api, clock, identity, namespace: 'ns', name: 'lease', signal: self.stop.signal };
+    const finished = whileLeader(options, async (signal) => {
+      log.push(`${identity} leads at ${clock.now() / SECOND}`);
+      await once(signal, 'abort');
+      log.push(`${identity} stops at ${clock.now() / SECOND}`);
+    });
+    return Object.assign(self, { finished });
+  }
+  return { clock, log, candidate };
+}
+
+test('one of two leads, and hands over as soon as it is stopped', async () => {
+  const { clock, log, candidate } = election();
+  const first = candidate('a');
+  candidate('b');
+  await clock.advance(2 * MINUTE);
+  first.stop.abort();
+  await first.finished;
+  await clock.advance(SECOND);
+  expect(log).toEqual(['a leads at 0', 'a stops at 120', 'b leads at 121']);
+});
+
+test('a leader that is cut off stops before the next one starts', async () => {
+  const { clock, log, candidate } = election();
+  const first = candidate('a');
+  candidate('b');
+  await clock.advance(SECOND);
+  first.cutOff = true;
+  await clock.advance(MINUTE);
+  first.cutOff = false;
+  await clock.advance(MINUTE);
+  expect(log).toEqual(['a leads at 0', 'a stops at 15', 'b leads at 21']);
+});
+
+test('a leader rides out a short outage, and leads again by itself after a long one', async () => {
+  const { clock, log, candidate } = election();
+  const only = candidate('a');
+  for (const outage of [10 * SECOND, MINUTE]) {
+    await clock.advance(10 * SECOND);
+    only.cutOff = true;
+    await clock.advance(outage);
+    only.cutOff = false;
+  }
+  await clock.advance(2 * SECOND);
+  expect(log).toEqual(['a leads at 0', 'a stops at 44', 'a leads at 91']);
+});
