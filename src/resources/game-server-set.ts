@@ -1,0 +1,86 @@
+import { isDeepStrictEqual } from 'node:util';
+import * as z from 'zod';
+import type { Kind, KubeObject } from '../base/kube-object.js';
+import { AGE_COLUMN, AS_WRITTEN, type Column } from './crd.js';
+import { gameServerSpec, scheduling, serverRules } from './game-server-spec.js';
+import { labelsAndAnnotations, templateMetadata } from './metadata.js';
+import { priority } from './priorities.js';
+import { check } from './problems.js';
+import { defineResource } from './resource.js';
+
+export const MAX_REPLICAS = 100_000;
+
+/** It takes no defaults: a default that a later release adds must not look like a new version of the game. */
+export const serverTemplate = z
+  .strictObject({ metadata: templateMetadata.optional(), spec: gameServerSpec })
+  .meta(AS_WRITTEN);
+export type ServerTemplate = z.input<typeof serverTemplate>;
+
+export const setSpec = z.strictObject({
+  replicas: z.int().min(0).max(MAX_REPLICAS),
+  template: serverTemplate,
+  scheduling: scheduling.default('Packed'),
+  priorities: z.array(priority).optional(),
+  allocationOverflow: labelsAndAnnotations.optional(),
+});
+
+const total = z.int().min(0).default(0);
+const sums = z.object({ count: total, capacity: total, allocatedCount: total, allocatedCapacity: total });
+export type Sums = z.output<typeof sums>;
+
+export const totals = z.object({
+  replicas: total,
+  readyReplicas: total,
+  reservedReplicas: total,
+  allocatedReplicas: total,
+  players: z.object({ count: total, capacity: total }).optional(),
+  counters: z.record(z.string(), sums).optional(),
+  lists: z.record(z.string(), sums).optional(),
+});
+/** What a set or a fleet holds. */
+export type Totals = z.output<typeof totals>;
+
+const status = totals.extend({ shutdownReplicas: total, observedGeneration: z.int().optional() });
+export type GameServerSetStatus = z.output<typeof status>;
+
+export interface GameServerSet extends KubeObject {
+  spec: Omit<z.output<typeof setSpec>, 'template'> & { template: ServerTemplate };
+  status?: GameServerSetStatus;
+}
+
+export const GameServerSet: Kind<GameServerSet> = {
+  apiVersion: 'agones.dev/v1',
+  kind: 'GameServerSet',
+  plural: 'gameserversets',
+  namespaced: true,
+};
+
+export const REPLICA_COLUMNS: readonly Column[] = [
+  { name: 'Scheduling', jsonPath: '.spec.scheduling', type: 'string' },
+  { name: 'Desired', jsonPath: '.spec.replicas', type: 'integer' },
+  { name: 'Current', jsonPath: '.status.replicas', type: 'integer' },
+  { name: 'Allocated', jsonPath: '.status.allocatedReplicas', type: 'integer' },
+  { name: 'Ready', jsonPath: '.status.readyReplicas', type: 'integer' },
+  AGE_COLUMN,
+];
+
+export const REPLICA_SUBRESOURCES = {
+  status: {},
+  scale: { specReplicasPath: '.spec.replicas', statusReplicasPath: '.status.replicas' },
+};
+
+export const gameServerSetResource = defineResource<GameServerSet>({
+  kind: GameServerSet,
+  spec: setSpec,
+  status,
+  shortNames: ['gss', 'gsset'],
+  columns: REPLICA_COLUMNS,
+  subresources: REPLICA_SUBRESOURCES,
+  rules({ spec }, { previous, portRanges }) {
+    if (!previous) return serverRules(spec.template, ['spec', 'template'], portRanges);
+    const before = check(serverTemplate, previous.spec.template);
+    if (before.ok && isDeepStrictEqual(before.value, spec.template)) return [];
+    return [{ path: ['spec', 'template'], message: 'cannot be updated after creation' }];
+  },
+  complete: (set, _, written) => ({ ...set, spec: { ...set.spec, template: written.spec.template } }),
+});

@@ -1,0 +1,46 @@
+// The labels, annotations and names that clients can see. Agones's are kept; ours start with `kube-up.dev/`.
+
+export const SYSTEM_NAMESPACE = 'kube-up-system';
+/** The controller's Deployment, service account, Service and lease, and the field manager of its writes. */
+export const CONTROLLER_NAME = 'kube-up-controller';
+export const GAME_PRIORITY_CLASS = 'kube-up-game';
+export const FINALIZER = 'agones.dev/controller';
+/** The Agones release whose contract we keep. */
+export const AGONES_VERSION = '1.56.0';
+export const DEFAULT_PORT_RANGE = 'default';
+
+export const LABELS = {
+  fleet: 'agones.dev/fleet',
+  set: 'agones.dev/gameserverset',
+  /** On a game's pod, with the value `gameserver`. */
+  role: 'agones.dev/role',
+  /** On a game's pod: its server's name. */
+  server: 'agones.dev/gameserver',
+  safeToEvict: 'agones.dev/safe-to-evict',
+  /** On a Node: `master` or `minion`. */
+  nodeRole: 'kube-up.dev/role',
+  /** On a bundle's ConfigMap: `controller` or `agent`. */
+  bundle: 'kube-up.dev/bundle',
+} as const;
+
+export const ANNOTATIONS = {
+  sdkVersion: 'agones.dev/sdk-version',
+  lastAllocated: 'agones.dev/last-allocated',
+  erroredAt: 'agones.dev/errored-at',
+  devAddress: 'agones.dev/dev-address',
+  /** On a game's pod: the game's container. */
+  container: 'agones.dev/container',
+  passthroughPorts: 'agones.dev/container-passthrough-port-assignment',
+  autoscalerSafeToEvict: 'cluster-autoscaler.kubernetes.io/safe-to-evict',
+  /** On a game's pod: `GRPC,HTTP`, the ports on which the agent serves the SDK there. */
+  sdkPorts: 'kube-up.dev/sdk-ports',
+  /** On a game's pod: its server's uid. */
+  serverUid: 'kube-up.dev/server-uid',
+  /** On a set while it rolls out: how many servers the cluster had room for, when that was fewer than wanted. */
+  room: 'kube-up.dev/room',
+  /** On what `install` writes: the release that wrote it. */
+  version: 'kube-up.dev/version',
+} as const;
+
+/** What the SDK puts before a game's own label and annotation keys. */
+export const SDK_PREFIX = 'agones.dev/sdk-';

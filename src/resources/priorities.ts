@@ -1,0 +1,31 @@
+import * as z from 'zod';
+import type { GameServer } from './game-server.js';
+
+export const priority = z.strictObject({
+  type: z.enum(['Counter', 'List']),
+  key: z.string().min(1),
+  order: z.enum(['Ascending', 'Descending']).default('Ascending'),
+});
+export type Priority = z.output<typeof priority>;
+
+/** Nothing, if the server lacks the key. */
+export function freeCapacity(
+  { status }: GameServer,
+  { type, key }: Pick<Priority, 'type' | 'key'>,
+): number | undefined {
+  const entries = type === 'Counter' ? status.counters : status.lists;
+  const entry = entries && Object.hasOwn(entries, key) ? entries[key] : undefined;
+  return entry && entry.capacity - ('count' in entry ? entry.count : entry.values.length);
+}
+
+/** Ascending puts the fullest first. Servers that lack a key come last in either order. */
+export function compareByPriorities(priorities: readonly Priority[], a: GameServer, b: GameServer): number {
+  for (const rule of priorities) {
+    const [freeA, freeB] = [freeCapacity(a, rule), freeCapacity(b, rule)];
+    if (freeA === freeB) continue;
+    if (freeA === undefined) return 1;
+    if (freeB === undefined) return -1;
+    return rule.order === 'Descending' ? freeB - freeA : freeA - freeB;
+  }
+  return 0;
+}

@@ -1,0 +1,81 @@
+import { closest, distance } from 'fastest-levenshtein';
+import type * as z from 'zod';
+
+export type FieldPath = readonly (string | number)[];
+
+/** What is wrong with one field. The message reads on from the field's name: `spec.replicas` `must be at least 0`. */
+export interface Problem {
+  readonly path: FieldPath;
+  readonly message: string;
+}
+
+export type Checked<T> =
+  { readonly ok: true; readonly value: T } | { readonly ok: false; readonly problems: readonly Problem[] };
+
+/** Such as `spec.ports[0].hostPort`, as Kubernetes writes it. */
+export function fieldName(path: FieldPath): string {
+  const step = (part: string | number): string => (/^[A-Za-z_]\w*$/.test(`${part}`) ? `.${part}` : `[${part}]`);
+  return path.map(step).join('').replace(/^\./, '');
+}
+
+export const formatProblem = ({ path, message }: Problem): string => `${fieldName(path)} ${message}`.trim();
+
+const TYPE_NAMES: Readonly<Record<string, string>> = {
+  string: 'text (put it in quotes)',
+  number: 'a number',
+  int: 'a whole number',
+  boolean: 'true or false',
+  array: 'a list',
+  object: 'a map',
+  record: 'a map',
+};
+const UNITS: Readonly<Record<string, string>> = { string: ' characters', array: ' items' };
+const SEPARATOR = '\n';
+
+function unknownField(key: string, known: readonly string[]): string {
+  const nearest = known.length > 0 ? closest(key.slice(0, 100), known) : undefined;
+  const isNear = nearest !== undefined && distance(key.slice(0, 100).toLowerCase(), nearest.toLowerCase()) <= 2;
+  return isNear ? `is not a known field; did you mean ${nearest}?` : 'is not a known field';
+}
+
+const describe: z.core.$ZodErrorMap = (issue) => {
+  if (issue.input === undefined) return 'is required';
+  switch (issue.code) {
+    case 'invalid_type':
+      return `must be ${TYPE_NAMES[issue.expected] ?? issue.expected}`;
+    case 'invalid_value':
+      return `must be ${issue.values.length > 1 ? 'one of ' : ''}${issue.values.map(String).join(', ')}`;
+    case 'too_small':
+      if (issue.origin in UNITS && issue.minimum === 1) return 'must not be empty';
+      return `must be ${issue.inclusive ? 'at least' : 'above'} ${issue.minimum}${UNITS[issue.origin] ?? ''}`;
+    case 'too_big':
+      return `must be ${issue.inclusive ? 'at most' : 'below'} ${issue.maximum}${UNITS[issue.origin] ?? ''}`;
+    case 'unrecognized_keys': {
+      const known = Object.keys((issue.inst as Partial<z.ZodObject> | undefined)?.shape ?? {});
+      return issue.keys.map((key) => unknownField(key, known)).join(SEPARATOR);
+    }
+    default:
+      return undefined;
+  }
+};
+
+/** Kubernetes reads a null field as an absent one, and YAML makes a null of every key left empty. */
+function withoutNulls(value: unknown): unknown {
+  if (Array.isArray(value)) return value.map(withoutNulls);
+  if (typeof value !== 'object' || value === null) return value;
+  const present = Object.entries(value).filter(([, field]) => field !== null);
+  return Object.fromEntries(present.map(([key, field]) => [key, withoutNulls(field)]));
+}
+
+/** Parses a value as Kubernetes would read it, and words what is wrong, one problem a field. */
+export function check<S extends z.ZodType>(schema: S, value: unknown): Checked<z.output<S>> {
+  const result = schema.safeParse(withoutNulls(value), { error: describe });
+  if (result.success) return { ok: true, value: result.data };
+  const problems = result.error.issues.flatMap((issue) => {
+    const path = issue.path as FieldPath;
+    if (issue.code !== 'unrecognized_keys') return [{ path, message: issue.message }];
+    const messages = issue.message.split(SEPARATOR);
+    return issue.keys.map((key, n) => ({ path: [...path, key], message: messages[n] ?? issue.message }));
+  });
+  return { ok: false, problems };
+}

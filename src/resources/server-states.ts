@@ -1,0 +1,40 @@
+import type { KubeObject, OwnerReference } from '../base/kube-object.js';
+import { isNodeReady, type Node } from './core/index.js';
+import type { GameServer } from './game-server.js';
+import { ANNOTATIONS, LABELS } from './names.js';
+
+/** In a final state, or being deleted. */
+export function hasEnded({ metadata, status: { state } }: GameServer): boolean {
+  return metadata.deletionTimestamp !== undefined || state === 'Shutdown' || state === 'Unhealthy' || state === 'Error';
+}
+
+/** Allocated or Reserved: nothing of ours may end it. */
+export const isMatch = (server: GameServer): boolean =>
+  !hasEnded(server) && (server.status.state === 'Allocated' || server.status.state === 'Reserved');
+
+export const isReady = (server: GameServer): boolean => !hasEnded(server) && server.status.state === 'Ready';
+
+/** Alive and not a match, whether Ready yet or not. */
+export const isIdle = (server: GameServer): boolean => !hasEnded(server) && !isMatch(server);
+
+export const isStarting = (server: GameServer): boolean => isIdle(server) && !isReady(server);
+
+/** Set on a server that runs outside the cluster. It has no pod, and no Node of its `nodeName`. */
+export const devAddressOf = ({ metadata }: GameServer): string | undefined =>
+  metadata.annotations?.[ANNOTATIONS.devAddress];
+
+export const fleetNameOf = ({ metadata }: KubeObject): string | undefined => metadata.labels?.[LABELS.fleet];
+
+export const ownerOf = ({ metadata }: KubeObject, kind: string): OwnerReference | undefined =>
+  metadata.ownerReferences?.find((owner) => owner.controller && owner.kind === kind);
+
+/** Whether a set would replace this server. */
+export const isReplaceable = (server: GameServer): boolean => ownerOf(server, 'GameServerSet') !== undefined;
+
+export const isCordoned = (node: Node): boolean => node.spec?.unschedulable === true;
+
+/** Whether new servers and new matches may go to this node. */
+export const isNodeOpen = (node: Node): boolean => isNodeReady(node) && !isCordoned(node);
+
+export const nodeHasAddress = (node: Node, address: string | undefined): boolean =>
+  node.status?.addresses?.some((entry) => entry.address === address) ?? false;
