@@ -3,10 +3,12 @@ import { build, type BuildOptions } from 'esbuild';
 import { existsSync } from 'node:fs';
 import { mkdir, rm, writeFile } from 'node:fs/promises';
 import { gzipSync } from 'node:zlib';
+import { licencesOf } from './build/licences.js';
 
 const CONFIG_MAP_LIMIT = 1024 * 1024;
 
-const COMMON: BuildOptions = {
+const COMMON = {
+  metafile: true,
   bundle: true,
   platform: 'node',
   target: 'node20.19',
@@ -19,29 +21,33 @@ const COMMON: BuildOptions = {
   minifyWhitespace: true,
   minifySyntax: true,
   logLevel: 'warning',
-};
+} satisfies BuildOptions;
 
-async function buildPackage(): Promise<void> {
+/** Like the next, returns the files that went in. */
+async function buildPackage(): Promise<string[]> {
   const entries = { cli: 'src/cli/main.ts', index: 'src/index.ts', 'local-cloud': 'src/local/main.ts' };
-  await build({
+  const { metafile } = await build({
     ...COMMON,
     entryPoints: Object.fromEntries(Object.entries(entries).filter(([, path]) => existsSync(path))),
     outdir: 'dist',
     splitting: true,
     chunkNames: 'chunks/[name]-[hash]',
   });
+  return Object.keys(metafile.inputs);
 }
 
-async function buildClusterBundle(program: 'controller' | 'agent'): Promise<void> {
-  if (!existsSync(`src/${program}/main.ts`)) return;
-  const { outputFiles } = await build({ ...COMMON, entryPoints: [`src/${program}/main.ts`], write: false });
+async function buildClusterBundle(program: 'controller' | 'agent'): Promise<string[]> {
+  if (!existsSync(`src/${program}/main.ts`)) return [];
+  const { outputFiles, metafile } = await build({ ...COMMON, entryPoints: [`src/${program}/main.ts`], write: false });
   const bundle = gzipSync(outputFiles.map((file) => file.text).join(''), { level: 9 });
   if (bundle.length > CONFIG_MAP_LIMIT) {
     throw new Error(`The ${program} bundle is ${bundle.length} bytes, and a ConfigMap holds ${CONFIG_MAP_LIMIT}.`);
   }
   await writeFile(`dist/bundles/${program}.mjs.gz`, bundle);
+  return Object.keys(metafile.inputs);
 }
 
 await rm('dist', { recursive: true, force: true });
 await mkdir('dist/bundles', { recursive: true });
-await Promise.all([buildPackage(), buildClusterBundle('controller'), buildClusterBundle('agent')]);
+const inputs = await Promise.all([buildPackage(), buildClusterBundle('controller'), buildClusterBundle('agent')]);
+await writeFile('dist/THIRD-PARTY-LICENCES.txt', licencesOf(inputs.flat()));

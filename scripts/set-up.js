@@ -12,4 +12,4 @@ function npm(...args) {
 if (!existsSync(INSTALLED) || statSync(INSTALLED).mtimeMs < statSync('package-lock.json').mtimeMs) {
   npm('ci', '--ignore-scripts', '--include=dev');
 }
-npm('run', '--silent', 'build');
+npm('run', '--silent', 'prepare');

@@ -1,6 +1,7 @@
 import { expect, test } from 'vitest';
+import type { ObjectMeta } from '../../../src/base/kube-object.js';
 import { planDrain } from '../../../src/provision/cluster/drain-plan.js';
-import type { Pod } from '../../../src/resources/core/index.js';
+import type { Pod, PodStatus } from '../../../src/resources/core/index.js';
 import type { GameServer, GameServerState } from '../../../src/resources/index.js';
 
 const ownedBy = (kind?: string) => (kind ? [{ apiVersion: 'v1', kind, name: 'g', uid: 'g', controller: true }] : []);
@@ -8,7 +9,7 @@ const ownedBy = (kind?: string) => (kind ? [{ apiVersion: 'v1', kind, name: 'g',
 const server = (state: GameServerState, owner?: string) =>
   ({ metadata: { name: 'g', uid: 'g', ownerReferences: ownedBy(owner) }, status: { state } }) as GameServer;
 
-const pod = (owner?: string, { phase = 'Running', deletionTimestamp }: Record<string, string> = {}): Pod => ({
+const pod = (owner?: string, { phase = 'Running', deletionTimestamp }: PodStatus & Partial<ObjectMeta> = {}): Pod => ({
   metadata: { name: 'p', namespace: 'default', ownerReferences: ownedBy(owner), deletionTimestamp },
   spec: { containers: [] },
   status: { phase },
