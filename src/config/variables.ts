@@ -1,0 +1,61 @@
+import { statSync } from 'node:fs';
+import { join } from 'node:path';
+import { parseEnvFile } from './env-file.js';
+import { didYouMean, nearest } from './nearest.js';
+import { faultAt, readTextFile } from './text-file.js';
+
+export interface Variable {
+  readonly value: string;
+  /** Where it was set, for people. */
+  readonly place: string;
+}
+
+export interface Variables {
+  readonly environment: ReadonlyMap<string, Variable>;
+  readonly envFile: ReadonlyMap<string, Variable>;
+  readonly warnings: readonly string[];
+}
+
+const ENV_FILE = '.env';
+const NEVER_FROM_A_FILE = ['KUBE_UP_YES', 'KUBE_UP_FORCE'];
+const FOLDER_VARIABLES = ['KUBE_UP_HOME', 'KUBE_UP_CACHE'];
+const IDENTITY_VARIABLES = ['AWS_PROFILE', 'AWS_ACCESS_KEY_ID', 'AWS_SECRET_ACCESS_KEY', 'AWS_SESSION_TOKEN'];
+
+export const isFile = (path: string): boolean => statSync(path, { throwIfNoEntry: false })?.isDirectory() === false;
+
+/** Reads the environment and .env. An empty variable counts as unset. `flags` are the variables that flags have. */
+export async function readVariables(env: NodeJS.ProcessEnv, cwd: string, flags: readonly string[]): Promise<Variables> {
+  const known = [...flags, ...FOLDER_VARIABLES];
+  const warnings: string[] = [];
+
+  const environment = new Map<string, Variable>();
+  for (const [name, value] of Object.entries(env)) {
+    if (!value) continue;
+    environment.set(name, { value, place: name });
+    const meant = name.startsWith('KUBE_UP_') && !known.includes(name) && nearest(name, known, 2);
+    if (meant) warnings.push(`${name} is not a variable of kube-up. Did you mean ${meant}?`);
+  }
+
+  // A Python virtual environment is often a folder of this name.
+  const path = join(cwd, ENV_FILE);
+  const assignments = parseEnvFile(isFile(path) ? await readTextFile(path, ENV_FILE) : '', ENV_FILE);
+  // Half of one login with half of another would sign as nobody, or as the wrong account.
+  const hasIdentity = IDENTITY_VARIABLES.some((name) => environment.has(name));
+  const envFile = new Map<string, Variable>();
+  for (const [name, { value, line }] of assignments) {
+    if (!known.includes(name) && !/^aws_/i.test(name)) {
+      throw faultAt(ENV_FILE, line, `${name} is not a variable of kube-up.${didYouMean(name, known)}`);
+    }
+    const place = `${ENV_FILE}:${line}: ${name}`;
+    if (NEVER_FROM_A_FILE.includes(name)) warnings.push(`${place} is ignored: it never comes from a file.`);
+    else if (value && !(hasIdentity && IDENTITY_VARIABLES.includes(name))) envFile.set(name, { value, place });
+  }
+  return { environment, envFile, warnings };
+}
+
+/** What .env adds to the environment, for the AWS SDK and for finding our folders. */
+export function exportedVariables({ environment, envFile }: Variables): Record<string, string> {
+  const isExported = (name: string): boolean => name.startsWith('AWS_') || FOLDER_VARIABLES.includes(name);
+  const added = [...envFile].filter(([name]) => isExported(name) && !environment.has(name));
+  return Object.fromEntries(added.map(([name, { value }]) => [name, value]));
+}
