@@ -1,0 +1,116 @@
+import { EC2Client } from '@aws-sdk/client-ec2';
+import { PricingClient } from '@aws-sdk/client-pricing';
+import { SSMClient } from '@aws-sdk/client-ssm';
+import { STSClient } from '@aws-sdk/client-sts';
+import { type Clock, SECOND } from '../base/clock.js';
+import { UsageError } from '../base/errors.js';
+import { commandFor, type Service, serviceOf } from './actions.js';
+import { Aws, type Send } from './client.js';
+import { AwsError, required } from './errors.js';
+import { Pacer } from './pacing.js';
+
+// Also the only American region with the Price List API.
+const DEFAULT_REGION = 'us-east-1';
+
+export interface Credentials {
+  readonly accessKeyId: string;
+  readonly secretAccessKey: string;
+  readonly sessionToken?: string;
+}
+
+/** What is absent comes from the usual AWS variables and profiles. */
+export interface AwsOptions {
+  readonly region?: string;
+  readonly profile?: string;
+  readonly endpoint?: string;
+  readonly credentials?: Credentials;
+  readonly clock: Clock;
+  /** Told of each request, in a line that holds no parameter. */
+  readonly onCall: (line: string) => void;
+}
+
+export interface AwsConnection {
+  readonly aws: Aws;
+  readonly endpoint: string | undefined;
+  close(): void;
+}
+
+interface Reply {
+  readonly $metadata?: { readonly requestId?: string };
+}
+
+interface SdkClient {
+  send(command: object, options: { abortSignal?: AbortSignal }): Promise<Reply>;
+  destroy(): void;
+}
+
+/** Finds the credentials, the region and the endpoint. Nothing is sent to EC2 yet. */
+export async function connectAws(options: AwsOptions): Promise<AwsConnection> {
+  // The SDK is bundled, so its warning about the Node versions of its later releases is not for our users.
+  process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED ??= 'true';
+  const { region, endpoint, credentials } = await resolveOptions(options);
+  const config = {
+    region,
+    endpoint,
+    credentials,
+    profile: options.profile,
+    // Retries are ours, and must not multiply with the SDK's.
+    maxAttempts: 1,
+    requestHandler: { connectionTimeout: 10 * SECOND, socketTimeout: 30 * SECOND },
+  };
+  const clients: Record<Service, SdkClient> = {
+    ec2: new EC2Client(config),
+    ssm: new SSMClient(config),
+    sts: new STSClient(config),
+    pricing: new PricingClient({ ...config, region: DEFAULT_REGION }),
+  };
+  const { clock } = options;
+  return {
+    aws: new Aws({ region, clock, pacer: new Pacer(clock), send: sender(clients, options) }),
+    endpoint,
+    close: () => Object.values(clients).forEach((client) => client.destroy()),
+  };
+}
+
+interface Resolved {
+  readonly region: string;
+  readonly endpoint: string | undefined;
+  readonly credentials: () => Promise<Credentials>;
+}
+
+async function resolveOptions({ region, profile, endpoint, credentials }: AwsOptions): Promise<Resolved> {
+  const { config } = new EC2Client({ region, profile, credentials: credentials && { ...credentials } });
+  await config.credentials().catch((cause: unknown) => {
+    throw new AwsError('sts:GetCallerIdentity', cause);
+  });
+  // A profile may name an emulator, and then we must know that it is one.
+  const foundEndpoint = endpoint ?? (await config.serviceConfiguredEndpoint?.());
+  const foundRegion = await config.region().catch(() => (foundEndpoint ? DEFAULT_REGION : undefined));
+  if (!foundRegion) {
+    throw new UsageError('No AWS region is set.', {
+      remedy: 'Pass --region, such as --region eu-west-1, or set one in AWS_REGION or in your profile.',
+    });
+  }
+  return { region: foundRegion, endpoint: foundEndpoint, credentials: config.credentials };
+}
+
+function sender(clients: Record<Service, SdkClient>, { clock, onCall }: AwsOptions): Send {
+  return async (action, input, abortSignal) => {
+    const start = clock.now();
+    const tell = (outcome: string, { $metadata }: Reply): void =>
+      onCall(`${action} ${outcome} in ${Math.round(clock.now() - start)}ms, request ${$metadata?.requestId ?? 'none'}`);
+    try {
+      const reply = await clients[serviceOf(action)].send(commandFor(action, input), { abortSignal });
+      tell('ok', reply);
+      return reply as never;
+    } catch (error) {
+      tell(new AwsError(action, error).code, error as Reply);
+      throw error;
+    }
+  };
+}
+
+export async function whoAmI(aws: Aws): Promise<{ account: string; arn: string }> {
+  const { Account, Arn } = await aws.call('sts:GetCallerIdentity', {});
+  return { account: required(Account, 'account'), arn: required(Arn, 'ARN') };
+}
