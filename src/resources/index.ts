@@ -1,4 +1,8 @@
 // Our kinds. Each name, such as `Fleet`, is both the type and its `Kind`. Kubernetes' own are in core/.
+export * from './allocation.js';
+export * from './autoscaler.js';
+export * from './autoscaler-policy.js';
+export { isScheduleActive } from './autoscaler-schedule.js';
 export * from './catalog.js';
 export * from './crd.js';
 export * from './fleet.js';

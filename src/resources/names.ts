@@ -38,6 +38,10 @@ export const ANNOTATIONS = {
   serverUid: 'kube-up.dev/server-uid',
   /** On a set while it rolls out: how many servers the cluster had room for, when that was fewer than wanted. */
   room: 'kube-up.dev/room',
+  /** On an allocation: a repeat with the same value gets the same server. */
+  requestId: 'kube-up.dev/request-id',
+  /** On an Allocated server: digests of the ids of the requests that got it. */
+  servedRequests: 'kube-up.dev/served-requests',
   /** On what `install` writes: the release that wrote it. */
   version: 'kube-up.dev/version',
 } as const;

@@ -1,0 +1,103 @@
+// Which server a request gets.
+import type { Node } from '../../resources/core/index.js';
+import {
+  type AllocationSpec,
+  compareByPriorities,
+  devAddressOf,
+  type GameServer,
+  hasEnded,
+  isNodeOpen,
+  nodeHasAddress,
+  type Priority,
+  selectorsOf,
+  type ServerSelector,
+} from '../../resources/index.js';
+import { matchesServer } from './matching.js';
+import type { NodeLoad, Pool, Pools } from './pools.js';
+
+export interface Stock {
+  readonly pools: Pools;
+  readonly nodes: { get(name: string): Node | undefined };
+  /** From 0 up to 1. */
+  readonly random: () => number;
+}
+
+export interface Choice {
+  readonly server: GameServer;
+  readonly selector: ServerSelector;
+}
+
+type Accepts = (server: GameServer) => boolean;
+
+/** Whether players sent to this server now would find it, on a node that is meant to stay. */
+export function isOffered(server: GameServer, nodes: Stock['nodes']): boolean {
+  const { nodeName = '', address } = server.status;
+  if (hasEnded(server) || !address) return false;
+  if (devAddressOf(server) !== undefined) return true;
+  const node = nodes.get(nodeName);
+  return node !== undefined && isNodeOpen(node) && nodeHasAddress(node, address);
+}
+
+/** The first selector with any match wins. */
+export function choose({ pools, nodes, random }: Stock, namespace: string, spec: AllocationSpec): Choice | undefined {
+  const { scheduling, priorities } = spec;
+  for (const selector of selectorsOf(spec)) {
+    const pool = pools.poolFor(namespace, selector);
+    const accepts: Accepts = (server) => matchesServer(selector, server) && isOffered(server, nodes);
+    const server =
+      scheduling === 'Packed'
+        ? onFullestNode(pool, pools, accepts, priorities)
+        : priorities.length > 0
+          ? best(pool.byNode.values(), accepts, priorities)
+          : atRandom(pool, accepts, random());
+    if (server) return { server, selector };
+  }
+  return undefined;
+}
+
+const fullerFirst = (a: NodeLoad, b: NodeLoad): number => b.Allocated - a.Allocated || b.Ready - a.Ready;
+
+function onFullestNode(
+  pool: Pool,
+  pools: Pools,
+  accepts: Accepts,
+  priorities: readonly Priority[],
+): GameServer | undefined {
+  const nodes = Array.from(pool.byNode, ([name, servers]) => ({ load: pools.loadOf(name), servers }));
+  nodes.sort((a, b) => fullerFirst(a.load, b.load));
+  let found: { server: GameServer; load: NodeLoad } | undefined;
+  for (const { load, servers } of nodes) {
+    if (found && fullerFirst(found.load, load) !== 0) break;
+    const server = best([servers], accepts, priorities, found?.server);
+    if (server) found = { server, load };
+  }
+  return found?.server;
+}
+
+function best(
+  nodes: Iterable<ReadonlyMap<string, GameServer>>,
+  accepts: Accepts,
+  priorities: readonly Priority[],
+  leader?: GameServer,
+): GameServer | undefined {
+  const isBefore = (a: GameServer, b: GameServer): boolean =>
+    (compareByPriorities(priorities, a, b) || (a.metadata.name < b.metadata.name ? -1 : 1)) < 0;
+  for (const servers of nodes) {
+    for (const server of servers.values())
+      if ((!leader || isBefore(server, leader)) && accepts(server)) leader = server;
+  }
+  return leader;
+}
+
+/** Tries the server that the draw falls on. If that one will not do, draws again among those that would. */
+function atRandom(pool: Pool, accepts: Accepts, draw: number): GameServer | undefined {
+  const spot = draw * pool.size;
+  let skip = Math.floor(spot);
+  for (const servers of pool.byNode.values()) {
+    const drawn = skip >= 0 && skip < servers.size ? [...servers.values()][skip] : undefined;
+    if (drawn && accepts(drawn)) return drawn;
+    skip -= servers.size;
+  }
+  const accepted = [...pool.byNode.values()].flatMap((servers) => [...servers.values()].filter(accepts));
+  return accepted[Math.floor((spot % 1) * accepted.length)];
+}

@@ -1,0 +1,68 @@
+// How many servers a Buffer, Counter or List policy asks for.
+import { sum } from '../../base/collections.js';
+import { type BufferPolicy, type CapacityPolicy, MAX_REPLICAS } from '../../resources/index.js';
+
+export interface Size {
+  readonly replicas: number;
+  /** Whether the policy's minimum or maximum decided it. */
+  readonly limited: boolean;
+}
+
+/** One server's counter or list. */
+export interface Room {
+  readonly count: number;
+  readonly capacity: number;
+}
+
+export interface Rooms {
+  /** Of the servers that no scaling removes. */
+  readonly matches: readonly Room[];
+  /** Of the other servers, with the last to be removed first. */
+  readonly idle: readonly Room[];
+  /** Of a server that is yet to be made. */
+  readonly fresh: Room;
+  /** The sum of the counts on Allocated servers. */
+  readonly allocatedCount: number;
+}
+
+/** A percentage is a share of the new total, not of what is in use. */
+function bufferFor(bufferSize: number | string, inUse: number): number {
+  if (typeof bufferSize === 'number') return bufferSize;
+  return Math.ceil((inUse * 100) / (100 - parseInt(bufferSize))) - inUse;
+}
+
+export function sizeForBuffer({ bufferSize, minReplicas, maxReplicas }: BufferPolicy, allocated: number): Size {
+  const wanted = allocated + bufferFor(bufferSize, allocated);
+  const replicas = Math.min(Math.max(wanted, minReplicas), maxReplicas, MAX_REPLICAS);
+  return { replicas, limited: replicas !== wanted };
+}
+
+const capacityOf = ({ capacity }: Room): number => capacity;
+const freeIn = ({ count, capacity }: Room): number => capacity - count;
+
+/**
+ * Counts up from the matches, so servers that are still being made or removed change nothing.
+ * Returns nothing if the buffer is short and a new server would add no room.
+ */
+export function sizeForCapacity(
+  policy: CapacityPolicy,
+  { matches, idle, fresh, allocatedCount }: Rooms,
+): Size | undefined {
+  /** The fewest servers beside the matches that bring a total up to the target. */
+  const serversToReach = (target: number, amountOf: (room: Room) => number): number => {
+    let missing = target - sum(matches, amountOf);
+    let servers = 0;
+    for (const room of idle) {
+      if (missing <= 0) break;
+      missing -= amountOf(room);
+      servers++;
+    }
+    return missing > 0 ? servers + Math.ceil(missing / amountOf(fresh)) : servers;
+  };
+  const forBuffer = serversToReach(bufferFor(policy.bufferSize, allocatedCount), freeIn);
+  const atLeast = serversToReach(policy.minCapacity, capacityOf);
+  const atMost = Math.max(0, serversToReach(policy.maxCapacity + 1, capacityOf) - 1);
+  if (forBuffer === Infinity || atLeast === Infinity) return undefined;
+  const spare = Math.min(Math.max(forBuffer, atLeast), atMost);
+  return { replicas: Math.min(Math.max(1, matches.length + spare), MAX_REPLICAS), limited: spare !== forBuffer };
+}

@@ -1,0 +1,75 @@
+// One authority signs both the allocator service's certificate and those of the matchmakers that may call it.
+import { createAuthority, expiryOf, type Identity, issueCertificate } from '../base/certificates.js';
+import { type Clock, DAY, systemClock } from '../base/clock.js';
+import { UsageError } from '../base/errors.js';
+import { ifPresent, isAlreadyExists, type KubeApi } from '../kube/index.js';
+import { Node, Secret } from '../resources/core/index.js';
+import { LABELS, SYSTEM_NAMESPACE } from '../resources/names.js';
+
+export const ALLOCATOR_AUTHORITY = { namespace: SYSTEM_NAMESPACE, name: 'kube-up-allocator-ca' } as const;
+export const ALLOCATOR_PORT = 8443;
+
+const AUTHORITY_LIFETIME_MS = 30 * 365 * DAY;
+
+export interface MatchmakerCertificate extends Identity {
+  /** The authority that the matchmaker should expect of the service. */
+  readonly ca: string;
+  /** RFC 3339. */
+  readonly expires: string;
+  /** `ADDRESS:PORT`, from outside the VPC and from inside it. */
+  readonly endpoint: string | undefined;
+  readonly privateEndpoint: string | undefined;
+}
+
+export function authorityIn({ data = {} }: Secret): Identity {
+  const text = (key: string): string => Buffer.from(data[key] ?? '', 'base64').toString();
+  return { cert: text('tls.crt'), key: text('tls.key') };
+}
+
+/** The authority's Secret, made by whoever needs it first. */
+export async function ensureAllocatorAuthority(api: KubeApi, clock: Clock): Promise<Secret> {
+  const stored = await ifPresent(api.get(Secret, ALLOCATOR_AUTHORITY));
+  if (stored) return stored;
+  const { cert, key } = await createAuthority('kube-up allocator', {
+    now: clock.now(),
+    lifetimeMs: AUTHORITY_LIFETIME_MS,
+  });
+  const stringData = { 'tls.crt': cert, 'tls.key': key };
+  try {
+    return await api.create(Secret, { metadata: ALLOCATOR_AUTHORITY, type: 'kubernetes.io/tls', stringData });
+  } catch (error) {
+    if (!isAlreadyExists(error)) throw error;
+    return api.get(Secret, ALLOCATOR_AUTHORITY);
+  }
+}
+
+export async function issueMatchmakerCertificate(
+  api: KubeApi,
+  { name, lifetimeMs = 365 * DAY, clock = systemClock }: { name: string; lifetimeMs?: number; clock?: Clock },
+): Promise<MatchmakerCertificate> {
+  if (!/^[A-Za-z0-9][\w.-]{0,63}$/.test(name)) {
+    throw new UsageError(`${JSON.stringify(name)} cannot name a matchmaker.`, {
+      remedy: 'Use at most 64 letters, digits, "-", "_" and ".", starting with a letter or digit.',
+    });
+  }
+  const authority = authorityIn(await ensureAllocatorAuthority(api, clock));
+  const now = clock.now();
+  const identity = await issueCertificate(authority, {
+    commonName: name,
+    usage: 'client',
+    now,
+    lifetimeMs: Math.min(lifetimeMs, expiryOf(authority.cert) - now),
+  });
+  const { items: masters } = await api.list(Node, { labelSelector: `${LABELS.nodeRole}=master` });
+  const endpointAt = (type: string): string | undefined => {
+    const found = masters[0]?.status?.addresses?.find((entry) => entry.type === type);
+    return found && `${found.address}:${ALLOCATOR_PORT}`;
+  };
+  return {
+    ...identity,
+    ca: authority.cert,
+    expires: new Date(expiryOf(identity.cert)).toISOString(),
+    endpoint: endpointAt('ExternalIP'),
+    privateEndpoint: endpointAt('InternalIP'),
+  };
+}

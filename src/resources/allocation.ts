@@ -1,0 +1,152 @@
+import * as z from 'zod';
+import type { Kind, KubeObject } from '../base/kube-object.js';
+import type { GameServerStatus } from './game-server.js';
+import { MAX_LIST_CAPACITY, scheduling } from './game-server-spec.js';
+import { dnsLabel, isLabelKey, isLabelValue, labels, labelsAndAnnotations } from './metadata.js';
+import { ANNOTATIONS } from './names.js';
+import { priority } from './priorities.js';
+import { check, type Checked } from './problems.js';
+
+const MAX_SELECTORS = 100;
+const MAX_PRIORITIES = 100;
+
+const amount = z.int().min(0);
+
+/** Go clients send a field that they have not set as empty text. */
+const blankIsAbsent = <S extends z.ZodType>(schema: S): S =>
+  z.preprocess((value) => (value === '' ? undefined : value), schema) as unknown as S;
+
+/** Both ends are included, and a maximum of 0 means none. */
+const inOrder =
+  (min: string, max: string) =>
+  (bounds: Record<string, unknown>, context: z.RefinementCtx): void => {
+    if (bounds[max] && Number(bounds[max]) < Number(bounds[min])) {
+      context.addIssue({ code: 'custom', path: [max], message: `must be 0, for no limit, or at least ${min}` });
+    }
+  };
+
+const available = z.strictObject({ minAvailable: amount.default(0), maxAvailable: amount.default(0) });
+const availableInOrder = inOrder('minAvailable', 'maxAvailable');
+
+const requirement = z
+  .strictObject({
+    key: z.string().refine(isLabelKey, 'is not a valid label key'),
+    operator: z.enum(['In', 'NotIn', 'Exists', 'DoesNotExist']),
+    values: z.array(z.string().refine(isLabelValue, 'is not a valid label value')).default([]),
+  })
+  .refine(({ operator, values }) => operator.endsWith('In') === values.length > 0, {
+    path: ['values'],
+    message: 'must be given with In and NotIn, and with no other operator',
+  });
+
+const selector = z.strictObject({
+  matchLabels: labels.optional(),
+  matchExpressions: z.array(requirement).optional(),
+  gameServerState: blankIsAbsent(z.enum(['Ready', 'Allocated']).default('Ready')),
+  players: available.superRefine(availableInOrder).optional(),
+  counters: z
+    .record(
+      z.string(),
+      available
+        .extend({ minCount: amount.default(0), maxCount: amount.default(0) })
+        .superRefine(availableInOrder)
+        .superRefine(inOrder('minCount', 'maxCount')),
+    )
+    .optional(),
+  lists: z
+    .record(z.string(), available.extend({ containsValue: z.string().optional() }).superRefine(availableInOrder))
+    .optional(),
+});
+export type ServerSelector = z.output<typeof selector>;
+
+const counterAction = z
+  .strictObject({
+    action: z.enum(['Increment', 'Decrement']).optional(),
+    amount: amount.optional(),
+    capacity: amount.optional(),
+  })
+  .refine(
+    (given) => (given.action === undefined) === (given.amount === undefined),
+    'must have both action and amount, or neither',
+  );
+export type CounterAction = z.output<typeof counterAction>;
+
+const listAction = z.strictObject({
+  capacity: amount.max(MAX_LIST_CAPACITY).optional(),
+  addValues: z.array(z.string()).optional(),
+  deleteValues: z.array(z.string()).optional(),
+});
+export type ListAction = z.output<typeof listAction>;
+
+const selectors = z.array(selector).max(MAX_SELECTORS).default([]);
+
+const spec = z.strictObject({
+  selectors,
+  preferred: selectors,
+  required: selector.prefault({}),
+  scheduling: blankIsAbsent(scheduling.default('Packed')),
+  priorities: z
+    .array(priority.extend({ order: blankIsAbsent(priority.shape.order) }))
+    .max(MAX_PRIORITIES)
+    .default([]),
+  metadata: labelsAndAnnotations.prefault({}),
+  counters: z.record(z.string(), counterAction).default({}),
+  lists: z.record(z.string(), listAction).default({}),
+  multiClusterSetting: z
+    .strictObject({
+      enabled: z
+        .boolean()
+        .refine(
+          (wanted) => !wanted,
+          'is not supported: kube-up has no multi-cluster allocation. Ask each cluster in turn',
+        )
+        .optional(),
+      policySelector: z.unknown().optional(),
+    })
+    .optional(),
+});
+export type AllocationSpec = z.output<typeof spec>;
+
+const manifest = z.strictObject({
+  apiVersion: z.literal('allocation.agones.dev/v1').optional(),
+  kind: z.literal('GameServerAllocation').optional(),
+  // It is never stored, so it needs no name.
+  metadata: z.looseObject({ ...labelsAndAnnotations.shape, namespace: dnsLabel.optional() }).prefault({}),
+  spec: spec.prefault({}),
+  status: z.unknown().optional(),
+});
+/** A request with its defaults filled in. */
+export type AllocationRequest = z.output<typeof manifest>;
+
+export interface AllocationStatus extends Pick<
+  GameServerStatus,
+  'ports' | 'address' | 'addresses' | 'nodeName' | 'counters' | 'lists'
+> {
+  state: 'Allocated' | 'UnAllocated' | 'Contention';
+  gameServerName: string;
+  source: string;
+  metadata?: z.output<typeof labelsAndAnnotations>;
+}
+
+export interface GameServerAllocation extends KubeObject {
+  spec: z.input<typeof spec>;
+  status?: AllocationStatus;
+}
+
+/** An aggregated API, not a CRD: it can only be created, and the reply is the result. */
+export const GameServerAllocation: Kind<GameServerAllocation> = {
+  apiVersion: 'allocation.agones.dev/v1',
+  kind: 'GameServerAllocation',
+  plural: 'gameserverallocations',
+  namespaced: true,
+};
+
+export const admitAllocation = (written: unknown): Checked<AllocationRequest> => check(manifest, written);
+
+/** In the order in which they are tried. */
+export const selectorsOf = ({ selectors, preferred, required }: AllocationSpec): ServerSelector[] =>
+  selectors.length > 0 ? selectors : [...preferred, required];
+
+/** The allocator service has no object of its own to annotate, so the id may also be among the server's annotations. */
+export const requestIdOf = ({ metadata, spec }: AllocationRequest): string | undefined =>
+  metadata.annotations?.[ANNOTATIONS.requestId] || spec.metadata.annotations?.[ANNOTATIONS.requestId] || undefined;

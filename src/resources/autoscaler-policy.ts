@@ -1,0 +1,126 @@
+import { X509Certificate } from 'node:crypto';
+import * as z from 'zod';
+import { activePeriod, between } from './autoscaler-schedule.js';
+import { INT_OR_STRING, OPAQUE } from './crd.js';
+import { dnsLabel } from './metadata.js';
+import { portNumber } from './pod-template.js';
+
+const MAX_CHAIN = 100;
+const BUFFER_RULE = 'must be a whole number above 0, or a percentage from 1% to 99%';
+
+const bufferSize = z
+  .union([z.number(), z.string()], BUFFER_RULE)
+  .refine(
+    (size) => (typeof size === 'number' ? Number.isInteger(size) && size > 0 : /^[1-9]\d?%$/.test(size)),
+    BUFFER_RULE,
+  )
+  .meta(INT_OR_STRING);
+
+/** The same rules hold whether the units are servers or capacity. */
+function checkBounds(unit: string, size: number | string, min: number, max: number, context: z.RefinementCtx): void {
+  const refuse = (end: string, message: string): void =>
+    context.addIssue({ code: 'custom', path: [end + unit], message });
+  if (min > max) refuse('min', `must not be above max${unit}`);
+  if (typeof size === 'string') {
+    // Any percentage of nothing is nothing, so an empty fleet would never grow.
+    if (min < 1) refuse('min', 'must be at least 1 when bufferSize is a percentage');
+  } else if (max < size) {
+    refuse('max', 'must be at least bufferSize');
+  } else if (min !== 0 && min < size) {
+    refuse('min', 'must be 0 or at least bufferSize');
+  }
+}
+
+const buffer = z
+  .strictObject({ bufferSize, minReplicas: z.int().min(0).default(0), maxReplicas: z.int().min(1) })
+  .superRefine((p, context) => checkBounds('Replicas', p.bufferSize, p.minReplicas, p.maxReplicas, context));
+export type BufferPolicy = z.output<typeof buffer>;
+
+const capacity = z
+  .strictObject({
+    key: z.string().min(1),
+    bufferSize,
+    minCapacity: z.int().min(0).default(0),
+    maxCapacity: z.int().min(1),
+  })
+  .superRefine((p, context) => checkBounds('Capacity', p.bufferSize, p.minCapacity, p.maxCapacity, context));
+export type CapacityPolicy = z.output<typeof capacity>;
+
+function isCertificateBundle(base64: string): boolean {
+  const pem = Buffer.from(base64, 'base64').toString();
+  try {
+    return Boolean(new X509Certificate(pem));
+  } catch {
+    return false;
+  }
+}
+
+const webhook = z
+  .strictObject({
+    url: z
+      .string()
+      .refine((url) => /^https?:\/\//i.test(url) && URL.canParse(url), 'must be an http:// or https:// URL')
+      .optional(),
+    service: z
+      .strictObject({ name: dnsLabel, namespace: dnsLabel, path: z.string().optional(), port: portNumber.optional() })
+      .optional(),
+    caBundle: z.string().refine(isCertificateBundle, 'must be PEM certificates, in base64').optional(),
+  })
+  .refine(
+    ({ url, service }) => (url === undefined) !== (service === undefined),
+    'must have exactly one of url and service',
+  );
+export type WebhookPolicy = z.output<typeof webhook>;
+
+const SIZING_TYPES = ['Buffer', 'Counter', 'List', 'Webhook'] as const;
+
+// Wasm is in the schema only so that it reaches admission, and is refused there by name.
+const typeOf = <const T extends string>(types: readonly T[]): z.ZodType<T | 'Wasm'> =>
+  z.enum([...types, 'Wasm'], `must be one of ${types.join(', ')}`);
+
+const blocks = {
+  buffer: buffer.optional(),
+  counter: capacity.optional(),
+  list: capacity.optional(),
+  webhook: webhook.optional(),
+  wasm: z.looseObject({}).meta(OPAQUE).optional(),
+};
+
+function hasItsBlock(policy: { type: string }, context: z.RefinementCtx): void {
+  const block = policy.type.toLowerCase();
+  if (policy.type === 'Wasm') {
+    const message = 'is not supported: kube-up has no Wasm policies. Serve the same logic as a Webhook policy';
+    context.addIssue({ code: 'custom', path: ['type'], message });
+  } else if (!(block in policy)) {
+    context.addIssue({ code: 'custom', path: [block], message: `is required when type is ${policy.type}` });
+  }
+}
+
+const schedule = z
+  .strictObject({
+    between: between.optional(),
+    activePeriod: activePeriod.optional(),
+    policy: z.strictObject({ type: typeOf(SIZING_TYPES), ...blocks }).superRefine(hasItsBlock),
+  })
+  .optional();
+
+const chainEntry = z
+  .strictObject({ id: z.string().optional(), type: typeOf([...SIZING_TYPES, 'Schedule']), ...blocks, schedule })
+  .superRefine(hasItsBlock);
+
+const chain = z
+  .array(chainEntry)
+  .min(1)
+  .max(MAX_CHAIN)
+  .superRefine((entries, context) => {
+    entries.forEach(({ id }, n) => {
+      if (id && entries.findIndex((other) => other.id === id) < n) {
+        context.addIssue({ code: 'custom', path: [n, 'id'], message: 'must be unique in the chain' });
+      }
+    });
+  });
+
+export const autoscalerPolicy = z
+  .strictObject({ type: typeOf([...SIZING_TYPES, 'Schedule', 'Chain']), ...blocks, schedule, chain: chain.optional() })
+  .superRefine(hasItsBlock);
+export type AutoscalerPolicy = z.output<typeof autoscalerPolicy>;
