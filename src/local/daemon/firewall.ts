@@ -1,0 +1,95 @@
+import { cidrHasAddress, formatCidr, tryParseCidr } from '../../base/cidr.js';
+import type { IngressRule, NetworkHost } from '../datacenter.js';
+import { ROUTER_ADDRESS, WAY_OUT } from './addresses.js';
+
+/** The router's end of its link to the host. */
+export const UPLINK = 'uplink';
+
+/** The router's end of a machine's link. Linux allows 15 characters. */
+export const linkOf = (instanceId: string): string => `m${instanceId.slice(-14)}`;
+
+export interface FirewallState {
+  readonly hosts: readonly NetworkHost[];
+  readonly publicCidr: string;
+  /** How far the metadata service's replies travel, by instance id. */
+  readonly hopLimits: ReadonlyMap<string, number>;
+}
+
+const block = (head: string, lines: readonly string[]): string => [`${head} {`, ...lines, '}'].join('\n');
+
+/** The whole of the router's rules, as a script that nft applies in one step. */
+export function firewallRules({ hosts, publicCidr, hopLimits }: FirewallState): string {
+  const reachable = hosts.filter((host) => host.publicIp !== undefined && host.hasGateway);
+  const checked = hosts.filter((host) => host.sourceDestCheck);
+  const outside = `{ "${UPLINK}", "${WAY_OUT.link}" }`;
+  const link = (host: NetworkHost): string => `"${linkOf(host.instanceId)}"`;
+
+  const chains = [
+    block('chain inbound', [
+      'type nat hook prerouting priority dstnat',
+      ...reachable.map((host) => `ip daddr ${host.publicIp} dnat to ${host.privateIp}`),
+    ]),
+    block('chain outbound', [
+      'type nat hook postrouting priority srcnat',
+      `oifname "${WAY_OUT.link}" masquerade`,
+      ...reachable.flatMap((host) => [
+        `ip saddr ${host.privateIp} oifname "${UPLINK}" snat to ${host.publicIp}`,
+        `ip saddr ${host.privateIp} ct original ip daddr ${publicCidr} snat to ${host.publicIp}`,
+      ]),
+    ]),
+    block('chain forward', [
+      'type filter hook forward priority filter; policy drop',
+      ...checked.flatMap((host) => [
+        `iifname ${link(host)} ip saddr != ${host.privateIp} drop`,
+        `oifname ${link(host)} ip daddr != ${host.privateIp} drop`,
+      ]),
+      'ct status dnat jump still_mapped',
+      `oifname ${outside} jump gateway`,
+      'ct status dnat ct direction original iifname "m*" jump gateway',
+      'ct state established,related accept',
+      `oifname ${outside} accept`,
+      // From outside, only a public address leads in.
+      `iifname ${outside} ct status ! dnat drop`,
+      ...hosts.flatMap((host) => host.ingress.flatMap((rule) => admit(link(host), rule, reachable))),
+    ]),
+    // A flow must not outlive the public address that it came in by.
+    block('chain still_mapped', [
+      ...reachable.map((host) => `ct original ip daddr ${host.publicIp} ct reply ip saddr ${host.privateIp} return`),
+      'drop',
+    ]),
+    // As an internet gateway does, this passes only addresses that have a public one, and so none of a pod's.
+    block('chain gateway', [...reachable.map((host) => `ip saddr ${host.privateIp} return`), 'drop']),
+    block('chain input', [
+      'type filter hook input priority filter',
+      `iifname ${outside} ip daddr ${ROUTER_ADDRESS} drop`,
+    ]),
+    block('chain metadata', [
+      'type filter hook output priority filter',
+      ...[...hopLimits].map(([id, hops]) => `oifname "${linkOf(id)}" tcp sport 80 ip ttl set ${hops}`),
+    ]),
+  ];
+  return `table ip vpc\ndelete table ip vpc\n${block('table ip vpc', chains)}\n`;
+}
+
+function admit(link: string, rule: IngressRule, reachable: readonly NetworkHost[]): string[] {
+  const sources = rule.sources.flatMap((source) => tryParseCidr(source.includes('/') ? source : `${source}/32`) ?? []);
+  if (sources.length === 0) return [];
+  const traffic = `oifname ${link} ${trafficOf(rule)}`;
+  // A machine that dials a public address is seen under its own public address, not its private one.
+  const byPublic = reachable.filter(({ publicIp = '' }) => sources.some((source) => cidrHasAddress(source, publicIp)));
+  const from = `ip saddr { ${sources.map(formatCidr).join(', ')} }`;
+  return [
+    `${traffic} ct status ! dnat ${from} accept`,
+    `${traffic} iifname "${UPLINK}" ${from} accept`,
+    ...(byPublic.length > 0
+      ? [`${traffic} ct status dnat ip saddr { ${byPublic.map((host) => host.privateIp).join(', ')} } accept`]
+      : []),
+  ];
+}
+
+function trafficOf({ protocol, from = -1, to = -1 }: IngressRule): string {
+  if (protocol === 'all') return '';
+  if (from < 0) return `meta l4proto ${protocol}`;
+  if (protocol === 'icmp') return `icmp type ${from}${to < 0 ? '' : ` icmp code ${to}`}`;
+  return `${protocol} dport ${to > from ? `${from}-${to}` : from}`;
+}

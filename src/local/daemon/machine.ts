@@ -1,0 +1,173 @@
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { mkdir, rm, writeFile } from 'node:fs/promises';
+import { constants } from 'node:os';
+import { join } from 'node:path';
+import pLimit from 'p-limit';
+import { MINUTE, SECOND, systemClock } from '../../base/clock.js';
+import { KubeUpError } from '../../base/errors.js';
+import { readIfPresent } from '../../base/files.js';
+import { lastLines, shellQuote } from '../../base/text.js';
+import { done, notYet, waitFor } from '../../base/wait.js';
+import type { MachineSpec } from '../datacenter.js';
+import { identify, type ProcessId, signalIfAlive } from '../processes.js';
+import { run } from '../programs.js';
+import { type CloudRecord, imagesFolder, machinesFolder, type Site } from '../record.js';
+import type { MachineImage } from '../setup/image.js';
+import { ROUTER_ADDRESS, WAY_OUT } from './addresses.js';
+import { isCgroupV2, thaw } from './cgroups.js';
+import { containerConfig } from './container.js';
+import { createDisk, hostnameOf, unmountDisk } from './disk.js';
+import { pidFile } from './inside.js';
+import type { Router } from './router.js';
+
+/** As much as EC2 keeps. */
+const CONSOLE_CHARACTERS = 64 * 1024;
+/** SIGRTMIN+4, at which systemd powers off. */
+const POWER_BUTTON = 38;
+const SHUTDOWN_GRACE_MS = 20 * SECOND;
+/** The kernel ends a process namespace that asks to reboot as if by SIGHUP. */
+const REBOOT_EXIT_CODE = 128 + constants.signals.SIGHUP;
+
+export interface Surroundings {
+  readonly record: CloudRecord;
+  readonly site: Site;
+  readonly image: MachineImage;
+  readonly router: Router;
+  readonly runcState: string;
+  readonly onError: (error: unknown) => void;
+}
+
+interface Boot {
+  init?: ProcessId;
+  hasEnded: boolean;
+}
+
+/** One instance's container. What is asked of it happens in the order of asking. */
+export class Machine {
+  console = '';
+  interruptedAt: Date | undefined;
+  readonly #folder: string;
+  readonly #disk: string;
+  readonly #inTurn = pLimit(1);
+  #hasDisk = false;
+  #boot: Boot | undefined;
+
+  constructor(
+    public spec: MachineSpec,
+    private readonly around: Surroundings,
+  ) {
+    this.#folder = join(machinesFolder(around.record), spec.instanceId);
+    this.#disk = join(this.#folder, 'disk');
+  }
+
+  start(): Promise<void> {
+    return this.#inTurn(() => this.#powerOn());
+  }
+
+  stop(): Promise<void> {
+    return this.#inTurn(() => this.#powerOff(SHUTDOWN_GRACE_MS));
+  }
+
+  reboot(): Promise<void> {
+    return this.#inTurn(async () => {
+      await this.#powerOff(SHUTDOWN_GRACE_MS);
+      await this.#powerOn();
+    });
+  }
+
+  destroy(): Promise<void> {
+    return this.#inTurn(async () => {
+      await this.#powerOff(0);
+      await unmountDisk(this.#disk);
+      await run(['rm', '-rf', '--one-file-system', this.#folder]);
+    });
+  }
+
+  async #powerOn(): Promise<void> {
+    if (this.#boot) return;
+    const { record, site, image, router } = this.around;
+    const id = this.spec.instanceId;
+    if (!this.#hasDisk) {
+      await mkdir(this.#folder);
+      await createDisk(this.#disk, this.spec, image, site.internet ? WAY_OUT.resolver : ROUTER_ADDRESS);
+      this.#hasDisk = true;
+    }
+    const config = containerConfig({
+      hostname: hostnameOf(this.spec),
+      disk: this.#disk,
+      images: imagesFolder(record),
+      networkNamespace: await router.plug(this.spec),
+      // In v2 the daemon sees its own cgroup as the root. In v1 runc puts a relative path under the caller's.
+      cgroupsPath: isCgroupV2() ? `/${id}` : `${site.cgroupName}/${id}`,
+    });
+    await writeFile(join(this.#folder, 'config.json'), JSON.stringify(config));
+    const boot = await this.#runContainer();
+    const pid = await waitFor(`${id} to start`, { everyMs: 50, withinMs: 2 * MINUTE }, async () => {
+      if (boot.hasEnded) throw new KubeUpError(`${id} did not start: ${lastLines(this.console, 5)}`);
+      const text = await readIfPresent(pidFile(this.#folder));
+      return text ? done(Number(text)) : notYet('runc is starting it');
+    });
+    boot.init = identify(pid);
+  }
+
+  async #runContainer(): Promise<Boot> {
+    const runc = [
+      'runc',
+      '--root',
+      this.around.runcState,
+      'run',
+      '--pid-file',
+      pidFile(this.#folder),
+      this.spec.instanceId,
+    ];
+    // systemd writes to its console only if that is a terminal, and runc gives it one only from a terminal.
+    const child = spawn(
+      'script',
+      ['--quiet', '--return', '--command', `exec ${runc.map(shellQuote).join(' ')}`, '/dev/null'],
+      {
+        cwd: this.#folder,
+        // Not the daemon's own: runc acts on variables of systemd's, such as NOTIFY_SOCKET.
+        env: { PATH: process.env.PATH, SHELL: '/bin/sh' },
+      },
+    );
+    await once(child, 'spawn');
+    for (const stream of [child.stdout, child.stderr]) {
+      stream.setEncoding('utf8').on('data', (text: string) => {
+        this.console = (this.console + text).slice(-CONSOLE_CHARACTERS);
+      });
+    }
+    const boot: Boot = { hasEnded: false };
+    child.once('close', (code) => {
+      boot.hasEnded = true;
+      this.#inTurn(() => this.#afterOwnShutdown(boot, code)).catch(this.around.onError);
+    });
+    return (this.#boot = boot);
+  }
+
+  async #afterOwnShutdown(boot: Boot, exitCode: number | null): Promise<void> {
+    if (this.#boot !== boot) return;
+    await this.#powerOff(0);
+    if (exitCode === REBOOT_EXIT_CODE) await this.#powerOn();
+  }
+
+  async #powerOff(graceMs: number): Promise<void> {
+    const boot = this.#boot;
+    const id = this.spec.instanceId;
+    if (boot) {
+      if (graceMs > 0) signalIfAlive(boot.init, POWER_BUTTON);
+      const patientUntil = systemClock.now() + graceMs;
+      await waitFor(`${id} to stop`, { everyMs: 100, withinMs: graceMs + 2 * MINUTE }, async () => {
+        if (boot.hasEnded) return done(undefined);
+        if (systemClock.now() >= patientUntil) {
+          signalIfAlive(boot.init, 'SIGKILL');
+          await thaw(this.around.site.cgroupFolders.map((folder) => join(folder, id)));
+        }
+        return notYet('it still runs');
+      });
+    }
+    this.#boot = undefined;
+    await rm(pidFile(this.#folder), { force: true });
+    await this.around.router.unplug(id);
+  }
+}

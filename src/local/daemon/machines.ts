@@ -1,0 +1,54 @@
+import { mkdir } from 'node:fs/promises';
+import { join } from 'node:path';
+import { systemClock } from '../../base/clock.js';
+import type { Datacenter, NetworkHost } from '../datacenter.js';
+import { run } from '../programs.js';
+import { imagesFolder, machinesFolder } from '../record.js';
+import { Machine, type Surroundings } from './machine.js';
+import { createMetadataServer, type MachineFacts } from './metadata.js';
+import { Router } from './router.js';
+
+/** Makes the router and the metadata service, ready for machines. Only for the daemon, inside its namespaces. */
+export async function openDatacenter(given: Omit<Surroundings, 'router' | 'runcState'>): Promise<Datacenter> {
+  const { record, site } = given;
+  const volatile = join(record.folder, 'run');
+  await mkdir(volatile);
+  await mkdir(machinesFolder(record));
+  await mkdir(imagesFolder(record), { mode: 0o700 });
+  await run(['mount', '-t', 'tmpfs', '-o', 'mode=700', 'tmpfs', volatile]);
+  const router = await Router.open(volatile, site.slot);
+  if (site.internet) await router.openWayOut();
+
+  const around = { ...given, router, runcState: join(volatile, 'runc') };
+  const machines = new Map<string, Machine>();
+  let hostsByAddress = new Map<string, NetworkHost>();
+  const factsAt = (address: string): MachineFacts | undefined => {
+    const host = hostsByAddress.get(address);
+    const machine = host && machines.get(host.instanceId);
+    return machine && { spec: machine.spec, publicIp: host.publicIp, interruptedAt: machine.interruptedAt };
+  };
+  createMetadataServer(factsAt, systemClock).listen(await router.listen());
+
+  return {
+    publicCidr: router.publicCidr,
+    boot(spec) {
+      const machine = machines.get(spec.instanceId) ?? new Machine(spec, around);
+      machine.spec = spec;
+      machines.set(spec.instanceId, machine);
+      return machine.start();
+    },
+    stop: async (id) => machines.get(id)?.stop(),
+    reboot: async (id) => machines.get(id)?.reboot(),
+    // It stays in the map, since EC2 shows a terminated instance's console too.
+    destroy: async (id) => machines.get(id)?.destroy(),
+    consoleOutput: (id) => Promise.resolve(machines.get(id)?.console ?? ''),
+    setNetwork(network) {
+      hostsByAddress = new Map(network.hosts.map((host) => [host.privateIp, host]));
+      return router.setNetwork(network);
+    },
+    announceInterruption(id, at) {
+      const machine = machines.get(id);
+      if (machine) machine.interruptedAt = at;
+    },
+  };
+}

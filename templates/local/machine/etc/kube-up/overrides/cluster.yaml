@@ -1,0 +1,3 @@
+etcd:
+  local:
+    imageTag: 3.5.16-0
