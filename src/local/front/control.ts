@@ -1,0 +1,47 @@
+import type { IncomingMessage } from 'node:http';
+import * as z from 'zod';
+import { messageOf } from '../../base/errors.js';
+import { type Fault, faultSchema } from './faults.js';
+import { jsonMessage, type Message, parseJson } from './wire.js';
+
+export const CONTROL_PATH = '/_kube-up/';
+
+export interface Controls {
+  /** Returns a way to lift it. */
+  inject(fault: Fault): () => void;
+  liftFaults(): void;
+  /** Gives an instance a spot interruption notice, and terminates it after `noticeMs`: two minutes by default. */
+  interrupt(instanceId: string, noticeMs?: number): void;
+}
+
+const interruptionSchema = z.strictObject({ instanceId: z.string(), noticeMs: z.number().nonnegative().optional() });
+
+const answer = (content: unknown, status = 200): Message => jsonMessage(content, status, 'application/json');
+
+/** The front's own routes: its health, and the controls for tests that run in another process. */
+export function answerControl(controls: Controls, machines: boolean, request: IncomingMessage, body: Buffer): Message {
+  const route = `${request.method} ${request.url?.slice(CONTROL_PATH.length)}`;
+  // Browsers name the page that is calling, and no page has business here.
+  if (request.headers.origin !== undefined) return answer({ error: 'Web pages may not call the front.' }, 403);
+  try {
+    switch (route) {
+      case 'GET health':
+        return answer({ machines });
+      case 'POST faults':
+        controls.inject(faultSchema.parse(parseJson(body)));
+        return answer({});
+      case 'DELETE faults':
+        controls.liftFaults();
+        return answer({});
+      case 'POST interruptions': {
+        const { instanceId, noticeMs } = interruptionSchema.parse(parseJson(body));
+        controls.interrupt(instanceId, noticeMs);
+        return answer({});
+      }
+      default:
+        return answer({ error: `The front has no route ${route}.` }, 404);
+    }
+  } catch (error) {
+    return answer({ error: error instanceof z.ZodError ? z.prettifyError(error) : messageOf(error) }, 400);
+  }
+}

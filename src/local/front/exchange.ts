@@ -1,0 +1,66 @@
+import type { IncomingHttpHeaders } from 'node:http';
+import { messageOf } from '../../base/errors.js';
+import { AwsError, type Call, type Ec2Call, isChanging, isInspector, type Json } from './call.js';
+import type { Context } from './context.js';
+import { refuseOnRequest, serverError } from './refusals.js';
+import { throttle } from './throttle.js';
+import type { Upstream } from './upstream.js';
+import { errorMessage, jsonMessage, type Message, readCall, readError, xmlMessage } from './wire.js';
+
+export interface CallRecord {
+  readonly service: string;
+  readonly action: string;
+  /** EC2's are flat, as in `InstanceId.1`. SSM's hold secrets, so never log them. */
+  readonly params: Readonly<Json>;
+  readonly accessKeyId: string;
+  readonly changing: boolean;
+  /** `ok`, `dropped`, or the error's code. */
+  readonly outcome: string;
+  readonly at: number;
+}
+
+const PASSED_HEADERS = ['authorization', 'content-type', 'x-amz-target'];
+
+/** One AWS call, from its request to its reply. No reply means that the connection is to be dropped. */
+export function exchange(
+  { clock, faults, onError }: Context,
+  services: Upstream,
+  onCall?: (call: CallRecord) => void,
+): (headers: IncomingHttpHeaders, body: Buffer) => Promise<Message | undefined> {
+  const spendToken = throttle(clock);
+
+  async function act(call: Call, headers: IncomingHttpHeaders, body: Buffer): Promise<Message> {
+    if (call.service === 'ec2') return xmlMessage(`${call.action}Response`, await services.ec2(call as Ec2Call));
+    if (call.service === 'ssm') return jsonMessage(await services.ssm(call));
+    const passed = Object.entries(headers).filter(([name]) => PASSED_HEADERS.includes(name));
+    const reply = await services.send(Object.fromEntries(passed), body);
+    if (reply.status >= 300) throw readError(reply);
+    return reply;
+  }
+
+  function record(call: Call, outcome: string): void {
+    if (isInspector(call)) return;
+    const { service, action, params, caller } = call;
+    const { accessKeyId } = caller;
+    onCall?.({ service, action, params, accessKeyId, changing: isChanging(call), outcome, at: clock.now() });
+  }
+
+  return async (headers, body) => {
+    let call: Call | undefined;
+    try {
+      call = readCall(headers, body);
+      refuseOnRequest(faults, call);
+      spendToken(call);
+      const reply = await act(call, headers, body);
+      if (faults.take('server-error', call, ({ afterActing }) => afterActing === true)) throw serverError(call);
+      const dropped = faults.take('drop-reply', call);
+      record(call, dropped ? 'dropped' : 'ok');
+      return dropped ? undefined : reply;
+    } catch (error) {
+      if (!(error instanceof AwsError)) onError(error);
+      const refusal = error instanceof AwsError ? error : new AwsError('InternalError', messageOf(error), 500);
+      if (call) record(call, refusal.code);
+      return errorMessage(call?.service ?? (headers['x-amz-target'] ? 'ssm' : 'ec2'), refusal);
+    }
+  };
+}

@@ -1,0 +1,120 @@
+import { once, setMaxListeners } from 'node:events';
+import { createServer, type IncomingMessage } from 'node:http';
+import type { AddressInfo } from 'node:net';
+import { buffer } from 'node:stream/consumers';
+import pLimit from 'p-limit';
+import { type Clock, systemClock } from '../../base/clock.js';
+import { KubeUpError } from '../../base/errors.js';
+import type { Datacenter } from '../datacenter.js';
+import type { Context, Delays } from './context.js';
+import { answerControl, CONTROL_PATH, type Controls } from './control.js';
+import { type CallRecord, exchange } from './exchange.js';
+import { Faults } from './faults.js';
+import { Lifecycle, SPOT_NOTICE_MS } from './lifecycle.js';
+import { networkSync } from './network.js';
+import { isLive, Records } from './records.js';
+import { ec2Service, ssmService } from './services.js';
+import { upstreamAt } from './upstream.js';
+import type { Message } from './wire.js';
+
+export { INSPECTOR_KEY } from './call.js';
+export type { CallRecord } from './exchange.js';
+export type { Fault } from './faults.js';
+
+export interface FrontOptions extends Partial<Delays> {
+  /** The URL of moto or LocalStack. */
+  readonly emulator: string;
+  /** Without one, instances are records that pass through their states on the clock. */
+  readonly datacenter?: Datacenter;
+  readonly host?: string;
+  readonly port?: number;
+  readonly clock?: Clock;
+  /** Begins every search with an empty page. */
+  readonly emptyPages?: boolean;
+  /** Told of each call when it has acted, before it is answered. */
+  readonly onCall?: (call: CallRecord) => void;
+  /** Told of the front's own failures, and of the datacenter's. */
+  readonly onError?: (error: unknown) => void;
+}
+
+export interface Front extends Controls {
+  readonly endpoint: string;
+  /** Stops serving. Machines are left as they are. */
+  close(): Promise<void>;
+}
+
+// Reserved for benchmarks, so never a stranger's.
+const PUBLIC_CIDR_WITHOUT_MACHINES = '198.18.0.0/15';
+const LARGEST_REQUEST = 1024 * 1024;
+
+/** Serves EC2, SSM and STS on one endpoint: the emulator's records, with real AWS's strictness. */
+export async function startFront(options: FrontOptions): Promise<Front> {
+  const { datacenter, host = '127.0.0.1', port = 0, clock = systemClock, emptyPages = false } = options;
+  const { bootMs = 1000, haltMs = 1000, visibleAfterMs = 0, lingerMs = 0, onCall, onError = (): void => {} } = options;
+  const upstream = upstreamAt(options.emulator);
+  const context: Context = {
+    clock,
+    datacenter,
+    onError,
+    delays: { bootMs, haltMs, visibleAfterMs, lingerMs },
+    records: new Records(datacenter?.publicCidr ?? PUBLIC_CIDR_WITHOUT_MACHINES),
+    faults: new Faults(clock),
+    emulator: upstream.ec2,
+    alone: pLimit(1),
+  };
+  const closing = new AbortController();
+  setMaxListeners(0, closing.signal);
+  const syncNetwork = networkSync(context);
+  const lifecycle = new Lifecycle(context, syncNetwork, closing.signal);
+  const parts = { context, lifecycle, syncNetwork, emptyPages };
+  const answerCall = exchange(
+    context,
+    { ...upstream, ec2: ec2Service(parts), ssm: ssmService(parts, upstream.ssm) },
+    onCall,
+  );
+
+  const controls: Controls = {
+    inject: (fault) => context.faults.inject(fault),
+    liftFaults: () => context.faults.liftAll(),
+    interrupt(instanceId, noticeMs = SPOT_NOTICE_MS) {
+      const instance = context.records.instances.get(instanceId);
+      if (!instance || !isLive(instance)) throw new KubeUpError(`No instance ${instanceId} is running here.`);
+      lifecycle.interrupt(instance, noticeMs);
+    },
+  };
+
+  async function answer(request: IncomingMessage): Promise<Message | undefined> {
+    if (Number(request.headers['content-length']) > LARGEST_REQUEST) {
+      return { status: 413, contentType: 'text/plain', body: 'The request is too large.' };
+    }
+    const body = await buffer(request);
+    if (request.url?.startsWith(CONTROL_PATH)) return answerControl(controls, datacenter !== undefined, request, body);
+    return answerCall(request.headers, body);
+  }
+
+  const server = createServer((request, response) => {
+    answer(request).then(
+      (reply) => {
+        if (!reply) return void response.destroy();
+        const headers = { 'content-type': reply.contentType, date: new Date(clock.now()).toUTCString() };
+        response.writeHead(reply.status, headers).end(reply.body);
+      },
+      () => response.destroy(),
+    );
+  });
+  // Closing an idle connection races with its next request, which a client sees as a lost reply.
+  server.keepAliveTimeout = 0;
+  await once(server.listen(port, host), 'listening');
+
+  return {
+    ...controls,
+    endpoint: `http://${host}:${(server.address() as AddressInfo).port}`,
+    async close() {
+      closing.abort();
+      const closed = new Promise((resolve) => server.close(resolve));
+      server.closeAllConnections();
+      await closed;
+      await context.alone(async () => {});
+    },
+  };
+}

@@ -1,0 +1,27 @@
+import { AwsError, type Call } from './call.js';
+import type { Faults } from './faults.js';
+
+export const serverError = ({ service }: Call): AwsError =>
+  new AwsError(service === 'ssm' ? 'InternalServerError' : 'InternalError', 'An internal error has occurred.', 500);
+
+function denied({ service, action }: Call): AwsError {
+  const message = `The caller is not authorized to perform: ${service}:${action}`;
+  if (service === 'ssm') return new AwsError('AccessDeniedException', message);
+  return new AwsError(service === 'ec2' ? 'UnauthorizedOperation' : 'AccessDenied', message, 403);
+}
+
+function expired({ service }: Call): AwsError {
+  if (service === 'ec2') return new AwsError('RequestExpired', 'Request has expired.');
+  const message = 'The security token included in the request is expired';
+  if (service === 'ssm') return new AwsError('ExpiredTokenException', message);
+  return new AwsError('ExpiredToken', message, 403);
+}
+
+/** Throws if a fault refuses the call before it acts. */
+export function refuseOnRequest(faults: Faults, call: Call): void {
+  if (faults.take('expired-credentials', call)) throw expired(call);
+  if (faults.take('deny', call)) throw denied(call);
+  if (faults.take('server-error', call, ({ afterActing }) => !afterActing)) throw serverError(call);
+  const error = faults.take('error', call);
+  if (error) throw new AwsError(error.code, error.message ?? `${call.action} was refused.`, error.status);
+}

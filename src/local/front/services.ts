@@ -1,0 +1,71 @@
+import pLimit from 'p-limit';
+import { chain, type Ec2, isChanging, type Rule, type Ssm } from './call.js';
+import type { Context } from './context.js';
+import type { Lifecycle } from './lifecycle.js';
+import { attributes } from './rules/attributes.js';
+import { blackholes } from './rules/blackholes.js';
+import { clientTokens } from './rules/client-tokens.js';
+import { consoleOutput } from './rules/console-output.js';
+import { dependencies } from './rules/dependencies.js';
+import { elasticIps } from './rules/elastic-ips.js';
+import { emptyFirstPage, emptyFirstSsmPage } from './rules/empty-pages.js';
+import { debianImages } from './rules/images.js';
+import { instanceView } from './rules/instance-view.js';
+import { interfaces } from './rules/interfaces.js';
+import { lateVisibility } from './rules/late-visibility.js';
+import { launch } from './rules/launch.js';
+import { parameterStore } from './rules/parameter-store.js';
+import { power } from './rules/power.js';
+import { quotas } from './rules/quotas.js';
+import { requestLimits } from './rules/request-limits.js';
+import { routeTargets } from './rules/route-targets.js';
+
+const CHANGES_NETWORK = /Route|Address|SecurityGroupIngress|SecurityGroupRules|Instances$|Attribute$/;
+
+interface Parts {
+  readonly context: Context;
+  readonly lifecycle: Lifecycle;
+  readonly syncNetwork: () => Promise<void>;
+  readonly emptyPages: boolean;
+}
+
+/** EC2, as rules before the emulator. A rule that looks something up sees it through the rules after its own. */
+export function ec2Service({ context, lifecycle, syncNetwork, emptyPages }: Parts): Ec2 {
+  const keepNetwork: Rule = async (call, next) => {
+    const reply = await next(call);
+    if (isChanging(call) && CHANGES_NETWORK.test(call.action)) await syncNetwork();
+    return reply;
+  };
+  const oneAtATime: Rule = (call, next) => context.alone(() => next(call));
+  return chain(
+    [
+      requestLimits,
+      ...(emptyPages ? [emptyFirstPage] : []),
+      consoleOutput(context),
+      keepNetwork,
+      oneAtATime,
+      lateVisibility(context),
+      clientTokens(context),
+      quotas(context),
+      dependencies,
+      routeTargets(context),
+      launch(context, lifecycle),
+      power(context, lifecycle),
+      attributes(context),
+      elasticIps(context),
+      blackholes(context),
+      interfaces(context),
+      instanceView(context),
+      debianImages,
+    ],
+    context.emulator,
+  );
+}
+
+export function ssmService({ context, emptyPages }: Parts, emulator: Ssm): Ssm {
+  // A lock rests on "create only if absent", which the emulator's threads do not make atomic.
+  const inTurn = pLimit(1);
+  const rules = [...(emptyPages ? [emptyFirstSsmPage] : []), parameterStore(context)];
+  const store = chain(rules, emulator);
+  return (call) => inTurn(store, call);
+}
