@@ -1,0 +1,161 @@
+import { mkdir } from 'node:fs/promises';
+import type { Logger } from 'pino';
+import { type Clock, pause, SECOND } from '../base/clock.js';
+import { messageOf } from '../base/errors.js';
+import type { KubeApi } from '../kube/index.js';
+import { AGENT_ANNOTATIONS } from '../resources/agent.js';
+import { Node } from '../resources/core/index.js';
+import { type Caches, cachesFor } from './caches.js';
+import type { MachineFacts } from './machine/metadata.js';
+import { addressPatch, servingPatch, spotPatch } from './machine/node-report.js';
+import { Door } from './pods/door.js';
+import { HandOff } from './pods/hand-off.js';
+import type { ListenInPod } from './pods/pod-network.js';
+import { Sessions } from './pods/sessions.js';
+import { decideRole } from './role.js';
+
+export interface AgentOptions {
+  readonly api: KubeApi;
+  readonly clock: Clock;
+  readonly log: Logger;
+  readonly nodeName: string;
+  /** The hash of our code. */
+  readonly bundle: string;
+  /** Tells us from the other agents on the node, which may run the same code on another image. */
+  readonly revision: string;
+  /** The folder that we share with the CNI plugin. */
+  readonly folder: string;
+  readonly listenInPod: ListenInPod;
+  readonly readMachineFacts: () => Promise<MachineFacts>;
+}
+
+const LOOK_EVERY_MS = SECOND;
+// What AWS recommends for a notice that comes two minutes ahead.
+const METADATA_EVERY_MS = 5 * SECOND;
+const LAST_WRITES_MS = 5 * SECOND;
+
+/** The agent of one node. */
+export class Agent {
+  private readonly caches: Caches;
+  private readonly handOff: HandOff;
+  private readonly sessions: Sessions;
+  private readonly door: Door;
+  private readonly leaving = new AbortController();
+  private facts: MachineFacts | undefined;
+  private doorUnansweredSince: number | undefined;
+
+  constructor(private readonly options: AgentOptions) {
+    const { api, nodeName, clock, folder, revision, log } = options;
+    this.caches = cachesFor(api, nodeName, clock, (error) => log.warn(messageOf(error)));
+    this.handOff = new HandOff(folder);
+    this.sessions = new Sessions({ ...options, ...this.caches, handOff: this.handOff });
+    this.door = new Door(folder, revision, this.sessions);
+  }
+
+  /** Runs until the signal aborts, or until another agent has taken over and our last game has gone. */
+  async run(stop: AbortSignal): Promise<'stopped' | 'replaced'> {
+    const { servers, pods, nodes } = this.caches;
+    const signal = AbortSignal.any([stop, this.leaving.signal]);
+    for (const folder of Object.values(this.handOff.folders)) await mkdir(folder, { recursive: true, mode: 0o700 });
+    await this.door.listen();
+    const watches = [servers, pods, nodes].map((cache) => cache.run(signal));
+
+    // Games that were ours before a crash get their sockets back first, whether or not the API server answers.
+    await Promise.all([this.attempt(() => this.sweep()), this.attempt(() => this.readMachine())]);
+    await Promise.all([
+      this.repeat(LOOK_EVERY_MS, signal, () => this.sweep()),
+      this.repeat(METADATA_EVERY_MS, signal, () => this.readMachine()),
+      this.playRoleOnceSynced(signal),
+      ...watches,
+    ]);
+    this.door.close();
+    await this.sessions.close(LAST_WRITES_MS);
+    return stop.aborted ? 'stopped' : 'replaced';
+  }
+
+  private async playRoleOnceSynced(signal: AbortSignal): Promise<void> {
+    await this.attempt(async () => {
+      await Promise.all([this.caches.nodes.synced(signal), this.caches.servers.synced(signal)]);
+      await this.playRole();
+    });
+    await this.repeat(LOOK_EVERY_MS, signal, () => this.playRole());
+  }
+
+  private async sweep(): Promise<void> {
+    const holdsDoor = (await this.door.holder()) === this.options.revision;
+    const running = new Map<string, Promise<boolean>>();
+    await this.sessions.sweep(async (claimant) => {
+      if (!holdsDoor) return false;
+      if (!running.has(claimant)) running.set(claimant, this.door.isRunning(claimant));
+      return !(await running.get(claimant));
+    });
+  }
+
+  private async readMachine(): Promise<void> {
+    this.facts = await this.options.readMachineFacts();
+    const { interruptionAt } = this.facts;
+    if (interruptionAt) this.sessions.notify({ [AGENT_ANNOTATIONS.spotInterruption]: interruptionAt });
+  }
+
+  private async playRole(): Promise<void> {
+    const { clock, revision, log } = this.options;
+    const holder = await this.door.holder();
+    const holdsDoor = holder === revision;
+    const isAnswered = holdsDoor || (holder !== undefined && (await this.door.isRunning(holder)));
+    this.doorUnansweredSince = isAnswered ? undefined : (this.doorUnansweredSince ?? clock.now());
+    // A late watch must not make us take the door back from our successor.
+    if (!holdsDoor && isAnswered && this.isWanted) await this.caches.nodes.refresh({ name: this.options.nodeName });
+
+    const role = decideRole({
+      isWanted: this.isWanted,
+      holdsDoor,
+      doorUnansweredMs: this.doorUnansweredSince === undefined ? undefined : clock.now() - this.doorUnansweredSince,
+      hasGames: !this.sessions.isEmpty,
+    });
+    if (role === 'serve') await this.serve(holdsDoor);
+    if (role === 'retire') this.sessions.notify({ [AGENT_ANNOTATIONS.retire]: 'AgentReplaced' });
+    if (role === 'leave') {
+      log.info({ successor: holder }, 'Another agent takes the new pods, and no game of ours is left');
+      this.leaving.abort();
+    }
+  }
+
+  private get isWanted(): boolean {
+    const node = this.caches.nodes.get(this.options.nodeName);
+    const { revision } = this.options;
+    return node !== undefined && (node.metadata.annotations?.[AGENT_ANNOTATIONS.wanted] ?? revision) === revision;
+  }
+
+  /** The address comes first, so that no game is offered at the one that the machine had before a restart. */
+  private async serve(holdsDoor: boolean): Promise<void> {
+    const { facts } = this;
+    if (!facts) return;
+    await this.patchNode((node) => spotPatch(node, facts));
+    await this.patchNode((node) => addressPatch(node, facts), 'status');
+    if (!holdsDoor) {
+      await this.door.take();
+      this.options.log.info('Taking the new pods of this node');
+    }
+    this.sessions.notify({ [AGENT_ANNOTATIONS.retire]: undefined });
+    await this.patchNode((node) => servingPatch(node, this.options.bundle));
+  }
+
+  private async patchNode(patchFor: (node: Node) => object | undefined, subresource?: string): Promise<void> {
+    const { api, nodeName: name } = this.options;
+    const node = this.caches.nodes.get(name);
+    const merge = node && patchFor(node);
+    if (merge) await this.caches.nodes.track(() => api.patch(Node, { name }, { merge }, { subresource }));
+  }
+
+  private async repeat(everyMs: number, signal: AbortSignal, work: () => Promise<void>): Promise<void> {
+    for (;;) {
+      await pause(this.options.clock, everyMs, signal).catch(() => undefined);
+      if (signal.aborted) return;
+      await this.attempt(work);
+    }
+  }
+
+  private async attempt(work: () => Promise<void>): Promise<void> {
+    await work().catch((error: unknown) => this.options.log.warn(messageOf(error)));
+  }
+}

@@ -1,0 +1,80 @@
+import { SECOND } from '../../base/clock.js';
+import { keyOf } from '../../kube/index.js';
+import type { ContainerStatus, Pod } from '../../resources/core/index.js';
+import { hasEnded } from '../../resources/index.js';
+import { withMetadata } from '../sdk/edits.js';
+import { Game } from '../sdk/game.js';
+import { type ClusterLink, ClusterRecord } from '../store/cluster-record.js';
+import { SdkServer } from '../transport/sdk-server.js';
+import type { GamePod } from './hand-off.js';
+
+/** Annotations that the agent keeps on each of its servers. One with no value is taken off. */
+export type Notices = Readonly<Record<string, string | undefined>>;
+
+/** All that the agent holds for one game's pod. */
+export class Session {
+  readonly key: string;
+  readonly record: ClusterRecord;
+  readonly sdk: SdkServer;
+  private readonly game: Game;
+  private containers: readonly ContainerStatus[] = [];
+  private checkedContainer: string | undefined;
+  private notices: Notices = {};
+  private isServing = false;
+  /** When we took over from an agent that died. A game that started before that has lost its health stream. */
+  private recoveredAt = -Infinity;
+
+  constructor(
+    readonly pod: GamePod,
+    private readonly link: ClusterLink,
+  ) {
+    this.key = keyOf(pod);
+    this.record = new ClusterRecord({ namespace: pod.namespace, name: pod.name, uid: pod.serverUid }, link);
+    this.game = new Game(this.record, link.clock);
+    this.sdk = new SdkServer(this.game, link.clock);
+    this.record.onChange(() => this.follow());
+    this.record.observe(link.servers.get(this.key));
+  }
+
+  /** Until the sockets are ours, the game may be another agent's, and we must not judge it. */
+  begin({ recovered }: { readonly recovered: boolean }): void {
+    this.isServing = true;
+    if (recovered) this.recoveredAt = this.link.clock.now();
+    this.follow();
+  }
+
+  observePod(pod: Pod | undefined): void {
+    if (pod?.metadata.uid !== this.pod.podUid) return;
+    this.containers = pod.status?.containerStatuses ?? [];
+    this.follow();
+  }
+
+  notify(notices: Notices): void {
+    this.notices = notices;
+    this.follow();
+  }
+
+  /** Stops serving. What the game has written is still stored. */
+  end(): void {
+    this.isServing = false;
+    this.sdk.close();
+    this.game.close();
+  }
+
+  private follow(): void {
+    const draft = this.record.versions?.draft;
+    if (!this.isServing || !draft || hasEnded(draft)) return;
+
+    // Health is counted from the start of the game's container, so an image may take any time to pull.
+    const container = this.containers.find(({ name }) => name === draft.spec.container);
+    const running = container?.state?.running;
+    if (running && container.containerID !== this.checkedContainer) {
+      this.checkedContainer = container.containerID;
+      const excused = Date.parse(running.startedAt ?? '') < this.recoveredAt + SECOND;
+      this.game.health.start(draft.spec.health, { excused });
+    }
+
+    const notices = Object.entries(this.notices);
+    this.record.save(notices.reduce((server, [key, value]) => withMetadata(server, 'annotations', key, value), draft));
+  }
+}

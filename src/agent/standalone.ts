@@ -1,0 +1,126 @@
+// The SDK with no cluster, for a game on a developer's desk.
+import { randomUUID } from 'node:crypto';
+import { once } from 'node:events';
+import { type AddressInfo, createServer } from 'node:net';
+import { type Clock, systemClock } from '../base/clock.js';
+import { KubeUpError, messageOf, systemCode, UsageError } from '../base/errors.js';
+import { Fleet, fleetResource, GameServer, gameServerResource } from '../resources/index.js';
+import { Game } from './sdk/game.js';
+import { ServerRecord } from './sdk/record.js';
+import { mergePatch } from './store/merge-patch.js';
+import { type Protocol, SdkServer } from './transport/sdk-server.js';
+
+export interface StandaloneOptions {
+  /** A parsed GameServer manifest, or a Fleet's. */
+  readonly gameServer?: unknown;
+  readonly address?: string;
+  /** The manifest's, if absent. 0 takes any free port. */
+  readonly grpcPort?: number;
+  readonly httpPort?: number;
+  /** Given one line for each change to the server. */
+  readonly onEvent?: (line: string) => void;
+  readonly clock?: Clock;
+}
+
+export interface StandaloneSdk {
+  readonly address: string;
+  readonly grpcPort: number;
+  readonly httpPort: number;
+  close(): Promise<void>;
+}
+
+const LOOPBACK = '127.0.0.1';
+const GAME_PORT = 7777;
+
+const DEFAULT_SERVER = {
+  metadata: { name: 'local' },
+  spec: {
+    ports: [{ name: 'default', containerPort: GAME_PORT }],
+    counters: { rooms: { count: 1, capacity: 10 } },
+    lists: { players: { capacity: 100 } },
+    players: { initialCapacity: 100 },
+    template: { spec: { containers: [{ name: 'game', image: 'local' }] } },
+  },
+};
+
+class MemoryRecord extends ServerRecord {
+  constructor(
+    server: GameServer,
+    clock: Clock,
+    private readonly onEvent?: (line: string) => void,
+  ) {
+    super(clock);
+    this.show({ stored: server, draft: server });
+  }
+
+  save(draft: GameServer): void {
+    const changes = this.versions && mergePatch(this.versions.stored, draft);
+    if (!changes) return;
+    const generation = (draft.metadata.generation ?? 0) + 1;
+    const stored = { ...draft, metadata: { ...draft.metadata, generation, resourceVersion: String(generation) } };
+    this.show({ stored, draft: stored });
+    this.onEvent?.(JSON.stringify(changes));
+  }
+
+  catchUp(): Promise<void> {
+    return Promise.resolve();
+  }
+}
+
+function parseServer(manifest: unknown): GameServer {
+  const { kind = GameServer.kind } = (manifest ?? {}) as { kind?: unknown };
+  if (kind === GameServer.kind) return gameServerResource.parse(manifest);
+  if (kind !== Fleet.kind) throw new UsageError(`The SDK needs a GameServer or a Fleet, not ${JSON.stringify(kind)}.`);
+  const { metadata, spec } = fleetResource.parse(manifest);
+  const { name, namespace } = metadata;
+  return gameServerResource.parse({ ...spec.template, metadata: { ...spec.template.metadata, name, namespace } });
+}
+
+/** As a game would first see it in a cluster. On a desk, players reach the port that the game itself listens on. */
+function scheduled(server: GameServer, now: number): GameServer {
+  const { name = 'local', namespace = 'default' } = server.metadata as Partial<GameServer['metadata']>;
+  const born = { uid: randomUUID(), generation: 1, resourceVersion: '1', creationTimestamp: new Date(now).toJSON() };
+  const ports = server.spec.ports?.map(({ name, containerPort }, n) => ({ name, port: containerPort ?? GAME_PORT + n }));
+  const addresses = [{ type: 'InternalIP', address: LOOPBACK }];
+  return {
+    ...server,
+    metadata: { ...server.metadata, name, namespace, ...born },
+    status: { ...server.status, state: 'Scheduled', address: LOOPBACK, addresses, ports },
+  };
+}
+
+async function listen(sdk: SdkServer, protocol: Protocol, address: string, port: number): Promise<number> {
+  const listener = createServer();
+  sdk.serve(protocol, listener);
+  try {
+    await once(listener.listen(port, address), 'listening');
+  } catch (cause) {
+    const why = systemCode(cause) === 'EADDRINUSE' ? 'the port is in use' : messageOf(cause);
+    throw new KubeUpError(`Cannot listen on ${address}:${port}: ${why}.`, {
+      cause,
+      remedy: `Stop what is using it, or choose another with --${protocol}-port or --address.`,
+    });
+  }
+  return (listener.address() as AddressInfo).port;
+}
+
+/** Health is not checked, since a game on a desk is often stopped in a debugger. */
+export async function startStandaloneSdk(options: StandaloneOptions = {}): Promise<StandaloneSdk> {
+  const { gameServer = DEFAULT_SERVER, address = LOOPBACK, clock = systemClock, onEvent } = options;
+  const server = scheduled(parseServer(gameServer), clock.now());
+  const game = new Game(new MemoryRecord(server, clock, onEvent), clock);
+  const sdk = new SdkServer(game, clock);
+  const close = (): Promise<void> => {
+    sdk.close();
+    game.close();
+    return Promise.resolve();
+  };
+  try {
+    const grpcPort = await listen(sdk, 'grpc', address, options.grpcPort ?? server.spec.sdkServer.grpcPort);
+    const httpPort = await listen(sdk, 'http', address, options.httpPort ?? server.spec.sdkServer.httpPort);
+    return { address, grpcPort, httpPort, close };
+  } catch (error) {
+    await close();
+    throw error;
+  }
+}

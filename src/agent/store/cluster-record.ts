@@ -1,0 +1,139 @@
+import { randomBytes } from 'node:crypto';
+import { type Clock, pause, SECOND } from '../../base/clock.js';
+import { delayAfter, isConflict, isInvalid, type KubeApi, type Ref, type WatchCache } from '../../kube/index.js';
+import { AGENT_ANNOTATIONS } from '../../resources/agent.js';
+import { GameServer } from '../../resources/index.js';
+import { LIMITS } from '../limits.js';
+import { Pace } from '../pace.js';
+import { withMetadata } from '../sdk/edits.js';
+import { ServerRecord, type Versions } from '../sdk/record.js';
+import { mergePatch } from './merge-patch.js';
+import { changesState, rebase, withStateOf } from './rebase.js';
+
+export interface ClusterLink {
+  readonly api: KubeApi;
+  readonly servers: WatchCache<GameServer>;
+  readonly clock: Clock;
+  readonly onError: (error: unknown) => void;
+}
+
+const RETRY = { firstMs: 50, longestMs: 2 * SECOND };
+const CONFLICT_RETRY = { firstMs: 1, longestMs: 50 };
+const WRITE_TIMEOUT_MS = 10 * SECOND;
+const CATCH_UP_MS = SECOND;
+const REMEMBERED_WRITES = 8;
+
+const stateIsUnstored = ({ stored, draft }: Versions): boolean => changesState(stored, draft);
+
+/** A GameServer in the cluster. Changes wait in one draft, so an outage of any length queues one object. */
+export class ClusterRecord extends ServerRecord {
+  /** Drafts sent on top of the stored version, by their mark. Each names that version, so at most one gets in. */
+  private readonly sent = new Map<string, GameServer>();
+  private readonly closed = new AbortController();
+  private readonly pace: Pace;
+  private writing: Promise<void> | undefined;
+  private exists = false;
+
+  constructor(
+    private readonly ref: Ref & { readonly uid: string },
+    private readonly link: ClusterLink,
+  ) {
+    super(link.clock);
+    this.pace = new Pace(link.clock, LIMITS.writes);
+  }
+
+  /** Takes each version that the cache shows under our name. */
+  observe(stored: GameServer | undefined): void {
+    this.exists = stored?.metadata.uid === this.ref.uid;
+    if (!stored || !this.exists) return;
+    const before = this.versions ?? { stored, draft: stored };
+    const ourWrite = this.sent.get(stored.metadata.annotations?.[AGENT_ANNOTATIONS.lastWrite] ?? '');
+    this.sent.clear();
+    this.show({ stored, draft: rebase({ base: ourWrite ?? before.stored, draft: before.draft, stored }) });
+    this.startWriting();
+  }
+
+  save(draft: GameServer): void {
+    if (!this.versions || draft === this.versions.draft) return;
+    this.show({ stored: this.versions.stored, draft });
+    this.startWriting();
+  }
+
+  catchUp(): Promise<void> {
+    return new Promise((resolve) => {
+      const cancel = this.clock.after(CATCH_UP_MS, resolve);
+      const finish = (): void => {
+        cancel();
+        resolve();
+      };
+      this.link.servers.refresh(this.ref).then(finish, finish);
+    });
+  }
+
+  /** Resolves once nothing is left to store. */
+  async flushed(): Promise<void> {
+    while (this.writing) await this.writing;
+  }
+
+  close(): void {
+    this.closed.abort();
+  }
+
+  private get unstored(): Versions | undefined {
+    const { versions } = this;
+    const isOpen = this.exists && !this.closed.signal.aborted;
+    return isOpen && versions && mergePatch(versions.stored, versions.draft) ? versions : undefined;
+  }
+
+  private startWriting(): void {
+    if (this.writing || !this.unstored) return;
+    this.writing = this.writeAll().finally(() => {
+      this.writing = undefined;
+      this.startWriting();
+    });
+  }
+
+  private async writeAll(): Promise<void> {
+    for (let failures = 0; this.unstored;) {
+      try {
+        // This also shows whether a write that got no reply was stored.
+        if (failures > 0) await this.link.servers.refresh(this.ref);
+        else await this.awaitTurn();
+        await this.writeOnce();
+        failures = 0;
+      } catch (error) {
+        if (!isConflict(error)) this.link.onError(error);
+        if (isInvalid(error)) this.keepOnlyState();
+        const delay = delayAfter(++failures, isConflict(error) ? CONFLICT_RETRY : RETRY);
+        await pause(this.clock, delay, this.closed.signal).catch(() => undefined);
+      }
+    }
+  }
+
+  private async awaitTurn(): Promise<void> {
+    const { delayMs } = this.pace;
+    await this.until((versions) => delayMs === 0 || stateIsUnstored(versions), delayMs);
+    if (this.versions && !stateIsUnstored(this.versions)) this.pace.spend(1);
+  }
+
+  private async writeOnce(): Promise<void> {
+    const versions = this.unstored;
+    if (!versions) return;
+    const { stored, draft } = versions;
+    const mark = randomBytes(6).toString('base64url');
+    for (const oldest of [...this.sent.keys()].slice(0, -REMEMBERED_WRITES)) this.sent.delete(oldest);
+    this.sent.set(mark, draft);
+    const changes = mergePatch(stored, withMetadata(draft, 'annotations', AGENT_ANNOTATIONS.lastWrite, mark));
+    const { resourceVersion } = stored.metadata;
+    const merge = { ...changes, metadata: { ...(changes?.metadata as object), resourceVersion } };
+    const { api, servers } = this.link;
+    await servers.track(() => api.patch(GameServer, this.ref, { merge }, { timeoutMs: WRITE_TIMEOUT_MS }));
+  }
+
+  /** A change that the API server will never take must not hold up the game's state. */
+  private keepOnlyState(): void {
+    if (!this.versions) return;
+    const { stored, draft } = this.versions;
+    this.show({ stored, draft: withStateOf(stored, draft) });
+  }
+}
