@@ -80,7 +80,10 @@ function parseServer(manifest: unknown): GameServer {
 function scheduled(server: GameServer, now: number): GameServer {
   const { name = 'local', namespace = 'default' } = server.metadata as Partial<GameServer['metadata']>;
   const born = { uid: randomUUID(), generation: 1, resourceVersion: '1', creationTimestamp: new Date(now).toJSON() };
-  const ports = server.spec.ports?.map(({ name, containerPort }, n) => ({ name, port: containerPort ?? GAME_PORT + n }));
+  const ports = server.spec.ports?.map(({ name, containerPort }, n) => ({
+    name,
+    port: containerPort ?? GAME_PORT + n,
+  }));
   const addresses = [{ type: 'InternalIP', address: LOOPBACK }];
   return {
     ...server,

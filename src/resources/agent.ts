@@ -25,3 +25,6 @@ export const AGENT_VARIABLES = {
   bundle: 'KUBE_UP_AGENT_BUNDLE',
   revision: 'KUBE_UP_AGENT_REVISION',
 } as const;
+
+/** The label of every agent's pod. */
+export const AGENT_APP = { label: 'app.kubernetes.io/name', value: 'kube-up-agent' } as const;

@@ -25,9 +25,10 @@ DEL)
 ADD)
   config=$(cat)
   pod=$(printf %s "$config" | jq -c '
-    (.runtimeConfig["io.kubernetes.cri.pod-annotations"] // {})
+    [.prevResult.ips[]?.address] as $ips
+    | (.runtimeConfig["io.kubernetes.cri.pod-annotations"] // {})
     | select(has("kube-up.dev/sdk-ports"))
-    | {version: 1, netns: env.CNI_NETNS, args: env.CNI_ARGS, annotations: with_entries(select(.key | startswith("kube-up.dev/")))}
+    | {version: 1, netns: env.CNI_NETNS, args: env.CNI_ARGS, $ips, annotations: with_entries(select(.key | startswith("kube-up.dev/")))}
   ') || fail 'its configuration is not JSON'
   if [ -n "$pod" ]; then
     umask 077

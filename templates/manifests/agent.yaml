@@ -24,6 +24,8 @@ spec:
   variables:
     - name: node
       expression: request.userInfo.?extra[?'authentication.kubernetes.io/node-name'][?0].orValue('')
+    - name: nodeAddresses
+      expression: "[object, oldObject].map(o, o.?status.?addresses.orValue([]).filter(a, a.type != 'PodIP'))"
     - name: labels
       expression: '[object, oldObject].map(o, o.metadata.?labels.orValue({}))'
     - name: annotations
@@ -41,7 +43,7 @@ spec:
     - expression: >-
         object.?status.?nodeName == oldObject.?status.?nodeName &&
         object.?status.?address == oldObject.?status.?address &&
-        object.?status.?addresses == oldObject.?status.?addresses &&
+        variables.nodeAddresses[0] == variables.nodeAddresses[1] &&
         object.?status.?ports == oldObject.?status.?ports
       message: an agent may not change where a game server is
       reason: Forbidden

@@ -17,6 +17,7 @@ export interface GamePod {
   readonly serverUid: string;
   /** The path of its network namespace. */
   readonly network: string;
+  readonly ips: readonly string[];
   readonly ports: Readonly<Record<Protocol, number>>;
 }
 
@@ -26,6 +27,7 @@ const port = z.int().min(1).max(65535);
 const record = z.object({
   version: z.literal(1),
   netns: z.string().startsWith('/'),
+  ips: z.array(z.string().transform((cidr) => cidr.replace(/\/\d+$/, ''))),
   args: z
     .string()
     .transform((args): unknown => Object.fromEntries(args.split(';').map((pair) => pair.split('=', 2))))
@@ -41,7 +43,7 @@ const record = z.object({
 
 export function parseRecord(json: string): GamePod {
   try {
-    const { netns, args, annotations } = record.parse(JSON.parse(json));
+    const { netns, ips, args, annotations } = record.parse(JSON.parse(json));
     const [grpc, http] = annotations[ANNOTATIONS.sdkPorts];
     return {
       namespace: args.K8S_POD_NAMESPACE,
@@ -50,6 +52,7 @@ export function parseRecord(json: string): GamePod {
       serverUid: annotations[ANNOTATIONS.serverUid],
       // containerd goes through the link /var/run, which our image may lack.
       network: netns.replace(/^\/var\/run\//, '/run/'),
+      ips,
       ports: { grpc, http },
     };
   } catch (cause) {

@@ -29,7 +29,7 @@ export class Session {
     private readonly link: ClusterLink,
   ) {
     this.key = keyOf(pod);
-    this.record = new ClusterRecord({ namespace: pod.namespace, name: pod.name, uid: pod.serverUid }, link);
+    this.record = new ClusterRecord(pod, link);
     this.game = new Game(this.record, link.clock);
     this.sdk = new SdkServer(this.game, link.clock);
     this.record.onChange(() => this.follow());

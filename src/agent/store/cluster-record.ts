@@ -5,7 +5,7 @@ import { AGENT_ANNOTATIONS } from '../../resources/agent.js';
 import { GameServer } from '../../resources/index.js';
 import { LIMITS } from '../limits.js';
 import { Pace } from '../pace.js';
-import { withMetadata } from '../sdk/edits.js';
+import { withMetadata, withStatus } from '../sdk/edits.js';
 import { ServerRecord, type Versions } from '../sdk/record.js';
 import { mergePatch } from './merge-patch.js';
 import { changesState, rebase, withStateOf } from './rebase.js';
@@ -17,6 +17,12 @@ export interface ClusterLink {
   readonly onError: (error: unknown) => void;
 }
 
+/** The pod has its server's name. */
+interface PodIdentity extends Ref {
+  readonly serverUid: string;
+  readonly ips: readonly string[];
+}
+
 const RETRY = { firstMs: 50, longestMs: 2 * SECOND };
 const CONFLICT_RETRY = { firstMs: 1, longestMs: 50 };
 const WRITE_TIMEOUT_MS = 10 * SECOND;
@@ -25,6 +31,12 @@ const REMEMBERED_WRITES = 8;
 
 const stateIsUnstored = ({ stored, draft }: Versions): boolean => changesState(stored, draft);
 
+function withPodIps(server: GameServer, ips: readonly string[]): GameServer {
+  const { addresses = [] } = server.status;
+  if (ips.length === 0 || addresses.some(({ type }) => type === 'PodIP')) return server;
+  return withStatus(server, { addresses: [...addresses, ...ips.map((address) => ({ type: 'PodIP', address }))] });
+}
+
 /** A GameServer in the cluster. Changes wait in one draft, so an outage of any length queues one object. */
 export class ClusterRecord extends ServerRecord {
   /** Drafts sent on top of the stored version, by their mark. Each names that version, so at most one gets in. */
@@ -32,10 +44,11 @@ export class ClusterRecord extends ServerRecord {
   private readonly closed = new AbortController();
   private readonly pace: Pace;
   private writing: Promise<void> | undefined;
-  private exists = false;
+  /** The stored version as it really is. Absent once the server has gone. */
+  private cached: GameServer | undefined;
 
   constructor(
-    private readonly ref: Ref & { readonly uid: string },
+    private readonly pod: PodIdentity,
     private readonly link: ClusterLink,
   ) {
     super(link.clock);
@@ -43,9 +56,11 @@ export class ClusterRecord extends ServerRecord {
   }
 
   /** Takes each version that the cache shows under our name. */
-  observe(stored: GameServer | undefined): void {
-    this.exists = stored?.metadata.uid === this.ref.uid;
-    if (!stored || !this.exists) return;
+  observe(server: GameServer | undefined): void {
+    this.cached = server?.metadata.uid === this.pod.serverUid ? server : undefined;
+    if (!this.cached) return;
+    // The game sees its pod's address from the start, and that is stored with its first write instead of in one more.
+    const stored = withPodIps(this.cached, this.pod.ips);
     const before = this.versions ?? { stored, draft: stored };
     const ourWrite = this.sent.get(stored.metadata.annotations?.[AGENT_ANNOTATIONS.lastWrite] ?? '');
     this.sent.clear();
@@ -66,7 +81,7 @@ export class ClusterRecord extends ServerRecord {
         cancel();
         resolve();
       };
-      this.link.servers.refresh(this.ref).then(finish, finish);
+      this.link.servers.refresh(this.pod).then(finish, finish);
     });
   }
 
@@ -81,7 +96,7 @@ export class ClusterRecord extends ServerRecord {
 
   private get unstored(): Versions | undefined {
     const { versions } = this;
-    const isOpen = this.exists && !this.closed.signal.aborted;
+    const isOpen = this.cached && !this.closed.signal.aborted;
     return isOpen && versions && mergePatch(versions.stored, versions.draft) ? versions : undefined;
   }
 
@@ -97,7 +112,7 @@ export class ClusterRecord extends ServerRecord {
     for (let failures = 0; this.unstored;) {
       try {
         // This also shows whether a write that got no reply was stored.
-        if (failures > 0) await this.link.servers.refresh(this.ref);
+        if (failures > 0) await this.link.servers.refresh(this.pod);
         else await this.awaitTurn();
         await this.writeOnce();
         failures = 0;
@@ -117,9 +132,8 @@ export class ClusterRecord extends ServerRecord {
   }
 
   private async writeOnce(): Promise<void> {
-    const versions = this.unstored;
-    if (!versions) return;
-    const { stored, draft } = versions;
+    const { cached: stored, unstored: { draft } = {} } = this;
+    if (!stored || !draft) return;
     const mark = randomBytes(6).toString('base64url');
     for (const oldest of [...this.sent.keys()].slice(0, -REMEMBERED_WRITES)) this.sent.delete(oldest);
     this.sent.set(mark, draft);
@@ -127,7 +141,7 @@ export class ClusterRecord extends ServerRecord {
     const { resourceVersion } = stored.metadata;
     const merge = { ...changes, metadata: { ...(changes?.metadata as object), resourceVersion } };
     const { api, servers } = this.link;
-    await servers.track(() => api.patch(GameServer, this.ref, { merge }, { timeoutMs: WRITE_TIMEOUT_MS }));
+    await servers.track(() => api.patch(GameServer, this.pod, { merge }, { timeoutMs: WRITE_TIMEOUT_MS }));
   }
 
   /** A change that the API server will never take must not hold up the game's state. */

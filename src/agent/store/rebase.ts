@@ -1,5 +1,4 @@
-import { type CounterStatus, type GameServer, hasEnded, type ListStatus } from '../../resources/index.js';
-import { ANNOTATIONS } from '../../resources/index.js';
+import { ANNOTATIONS, type CounterStatus, type GameServer, hasEnded, type ListStatus } from '../../resources/index.js';
 import { entryOf, lastAllocated, wasAllocatedSince, withMetadata, withStatus } from '../sdk/edits.js';
 import { mapValues } from '../sdk/message.js';
 

@@ -1,0 +1,119 @@
+// Keeps one agent pod on each minion for the current release. A DaemonSet would not do: its rollout ends the old pod
+// first, and with it the health stream of every game on the node.
+import { type Clock, SECOND } from '../../base/clock.js';
+import { type KubeApi, keyOf, type View, WatchCache, WorkQueue } from '../../kube/index.js';
+import { AGENT_ANNOTATIONS, AGENT_APP } from '../../resources/agent.js';
+import { Node, Pod } from '../../resources/core/index.js';
+import { LABELS, SYSTEM_NAMESPACE } from '../../resources/index.js';
+import { agentPod, type AgentRelease, CONTAINER, REQUESTS, revisionOf } from './agent-pod.js';
+import { type AgentStep, decideAgentStep, hasFinished } from './decide.js';
+
+export type { AgentRelease };
+
+export interface AgentsOptions {
+  readonly api: KubeApi;
+  readonly clock: Clock;
+  readonly nodes: WatchCache<Node>;
+  /** How many game pods a node has. */
+  readonly gamePodsOn: (nodeName: string) => number;
+  /** Has every game pod. */
+  readonly pods: View<Pod>;
+  readonly release: AgentRelease;
+  readonly onError: (error: unknown, nodeName?: string) => void;
+}
+
+interface Context extends AgentsOptions {
+  readonly agents: WatchCache<Pod>;
+  readonly revision: string;
+}
+
+const LOOK_AGAIN_MS = 10 * SECOND;
+// A pod that keeps failing at once is not made again faster than this.
+const AFTER_FAILED_POD_MS = 5 * SECOND;
+
+export const isGamePod = ({ metadata }: Pod): boolean => metadata.labels?.[LABELS.role] === 'gameserver';
+
+async function livePodsOn({ api }: Context, { metadata }: Node): Promise<Pod[]> {
+  const { items } = await api.list(Pod, { fieldSelector: `spec.nodeName=${metadata.name}` });
+  return items.filter((pod) => !hasFinished(pod));
+}
+
+/** On a node with no place for one more pod, the kubelet would end another to admit the agent. */
+async function wouldDisplace(context: Context, node: Node): Promise<boolean> {
+  if (context.gamePodsOn(node.metadata.name) === 0) return false;
+  return (await livePodsOn(context, node)).length >= Number(node.status?.allocatable?.pods ?? Infinity);
+}
+
+/** Says whether it could be done now. Each write comes back as a change, which brings the next step. */
+async function take(step: AgentStep, node: Node, context: Context): Promise<boolean> {
+  const { api, nodes, agents, release, revision } = context;
+  switch (step.do) {
+    case 'nothing':
+      break;
+    case 'announce': {
+      const merge = { metadata: { annotations: { [AGENT_ANNOTATIONS.wanted]: revision } } };
+      await nodes.track(() => api.patch(Node, node.metadata, { merge }));
+      break;
+    }
+    case 'create':
+      if (await wouldDisplace(context, node)) return false;
+      await agents.track(() => api.create(Pod, agentPod(node, release)));
+      break;
+    case 'resize': {
+      const strategic = { spec: { containers: [{ name: CONTAINER, resources: { requests: REQUESTS } }] } };
+      await agents.track(() => api.patch(Pod, step.pod.metadata, { strategic }, { subresource: 'resize' }));
+      break;
+    }
+    case 'deleteIfEmpty':
+      return !(await livePodsOn(context, node)).some(isGamePod) && take({ ...step, do: 'delete' }, node, context);
+    case 'delete': {
+      const { uid, resourceVersion } = step.pod.metadata;
+      const preconditions = { uid, resourceVersion };
+      await agents.trackDelete(step.pod, () => api.delete(Pod, step.pod.metadata, { preconditions }));
+    }
+  }
+  return true;
+}
+
+/** Runs until the signal aborts. The caches that it is given must be running and synced. */
+export async function runAgents(options: AgentsOptions, signal: AbortSignal): Promise<void> {
+  const { api, clock, nodes, pods, gamePodsOn, release, onError } = options;
+  const labelSelector = `${AGENT_APP.label}=${AGENT_APP.value}`;
+  const agents = new WatchCache(api, Pod, { clock, namespace: SYSTEM_NAMESPACE, labelSelector, onError });
+  const agentsByNode = agents.index(({ spec }) => spec.nodeName);
+  const context = { ...options, agents, revision: revisionOf(release) };
+
+  const queue = new WorkQueue({
+    clock,
+    concurrency: 8,
+    onError: (name, error) => onError(error, name),
+    async reconcile(name) {
+      const node = nodes.get(name);
+      if (!node) return undefined;
+      const hasGames = gamePodsOn(name) > 0;
+      const step = decideAgentStep({ node, agents: agentsByNode.get(name), hasGames, revision: context.revision });
+      if (step.do === 'delete' && step.pod.status?.phase === 'Failed') {
+        const age = clock.now() - Date.parse(step.pod.metadata.creationTimestamp ?? '');
+        if (age < AFTER_FAILED_POD_MS) return AFTER_FAILED_POD_MS - age;
+      }
+      return (await take(step, node, context)) ? undefined : LOOK_AGAIN_MS;
+    },
+  });
+
+  const followPod = (before: Pod | undefined, after: Pod | undefined): void => {
+    const name = (after ?? before)?.spec.nodeName;
+    if (name) queue.add(name);
+  };
+  const stops = [
+    nodes.onChange((_before, after) => after && queue.add(keyOf(after.metadata))),
+    pods.onChange(followPod),
+    agents.onChange(followPod),
+  ];
+  for (const node of nodes.values()) queue.add(keyOf(node.metadata));
+  const work = agents.synced(signal).then(
+    () => queue.run(signal),
+    () => undefined,
+  );
+  await Promise.all([agents.run(signal), work]);
+  for (const stop of stops) stop();
+}
