@@ -28,8 +28,7 @@ const HTTP_STATUS: Partial<Record<Code, number>> = {
 
 const invalid = (message: string): ConnectError => new ConnectError(message, Code.InvalidArgument);
 
-/** The request's JSON object, or nothing if it has no body. */
-export async function readJsonBody(request: Readable, maxBytes: number): Promise<JsonObject | undefined> {
+export async function readBodyText(request: Readable, maxBytes: number): Promise<string> {
   const parts: Buffer[] = [];
   let size = 0;
   // Destroying the request would take the reply's socket with it.
@@ -39,7 +38,12 @@ export async function readJsonBody(request: Readable, maxBytes: number): Promise
     parts.push(part);
   }
   // Trimming also drops a byte order mark, and some engines send their string's closing NUL.
-  const text = Buffer.concat(parts).toString('utf8').replace(/\0$/, '').trim();
+  return Buffer.concat(parts).toString('utf8').replace(/\0$/, '').trim();
+}
+
+/** The request's JSON object, or nothing if it has no body. */
+export async function readJsonBody(request: Readable, maxBytes: number): Promise<JsonObject | undefined> {
+  const text = await readBodyText(request, maxBytes);
   if (text === '') return undefined;
   let body: unknown;
   try {

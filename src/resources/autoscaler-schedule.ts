@@ -7,7 +7,12 @@ import { parseDuration } from '../base/duration.js';
 const HEAD_START_MS = 90 * SECOND;
 
 function cronOf(pattern: string, timezone?: string): Cron {
-  return new Cron(pattern.trim(), { timezone: timezone || 'UTC', mode: '5-part' });
+  // Agones takes `5/20` for `5-59/20`, and `?` for `*`.
+  return new Cron(pattern.trim().replaceAll('?', '*'), {
+    timezone: timezone || 'UTC',
+    mode: '5-part',
+    sloppyRanges: true,
+  });
 }
 
 function succeeds(attempt: () => unknown): boolean {

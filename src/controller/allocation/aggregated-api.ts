@@ -1,0 +1,110 @@
+// GameServerAllocation, as the API server passes it on.
+import type { IncomingMessage, ServerResponse } from 'node:http';
+import type { TLSSocket } from 'node:tls';
+import { parse as parseYaml } from 'yaml';
+import type { Clock } from '../../base/clock.js';
+import { messageOf } from '../../base/errors.js';
+import { readBodyText, sendJson } from '../../base/rest-json.js';
+import { isTransient, type Status } from '../../kube/index.js';
+import {
+  admitAllocation,
+  fieldName,
+  formatProblem,
+  GameServerAllocation,
+  type Problem,
+} from '../../resources/index.js';
+import { type Allocate, MAX_REQUEST_BYTES } from './reply.js';
+
+const { apiVersion, kind, plural } = GameServerAllocation;
+const ROOT = `/apis/${apiVersion}`;
+const COLLECTION = new RegExp(`^${ROOT}/namespaces/([^/]+)/${plural}$`);
+
+const DISCOVERY = {
+  apiVersion: 'v1',
+  kind: 'APIResourceList',
+  groupVersion: apiVersion,
+  resources: [
+    { name: plural, singularName: kind.toLowerCase(), namespaced: true, kind, verbs: ['create'], shortNames: ['gsa'] },
+  ],
+};
+
+// Without an answer the API server would log an error and ask again for ever.
+const DOCUMENTS: ReadonlyMap<string, object> = new Map<string, object>([
+  [ROOT, DISCOVERY],
+  ['/openapi/v2', { swagger: '2.0', info: { title: apiVersion, version: 'v1' }, paths: {} }],
+  ['/openapi/v3', { paths: {} }],
+]);
+
+export interface AggregatedApiPorts {
+  readonly allocate: Allocate;
+  readonly clock: Clock;
+  readonly isFrontProxy: (socket: TLSSocket) => boolean;
+}
+
+type Reply = readonly [code: number, body: object];
+
+const refusal = (status: Status): Reply => [
+  status.code,
+  { apiVersion: 'v1', kind: 'Status', status: 'Failure', ...status },
+];
+
+export function aggregatedApi(
+  ports: AggregatedApiPorts,
+): (request: IncomingMessage, response: ServerResponse) => Promise<void> {
+  return async (request, response) => {
+    const reply = await answer(ports, request).catch((error: unknown) => {
+      const [code, reason] = isTransient(error) ? [503, 'ServiceUnavailable'] : [500, 'InternalError'];
+      return refusal({ code, reason, message: messageOf(error) });
+    });
+    request.resume();
+    sendJson(response, ...reply);
+  };
+}
+
+async function answer({ allocate, clock, isFrontProxy }: AggregatedApiPorts, request: IncomingMessage): Promise<Reply> {
+  const { pathname, searchParams } = new URL(request.url ?? '/', 'https://controller');
+  const document = request.method === 'GET' && DOCUMENTS.get(pathname);
+  if (document) return [200, document];
+  if (!pathname.startsWith(`${ROOT}/`))
+    return refusal({ code: 404, reason: 'NotFound', message: `${pathname} is not served` });
+  if (!isFrontProxy(request.socket as TLSSocket)) {
+    return refusal({ code: 401, reason: 'Unauthorized', message: 'Allocations must come through the Kubernetes API.' });
+  }
+  const [, namespace] = COLLECTION.exec(pathname) ?? [];
+  if (!namespace || request.method !== 'POST') {
+    const message = `A ${kind} is never stored. It can only be created, in a namespace: use kubectl create.`;
+    return refusal({ code: 405, reason: 'MethodNotAllowed', message });
+  }
+
+  let manifest: unknown;
+  try {
+    const text = await readBodyText(request, MAX_REQUEST_BYTES);
+    manifest = request.headers['content-type']?.includes('yaml')
+      ? parseYaml(text, { version: '1.1' })
+      : JSON.parse(text);
+  } catch (error) {
+    return refusal({ code: 400, reason: 'BadRequest', message: `Cannot read the ${kind}: ${messageOf(error)}` });
+  }
+  const admitted = admitAllocation(manifest);
+  if (!admitted.ok) return invalid(admitted.problems);
+  const { metadata, spec } = admitted.value;
+  const status = await allocate(namespace, admitted.value, searchParams.has('dryRun'));
+  const name = status.gameServerName || metadata.name;
+  const creationTimestamp = new Date(clock.now()).toISOString().replace(/\.\d+/, '');
+  return [201, { apiVersion, kind, metadata: { ...metadata, name, namespace, creationTimestamp }, spec, status }];
+}
+
+function invalid(problems: readonly Problem[]): Reply {
+  const causes = problems.map(({ path, message }) => ({
+    reason: 'FieldValueInvalid',
+    field: fieldName(path),
+    message,
+  }));
+  const details = { kind, group: apiVersion.split('/')[0], causes };
+  return refusal({
+    code: 422,
+    reason: 'Invalid',
+    message: `${kind} is invalid: ${problems.map(formatProblem).join('; ')}`,
+    details,
+  });
+}

@@ -1,0 +1,28 @@
+import { type AllocationRequest, type AllocationStatus, ANNOTATIONS } from '../../resources/index.js';
+import type { Outcome } from './allocator.js';
+
+/** What both ways in call. It throws a 503 while this controller does not lead. */
+export type Allocate = (namespace: string, request: AllocationRequest, dryRun?: boolean) => Promise<AllocationStatus>;
+
+export const MAX_REQUEST_BYTES = 1024 * 1024;
+
+export function statusOf(outcome: Outcome): AllocationStatus {
+  const source = 'local';
+  if (outcome.state !== 'Allocated') return { state: outcome.state, gameServerName: '', source };
+  const { name, labels, annotations: all = {} } = outcome.server.metadata;
+  const { [ANNOTATIONS.servedRequests]: _, ...annotations } = all;
+  const { ports, address, addresses, nodeName, counters, lists } = outcome.server.status;
+  const metadata = { labels, annotations };
+  return {
+    state: 'Allocated',
+    gameServerName: name,
+    ports,
+    address,
+    addresses,
+    nodeName,
+    source,
+    metadata,
+    counters,
+    lists,
+  };
+}

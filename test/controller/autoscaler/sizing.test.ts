@@ -1,0 +1,50 @@
+import { expect, test } from 'vitest';
+import { sizeForBuffer, sizeForCapacity } from '../../../src/controller/autoscaler/sizing.js';
+
+test.each([
+  { rule: 'adds the buffer to the matches', bufferSize: 2, allocated: 5, replicas: 7 },
+  { rule: 'takes a percentage of the new total, rounded up', bufferSize: '20%', allocated: 5, replicas: 7 },
+  { rule: 'does not round up an exact percentage', bufferSize: '30%', allocated: 7, replicas: 10 },
+  { rule: 'keeps the minimum', bufferSize: '20%', allocated: 0, replicas: 3, limited: true },
+  { rule: 'keeps the maximum', bufferSize: 2, allocated: 19, replicas: 20, limited: true },
+])('Buffer $rule', ({ bufferSize, allocated, replicas, limited = false }) => {
+  expect(sizeForBuffer({ bufferSize, minReplicas: 3, maxReplicas: 20 }, allocated)).toEqual({ replicas, limited });
+});
+
+const of10 = (...counts: number[]) => counts.map((count) => ({ count, capacity: 10 }));
+
+test.each([
+  { rule: 'fills an empty fleet', bufferSize: 25, replicas: 3 },
+  { rule: 'counts the room left in matches', bufferSize: 5, matches: of10(5, 10), replicas: 2 },
+  { rule: 'adds a server for any shortfall', bufferSize: 6, matches: of10(5, 10), replicas: 3 },
+  { rule: 'removes what the buffer does not need', bufferSize: 15, idle: of10(0, 0, 0, 0), replicas: 2 },
+  { rule: 'goes by the servers that would stay', bufferSize: 15, idle: of10(9, 9, 0, 0, 0), replicas: 4 },
+  { rule: 'goes by the free room of a new server', bufferSize: 8, fresh: { count: 8, capacity: 10 }, replicas: 4 },
+  { rule: 'takes a percentage from what is allocated', bufferSize: '50%', matches: of10(10, 6), replicas: 4 },
+  { rule: 'never goes below one server', bufferSize: '50%', idle: of10(0, 0), replicas: 1 },
+  { rule: 'reaches the minimum', bufferSize: 5, minCapacity: 31, replicas: 4, limited: true },
+  { rule: 'stays within the maximum', bufferSize: 30, maxCapacity: 39, matches: of10(10), replicas: 3, limited: true },
+  { rule: 'may meet the maximum exactly', bufferSize: 30, maxCapacity: 30, replicas: 3 },
+  {
+    rule: 'never asks for fewer than the matches',
+    bufferSize: 5,
+    maxCapacity: 10,
+    matches: of10(10, 10),
+    replicas: 2,
+    limited: true,
+  },
+])('Counter or List $rule', (row) => {
+  const { bufferSize, minCapacity = 0, maxCapacity = 1000, matches = [], idle = [], replicas, limited = false } = row;
+  const fresh = row.fresh ?? { count: 0, capacity: 10 };
+  const allocatedCount = matches.reduce((total, { count }) => total + count, 0);
+  const size = sizeForCapacity(
+    { key: 'k', bufferSize, minCapacity, maxCapacity },
+    { matches, idle, fresh, allocatedCount },
+  );
+  expect(size).toEqual({ replicas, limited });
+});
+
+test('a template with no free room gives no size', () => {
+  const rooms = { matches: [], idle: [], fresh: { count: 3, capacity: 3 }, allocatedCount: 0 };
+  expect(sizeForCapacity({ key: 'k', bufferSize: 1, minCapacity: 0, maxCapacity: 9 }, rooms)).toBeUndefined();
+});
