@@ -56,9 +56,12 @@ export async function createDisk(
 /** containerd never changes a blob or a finished snapshot, so machines share them by hard links. Its databases it does. */
 async function copyImageStore(image: MachineImage, disk: string): Promise<void> {
   const [from, to] = [join(image.software, 'containerd'), join(disk, 'containerd')];
-  await attempt(['cp', '--archive', '--link', from, disk]);
-  // Links fail between file systems.
-  await run(['cp', '--archive', '--update', '--reflink=auto', from, disk]);
+  const copy = (how: string): Promise<string> => run(['cp', '--archive', how, from, disk]);
+  await copy('--link').catch(async () => {
+    // Links fail between file systems.
+    await rm(to, { recursive: true, force: true });
+    await copy('--reflink=auto');
+  });
   for (const database of [
     'io.containerd.metadata.v1.bolt/meta.db',
     'io.containerd.snapshotter.v1.overlayfs/metadata.db',
