@@ -9,7 +9,7 @@ export interface SettingInfo {
   /** What stands for the flag's value in --help. A switch has none. */
   readonly value?: string;
   readonly fallback?: string | number;
-  /** The flag may be repeated, and takes commas too. */
+  /** The flag may be repeated. */
   readonly many?: boolean;
 }
 
@@ -54,6 +54,11 @@ export const CATALOG: Readonly<Record<SettingKey, SettingInfo>> = {
   nodeCidr: { value: 'range', about: "the nodes' addresses; else the first /21 of the VPC" },
   podCidr: { value: 'range', about: "the pods' addresses", fallback: DEFAULTS.podCidr },
   serviceCidr: { value: 'range', about: "the Services' addresses", fallback: DEFAULTS.serviceCidr },
+  routeQuota: {
+    value: 'n',
+    about: 'the routes that this account allows in a route table, if AWS has raised that',
+    fallback: DEFAULTS.routeQuota,
+  },
   image: { value: 'ami', about: 'the machine image; else the newest Debian 13' },
   nodeImage: {
     value: 'image',

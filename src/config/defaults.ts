@@ -11,6 +11,7 @@ export const DEFAULTS = {
   vpcCidr: '10.0.0.0/16',
   podCidr: '10.128.0.0/13',
   serviceCidr: '10.96.0.0/16',
+  routeQuota: 500,
   portRange: '7000-8000',
   adminCidr: ['0.0.0.0/0'],
 } as const;

@@ -30,6 +30,7 @@ export function resolveSettings(given: GivenSettings, stored?: ClusterSettings):
     nodeCidr: nodeCidr ?? withPrefix(vpcCidr, Math.max(NODE_PREFIX, parseCidr(vpcCidr).prefix)),
     podCidr: said('podCidr') ?? DEFAULTS.podCidr,
     serviceCidr: said('serviceCidr') ?? DEFAULTS.serviceCidr,
+    routeQuota: said('routeQuota') ?? DEFAULTS.routeQuota,
     portRange: said('portRange') ?? DEFAULTS.portRange,
     portRanges: said('portRanges') ?? {},
     reservedPorts: said('reservedPorts') ?? [],

@@ -57,6 +57,7 @@ const SHAPE: { [K in SettingKey]: z.ZodType<SettingsInput[K]> } = {
   nodeCidr: value.cidr,
   podCidr: value.cidr,
   serviceCidr: value.cidr,
+  routeQuota: value.wholeNumber(1, 1000),
   image: value.matching(/^ami-[0-9a-f]{8,17}$/, 'an AMI id, such as ami-0123456789abcdef0'),
   nodeImage: value.matching(/^[a-z0-9][\w.:/@-]{0,500}$/, 'a container image, such as docker.io/library/node:24-slim'),
 };
@@ -65,3 +66,9 @@ export const settingsSchema = z.strictObject(
   Object.fromEntries(SETTING_KEYS.map((key) => [key, SHAPE[key].describe(CATALOG[key].about).optional()])),
   'expected settings, as `key: value` lines',
 ) as z.ZodType<SettingsInput>;
+
+/** For editors. It describes the usual way to write each value; a few others are read too. */
+export const settingsJsonSchema = (): object => ({
+  title: 'kube-up.yaml',
+  ...z.toJSONSchema(settingsSchema, { target: 'draft-7' }),
+});

@@ -39,6 +39,8 @@ export interface ClusterSettings {
   readonly nodeCidr: string;
   readonly podCidr: string;
   readonly serviceCidr: string;
+  /** How many routes the account allows in a route table. Each node takes one. */
+  readonly routeQuota: number;
   /** Such as `7000-8000`. */
   readonly portRange: string;
   /** More ranges, which a game's port picks by name. */

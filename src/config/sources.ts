@@ -4,7 +4,7 @@ import { FLAG_KEYS, flagOf, type SettingKey, variableOf } from './catalog.js';
 import { checkSettings, type FieldPath, formatPath } from './check.js';
 import type { GivenSettings, SettingsInput } from './settings.js';
 import { faultAt, readTextFile } from './text-file.js';
-import { isFile, type Variable, type Variables } from './variables.js';
+import { isFile, type Variable, type Variables, variablesIn } from './variables.js';
 import { parseYaml } from './yaml-file.js';
 
 export interface Source {
@@ -69,6 +69,9 @@ export async function loadSettings({ flags, variables, cwd, file = usualFile(cwd
 
 /** Checks the text of a settings file. */
 export const parseSettingsFile = (text: string, file: string): SettingsInput => fileLayer(text, file).values;
+
+export const settingsInEnvFile = (text: string, file: string, flagVariables: readonly string[]): SettingsInput =>
+  variableLayer('file', variablesIn(text, file, flagVariables)).values;
 
 function usualFile(cwd: string): string | undefined {
   const found = SETTINGS_FILES.filter((name) => isFile(join(cwd, name)));

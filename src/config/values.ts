@@ -117,11 +117,18 @@ const plainText = (least: number, most: number): z.ZodString =>
       `expected ${least} to ${most} characters on one line, with no space at either end`,
     );
 
-export const tagKey = plainText(1, 128).refine(
+// Tags also go on SSM parameters, whose rule is stricter than EC2's.
+const tagText = (least: number, most: number): z.ZodString =>
+  plainText(least, most).refine(
+    (text) => /^[\p{L}\p{Zs}\p{N}_.:/=+@-]*$/u.test(text),
+    'expected only letters, digits, spaces and _ . : / = + - @, as AWS requires',
+  );
+
+export const tagKey = tagText(1, 128).refine(
   (key) => !/^(aws:|kube-up\.dev\/|kubernetes\.io\/cluster\/)/i.test(key) && key !== 'Name',
   'expected a key of your own: Name, aws:, kube-up.dev/ and kubernetes.io/cluster/ are reserved',
 );
 
-export const tagValue = plainText(0, 256);
+export const tagValue = tagText(0, 256);
 
 export const awsName = plainText(1, 255);

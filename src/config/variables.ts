@@ -38,19 +38,33 @@ export async function readVariables(env: NodeJS.ProcessEnv, cwd: string, flags: 
 
   // A Python virtual environment is often a folder of this name.
   const path = join(cwd, ENV_FILE);
-  const assignments = parseEnvFile(isFile(path) ? await readTextFile(path, ENV_FILE) : '', ENV_FILE);
+  const envFile = variablesIn(isFile(path) ? await readTextFile(path, ENV_FILE) : '', ENV_FILE, flags);
+  for (const name of NEVER_FROM_A_FILE) {
+    const place = envFile.get(name)?.place;
+    if (envFile.delete(name)) warnings.push(`${place} is ignored: it never comes from a file.`);
+  }
   // Half of one login with half of another would sign as nobody, or as the wrong account.
-  const hasIdentity = IDENTITY_VARIABLES.some((name) => environment.has(name));
-  const envFile = new Map<string, Variable>();
-  for (const [name, { value, line }] of assignments) {
-    if (!known.includes(name) && !/^aws_/i.test(name)) {
-      throw faultAt(ENV_FILE, line, `${name} is not a variable of kube-up.${didYouMean(name, known)}`);
-    }
-    const place = `${ENV_FILE}:${line}: ${name}`;
-    if (NEVER_FROM_A_FILE.includes(name)) warnings.push(`${place} is ignored: it never comes from a file.`);
-    else if (value && !(hasIdentity && IDENTITY_VARIABLES.includes(name))) envFile.set(name, { value, place });
+  if (IDENTITY_VARIABLES.some((name) => environment.has(name))) {
+    const ignored = IDENTITY_VARIABLES.filter((name) => envFile.delete(name) && !environment.has(name));
+    if (ignored.length > 0)
+      warnings.push(`The environment has an AWS login, so ${ENV_FILE}'s ${ignored.join(', ')} is ignored.`);
   }
   return { environment, envFile, warnings };
+}
+
+/** The variables that the text of a .env file sets. */
+export function variablesIn(text: string, file: string, flags: readonly string[]): Map<string, Variable> {
+  const known = [...flags, ...FOLDER_VARIABLES];
+  const variables = new Map<string, Variable>();
+  for (const [written, { value, line }] of parseEnvFile(text, file)) {
+    // AWS's own credentials file has these names in lower case, and gets pasted from.
+    const name = /^aws_/.test(written) ? written.toUpperCase() : written;
+    if (!known.includes(name) && !name.startsWith('AWS_')) {
+      throw faultAt(file, line, `${name} is not a variable of kube-up.${didYouMean(name, known)}`);
+    }
+    if (value) variables.set(name, { value, place: `${file}:${line}: ${name}` });
+  }
+  return variables;
 }
 
 /** What .env adds to the environment, for the AWS SDK and for finding our folders. */
