@@ -1,0 +1,169 @@
+import { once } from 'node:events';
+import { type IncomingMessage, request } from 'node:http';
+import { describe, expect, test } from 'vitest';
+import { DAY, SECOND } from '../../src/base/clock.js';
+import { VirtualClock } from '../support/virtual-clock.js';
+import { officialSdk, restWatch, type Shown, webSocketWatch } from './support/clients.js';
+import { tourWithOfficialSdk, tourWithRest } from './support/every-call.js';
+import { manifest, startSdk } from './support/servers.js';
+
+test('the official Node SDK goes through every call', async () => {
+  const sdk = await officialSdk((await startSdk()).grpcPort);
+  const states: string[] = [];
+  const note = ({ status }: Shown) => states.at(-1) !== status.state && states.push(status.state);
+  await sdk('watchGameServer', note, () => undefined);
+  await expect.poll(() => states).toEqual(['Scheduled']);
+  await tourWithOfficialSdk(sdk);
+  await sdk('shutdown');
+  await expect.poll(() => states).toEqual(['Scheduled', 'Ready', 'Reserved', 'Ready', 'Allocated', 'Shutdown']);
+});
+
+test('a REST game goes through every call', async () => {
+  await tourWithRest((await startSdk()).rest);
+});
+
+test('a watch sends the server and then each change, as lines and over a WebSocket', async () => {
+  const { rest, httpPort } = await startSdk();
+  const watches = [await restWatch(httpPort), webSocketWatch(httpPort)];
+  const states = () => watches.map(({ events }) => events.map(({ result }) => result.status.state).join());
+  await expect.poll(states).toEqual(['Scheduled', 'Scheduled']);
+  await rest('POST', '/ready');
+  await rest('POST', '/shutdown');
+  await expect.poll(states).toEqual(['Scheduled,Ready,Shutdown', 'Scheduled,Ready,Shutdown']);
+});
+
+describe('REST', () => {
+  test("keeps the messages' own field names, zero values, and int64 as text", async () => {
+    const { rest } = await startSdk({ clock: new VirtualClock(1_800_000_000_500) });
+    expect((await rest('GET', '/gameserver')).body).toEqual({
+      object_meta: {
+        name: 'one',
+        namespace: 'default',
+        uid: expect.any(String),
+        resource_version: '1',
+        generation: '1',
+        creation_timestamp: '1800000000',
+        deletion_timestamp: '0',
+        annotations: { 'agones.dev/sdk-version': expect.any(String) },
+        labels: {},
+      },
+      spec: { health: { disabled: false, period_seconds: 5, failure_threshold: 3, initial_delay_seconds: 5 } },
+      status: {
+        state: 'Scheduled',
+        address: '127.0.0.1',
+        addresses: [{ type: 'InternalIP', address: '127.0.0.1' }],
+        ports: [{ name: 'default', port: 7654 }],
+        players: { count: '0', capacity: '2', ids: [] },
+        counters: { rooms: { count: '1', capacity: '10' } },
+        lists: { teams: { capacity: '3', values: ['red'] } },
+      },
+    });
+  });
+
+  test.each([
+    ['an unknown counter', 'GET /v1beta1/counters/nope', undefined, 500, 2, 'counter not found'],
+    ["a name from Object's prototype", 'GET /v1beta1/lists/constructor', undefined, 500, 2, 'list not found'],
+    ['an empty counter update', 'PATCH /v1beta1/counters/rooms', {}, 500, 2, 'invalid argument'],
+    ['a count above the capacity', 'PATCH /v1beta1/counters/rooms', { count: 11, countDiff: -5 }, 500, 2, 'not 11'],
+    ['a count below zero', 'PATCH /v1beta1/counters/rooms', { capacity: 5, countDiff: -2 }, 500, 2, 'not -1'],
+    ['a negative capacity', 'PATCH /v1beta1/counters/rooms', { capacity: -1 }, 500, 2, 'out of range'],
+    ['a list capacity above 1000', 'PATCH /v1beta1/lists/teams', { capacity: 1001 }, 500, 2, 'out of range'],
+    ['a value twice', 'POST /v1beta1/lists/teams:addValue', { value: 'red' }, 500, 2, 'already exists'],
+    ['removing an absent value', 'POST /v1beta1/lists/teams:removeValue', { value: 'x' }, 500, 2, 'not found'],
+    ['a label key with a slash', 'PUT /metadata/label', { key: 'a/b', value: 'c' }, 400, 3, 'invalid key'],
+    ['a key too long with its prefix', 'PUT /metadata/label', { key: 'k'.repeat(60) }, 400, 3, 'invalid key'],
+    ['an empty annotation key', 'PUT /metadata/annotation', { value: 'c' }, 400, 3, 'invalid key'],
+    ['a number that is none', 'POST /reserve', { seconds: 'soon' }, 400, 3, 'seconds'],
+    ['a body that is not JSON', 'POST /ready', '{nope', 400, 3, 'not JSON'],
+    ['a body that is a list', 'POST /ready', [], 400, 3, 'JSON object'],
+    ['a broken escape', 'GET /v1beta1/lists/%zz', undefined, 400, 3, 'not valid in a path'],
+    ['an unknown route', 'GET /gameserver/other', undefined, 404, 5, 'no route'],
+  ])('refuses %s and changes nothing', async (_case, route, body, status, code, words) => {
+    const { rest } = await startSdk();
+    const [method, path] = route.split(' ') as [string, string];
+    const error = { code, message: expect.stringContaining(words), details: [] };
+    expect(await rest(method, path, body)).toEqual({ status, body: error });
+    expect((await rest('GET', '/gameserver')).body.object_meta.generation).toBe('1');
+  });
+
+  test.each([
+    ['a byte order mark and a line end', '\uFEFF{"count": 4}\r\n'],
+    ['a closing NUL', '{"count": 4}\0'],
+    ['unknown keys', '{"count": "4", "colour": "red"}'],
+    ['nulls for the other fields', '{"name": null, "count": 4, "capacity": null, "countDiff": null}'],
+  ])('reads a body with %s', async (_case, body) => {
+    const { rest } = await startSdk();
+    expect((await rest('PATCH', '/v1beta1/counters/rooms', body)).body).toMatchObject({ count: '4', capacity: '10' });
+  });
+
+  test('answers a client that offers to upgrade to HTTP/2', async () => {
+    const { httpPort: port, rest } = await startSdk();
+    const headers = { connection: 'Upgrade, HTTP2-Settings', upgrade: 'h2c', 'http2-settings': '' };
+    const call = request({ host: '127.0.0.1', port, method: 'PUT', path: '/alpha/player/capacity', headers });
+    const [reply] = (await once(call.end('{"count": 9}'), 'response')) as [IncomingMessage];
+    expect(reply.resume().statusCode).toBe(200);
+    expect((await rest('GET', '/alpha/player/capacity')).body).toEqual({ count: '9' });
+  });
+});
+
+test('a lower capacity cuts a counter and a list, and a full one takes no more', async () => {
+  const { rest } = await startSdk();
+  expect((await rest('PATCH', '/v1beta1/counters/rooms', { capacity: 0 })).body.count).toBe('0');
+  const list = await rest('PATCH', '/v1beta1/lists/teams', { capacity: 2, values: ['a', 'a', 'b', 'c'] });
+  expect(list.body.values).toEqual(['a', 'b']);
+  expect((await rest('POST', '/v1beta1/lists/teams:addValue', { value: 'd' })).status).toBe(500);
+  for (const playerID of ['a', 'b']) await rest('POST', '/alpha/player/connect', { playerID });
+  expect((await rest('POST', '/alpha/player/connect', { playerID: 'c' })).body.message).toContain('at capacity');
+});
+
+test('the largest int64 serves as a capacity', async () => {
+  const { rest } = await startSdk();
+  await rest('PATCH', '/v1beta1/counters/rooms', { capacity: '9223372036854775807' });
+  const { body } = await rest('GET', '/gameserver');
+  expect(body.status.counters.rooms.capacity).toBe(String(Number.MAX_SAFE_INTEGER));
+});
+
+test.each([
+  { rule: 'a reservation runs out', calls: [['/reserve', 60]], state: 'Ready' },
+  { rule: 'one with no time does not', calls: [['/reserve', 0]], state: 'Reserved' },
+  { rule: 'nor does the longest', calls: [['/reserve', '9223372036854775807']], state: 'Reserved' },
+  { rule: 'Allocate ends its timer', calls: [['/reserve', 60], ['/allocate']], state: 'Allocated' },
+  { rule: 'nothing follows Shutdown', calls: [['/reserve', 60], ['/shutdown'], ['/ready']], state: 'Shutdown' },
+  { rule: 'Ready follows a match', calls: [['/allocate'], ['/ready']], state: 'Ready' },
+])('$rule', async ({ calls, state }) => {
+  const clock = new VirtualClock();
+  const { rest } = await startSdk({ clock });
+  for (const [path, seconds] of calls) await rest('POST', String(path), { seconds });
+  await clock.advance(DAY + SECOND);
+  expect((await rest('GET', '/gameserver')).body.status.state).toBe(state);
+});
+
+describe('with no cluster', () => {
+  test('needs no manifest, and reports each change', async () => {
+    const lines: string[] = [];
+    const { rest } = await startSdk({ gameServer: undefined, onEvent: (line) => lines.push(line) });
+    await rest('POST', '/ready');
+    await rest('POST', '/ready');
+    expect(lines).toEqual(['{"status":{"state":"Ready"}}']);
+  });
+
+  test("takes a Fleet's template", async () => {
+    const template = { metadata: { labels: { mode: 'duel' } }, spec: manifest('').spec };
+    const gameServer = { apiVersion: 'agones.dev/v1', kind: 'Fleet', metadata: { name: 'duels' }, spec: { template } };
+    const { body } = await (await startSdk({ gameServer })).rest('GET', '/gameserver');
+    expect(body.object_meta).toMatchObject({ name: 'duels', labels: { mode: 'duel' } });
+  });
+
+  test.each([
+    [manifest('one', { counters: { rooms: { count: -1 } } }), 'spec.counters.rooms.count'],
+    [{ kind: 'Pod' }, 'a GameServer or a Fleet, not "Pod"'],
+    [null, 'not valid'],
+  ])('refuses a wrong manifest', async (gameServer, words) => {
+    await expect(startSdk({ gameServer })).rejects.toThrow(words);
+  });
+
+  test('says which port is taken', async () => {
+    const { httpPort } = await startSdk();
+    await expect(startSdk({ httpPort })).rejects.toThrow(`127.0.0.1:${httpPort}: the port is in use`);
+  });
+});
