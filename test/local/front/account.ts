@@ -1,6 +1,10 @@
 import type { EC2, RunInstancesRequest } from '@aws-sdk/client-ec2';
+import { clientsFor, type CloudOptions, type TestCloud } from '../../support/cloud.js';
+import { VirtualClock } from '../../support/virtual-clock.js';
 
 export const DEBIAN_AMD64 = 'ami-0deb13a0d64000002';
+
+export const DELAYS = { bootMs: 8000, haltMs: 4000, lingerMs: 3000 };
 
 /** The code that a call is refused with, or `ok`. */
 export const outcomeOf = (call: Promise<unknown>) =>
@@ -48,4 +52,19 @@ export async function makeNetwork(ec2: EC2, subnetCidr = '10.0.0.0/24') {
       (await ec2.createNetworkInterface({ SubnetId, Groups: [GroupId], PrivateIpAddress })).NetworkInterface!
         .NetworkInterfaceId!,
   };
+}
+
+/** The SDK as a user's program has it, beside the inspector's in `cloud.ec2`. */
+export const userOf = (cloud: TestCloud) => clientsFor(cloud.endpoint, 'testing');
+
+/** Restarts the front on a clock that only the test moves, with no lag and no empty pages unless it asks. */
+export async function stillCloud(cloud: TestCloud, options: CloudOptions = {}) {
+  const clock = new VirtualClock();
+  await cloud.reset({ clock, visibleAfterMs: 0, emptyPages: false, ...DELAYS, ...options });
+  const pass = async (ms: number) => {
+    await clock.advance(ms);
+    // The front answers this only once it has recorded what fell due.
+    await cloud.ec2.describeImages({ ImageIds: [DEBIAN_AMD64] });
+  };
+  return { clock, pass, ...userOf(cloud) };
 }
