@@ -1,0 +1,91 @@
+import type { IncomingMessage, ServerResponse } from 'node:http';
+import type { Logger } from 'pino';
+import { Registry } from 'prom-client';
+import type { Clock } from '../base/clock.js';
+import { messageOf } from '../base/errors.js';
+import type { Kind, KubeObject } from '../base/kube-object.js';
+import type { ControllerSettings } from '../install/controller-settings.js';
+import { isConflict, type KubeApi, type Reconcile, WatchCache, WorkQueue } from '../kube/index.js';
+import { Node, Pod } from '../resources/core/index.js';
+import { Fleet, GameServer, GameServerSet } from '../resources/index.js';
+import { Census } from './census.js';
+import { Events } from './events.js';
+import { leanPod, leanNode, templateSharer } from './lean.js';
+import { PortAllocator } from './ports/allocator.js';
+import { StartFailures } from './sets/start-failures.js';
+
+/** All that the controller gets from outside. A simulation supplies its own. */
+export interface Environment {
+  readonly api: KubeApi;
+  readonly clock: Clock;
+  /** From 0 up to 1, for names. */
+  readonly random: () => number;
+  readonly log: Logger;
+  readonly settings: ControllerSettings;
+}
+
+interface Caches {
+  readonly fleets: WatchCache<Fleet>;
+  readonly sets: WatchCache<GameServerSet>;
+  readonly servers: WatchCache<GameServer>;
+  /** Every pod and node, cut down as in lean.ts: patch them, never replace them. */
+  readonly pods: WatchCache<Pod>;
+  readonly nodes: WatchCache<Node>;
+}
+
+/** What the parts share. The caches are filled only while this process leads. */
+export interface Context extends Environment, Caches {
+  readonly metrics: Registry;
+  readonly events: Events;
+  readonly census: Census;
+  readonly ports: PortAllocator;
+  readonly startFailures: StartFailures;
+}
+
+export type Handler = (request: IncomingMessage, response: ServerResponse) => void | Promise<void>;
+
+/** One duty of the controller. It is made once, and may lead several times. */
+export interface Part {
+  /** Runs for one term as leader, once the caches are full, and returns after the signal aborts. */
+  lead?(signal: AbortSignal): Promise<unknown>;
+  /** Handlers on the TLS port, by the start of their path. They are served whether we lead or not. */
+  readonly routes?: Readonly<Record<string, Handler>>;
+}
+
+export function createContext(environment: Environment): Context {
+  const { api, clock, log, settings } = environment;
+  const cache = <T extends KubeObject>(kind: Kind<T>, trim?: (object: T) => T): WatchCache<T> =>
+    new WatchCache(api, kind, {
+      clock,
+      trim,
+      onError: (error) => log.warn({ watch: kind.plural }, messageOf(error)),
+    });
+  const caches: Caches = {
+    fleets: cache(Fleet),
+    sets: cache(GameServerSet),
+    servers: cache(GameServer, templateSharer()),
+    pods: cache(Pod, leanPod),
+    nodes: cache(Node, leanNode),
+  };
+  return {
+    ...environment,
+    ...caches,
+    metrics: new Registry(),
+    events: new Events(environment),
+    census: new Census(caches),
+    ports: new PortAllocator(caches, settings),
+    startFailures: new StartFailures(caches, clock),
+  };
+}
+
+/** A work queue that logs its failures. Losing a race for an object is routine. */
+export function queueOf(
+  { clock, log }: Environment,
+  name: string,
+  concurrency: number,
+  reconcile: Reconcile,
+): WorkQueue {
+  const onError = (key: string, error: unknown): void =>
+    log[isConflict(error) ? 'debug' : 'warn']({ queue: name, key }, messageOf(error));
+  return new WorkQueue({ clock, concurrency, reconcile, onError });
+}

@@ -1,0 +1,28 @@
+import { isDeepStrictEqual } from 'node:util';
+import type { Fleet, GameServerSet } from '../../resources/index.js';
+import type { Context } from '../context.js';
+import type { Cause } from '../servers/pod-state.js';
+
+export interface Family {
+  /** The set that has the fleet's template. */
+  readonly current: GameServerSet | undefined;
+  /** Oldest first. */
+  readonly old: readonly GameServerSet[];
+}
+
+const ageKey = ({ metadata }: GameServerSet): string => `${metadata.creationTimestamp} ${metadata.name}`;
+
+export function familyOf({ census }: Context, fleet: Fleet): Family {
+  const sets = census
+    .setsOf(fleet)
+    .filter(({ metadata }) => !metadata.deletionTimestamp)
+    .sort((a, b) => (ageKey(a) < ageKey(b) ? -1 : 1));
+  const current = sets.find((set) => isDeepStrictEqual(set.spec.template, fleet.spec.template));
+  return { current, old: sets.filter((set) => set !== current) };
+}
+
+/** Why the set's servers do not come up, if something is known to be wrong. */
+export function troubleOf({ census, startFailures }: Context, set: GameServerSet): Cause | undefined {
+  const { reason, message } = census.serversOf(set, ['blocked', 'refused', 'cramped']).next().value?.status ?? {};
+  return reason && message ? { reason, message } : startFailures.causeFor(set);
+}

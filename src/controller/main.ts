@@ -1,0 +1,29 @@
+// The controller as it runs in its pod. Its settings come from the Deployment that `install` writes.
+import { systemClock } from '../base/clock.js';
+import { type ControllerSettings, SETTINGS_VARIABLE } from '../install/controller-settings.js';
+import { HTTP_PORT, TLS_PORT } from '../install/endpoints.js';
+import { inClusterConnection, KubeClient } from '../kube/index.js';
+import { CONTROLLER_NAME } from '../resources/index.js';
+import { createLog, runController } from './run.js';
+
+const log = createLog(process.env.LOG_LEVEL);
+const stop = new AbortController();
+process.once('SIGTERM', () => stop.abort());
+
+try {
+  await runController({
+    api: new KubeClient(inClusterConnection(), { userAgent: CONTROLLER_NAME }),
+    clock: systemClock,
+    random: Math.random,
+    log,
+    settings: JSON.parse(process.env[SETTINGS_VARIABLE] ?? '') as ControllerSettings,
+    identity: process.env.POD_NAME ?? CONTROLLER_NAME,
+    tlsPort: TLS_PORT,
+    httpPort: HTTP_PORT,
+    signal: stop.signal,
+  });
+  process.exit(0);
+} catch (error) {
+  log.fatal(error);
+  process.exit(1);
+}

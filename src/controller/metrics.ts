@@ -1,0 +1,160 @@
+// Agones's names and labels, so that its dashboards work. Gauges are counted when they are scraped.
+import { Counter, Gauge, Histogram } from 'prom-client';
+import { SECOND } from '../base/clock.js';
+import type { Node } from '../resources/core/index.js';
+import { type Fleet, fleetNameOf, type GameServer, isNodeOpen, LABELS, STATES, type Sums } from '../resources/index.js';
+import type { Context, Part } from './context.js';
+
+type Labels = Record<string, string>;
+type Sample = readonly [Labels, number];
+
+const SERVER_LABELS = ['type', 'fleet_name', 'namespace'];
+const FLEET_LABELS = ['name', 'namespace', 'type'];
+const SECONDS = [0.1, 0.5, 1, 2, 4, 8, 16, 32, 64, 128, 256, 512, 1024, 2048, 4096, 8192, 16384];
+const SERVERS_PER_NODE = [0, 1, 2, 3, 4, 6, 8, 12, 16, 32, 48, 64, 96, 128, 256];
+
+const labelsOf = (server: GameServer): Labels => ({
+  type: server.status.state ?? 'Creating',
+  fleet_name: fleetNameOf(server) ?? 'none',
+  namespace: server.metadata.namespace ?? '',
+});
+
+export function metricsPart(context: Context): Part {
+  serverGauges(context);
+  serverHistory(context);
+  fleetGauges(context);
+  nodeGauges(context);
+  return {};
+}
+
+function gauge({ metrics }: Context, name: string, help: string, labelNames: string[], read: () => Sample[]): void {
+  new Gauge({
+    name,
+    help,
+    labelNames,
+    registers: [metrics],
+    collect() {
+      this.reset();
+      for (const [labels, value] of read()) this.inc(labels, value);
+    },
+  });
+}
+
+function serverGauges(context: Context): void {
+  const all = (): GameServer[] => [...context.servers.values()];
+  gauge(context, 'agones_gameservers_count', 'Game servers, by state', SERVER_LABELS, () =>
+    all().map((server) => [labelsOf(server), 1]),
+  );
+  const players = (name: string, help: string, amountOf: (count: number, capacity: number) => number): void =>
+    gauge(context, `agones_gameserver_player_${name}_total`, help, ['fleet_name', 'name', 'namespace'], () =>
+      all().flatMap((server): Sample[] => {
+        const { type: _, ...labels } = labelsOf(server);
+        const { players: tracked } = server.status;
+        return tracked ? [[{ ...labels, name: server.metadata.name }, amountOf(tracked.count, tracked.capacity)]] : [];
+      }),
+    );
+  players('connected', 'Players on a game server', (count) => count);
+  players('capacity', 'Free places for players on a game server', (count, capacity) => capacity - count);
+}
+
+function serverHistory({ servers, fleets, metrics, clock }: Context): void {
+  const common = { labelNames: SERVER_LABELS, registers: [metrics] };
+  const entered = new Counter({ ...common, name: 'agones_gameservers_total', help: 'Entries into each state' });
+  const seconds = (name: string, help: string): Histogram => new Histogram({ ...common, name, help, buckets: SECONDS });
+  const stayed = seconds('agones_gameserver_state_duration', 'Seconds spent in each state');
+  const started = seconds('agones_gameserver_creation_duration', 'Seconds from creation until first Ready');
+  const enteredAt = new Map<string | undefined, number>();
+
+  servers.onChange((before, after) => {
+    if (before?.status.state === after?.status.state) return;
+    const now = clock.now();
+    const since = enteredAt.get(before?.metadata.uid);
+    if (before && since !== undefined) stayed.observe(labelsOf(before), (now - since) / SECOND);
+    if (!after) return void enteredAt.delete(before?.metadata.uid);
+    enteredAt.set(after.metadata.uid, now);
+    entered.inc(labelsOf(after));
+    const wasNew = ['Starting', 'Scheduled', 'RequestReady'].includes(before?.status.state ?? '');
+    const age = (now - Date.parse(after.metadata.creationTimestamp ?? '')) / SECOND;
+    if (wasNew && after.status.state === 'Ready' && age >= 0) started.observe(labelsOf(after), age);
+  });
+  // Fleets that come and go would otherwise leave their series behind for good.
+  const byFleet = servers.index((server) => `${server.metadata.namespace}/${fleetNameOf(server)}`);
+  function forgetIfGone(namespace = '', name = ''): void {
+    if (!name || fleets.get(`${namespace}/${name}`) || byFleet.count(`${namespace}/${name}`) > 0) return;
+    for (const type of STATES) {
+      for (const metric of [entered, stayed, started]) metric.remove({ type, fleet_name: name, namespace });
+    }
+  }
+  fleets.onChange((fleet, after) => !after && forgetIfGone(fleet?.metadata.namespace, fleet?.metadata.name));
+  servers.onChange((server, after) => server && !after && forgetIfGone(server.metadata.namespace, fleetNameOf(server)));
+}
+
+function fleetGauges(context: Context): void {
+  const perFleet = (name: string, help: string, extra: string[], read: (fleet: Fleet) => Sample[]): void =>
+    gauge(context, `agones_${name}`, help, [...FLEET_LABELS, ...extra], () =>
+      [...context.fleets.values()].flatMap((fleet) => {
+        const { name: fleetName, namespace = '' } = fleet.metadata;
+        return read(fleet).map(([labels, value]): Sample => [{ name: fleetName, namespace, ...labels }, value]);
+      }),
+    );
+  const byType = (values: Record<string, number | undefined>, labels: Labels = {}): Sample[] =>
+    Object.entries(values).map(([type, value = 0]) => [{ ...labels, type }, value]);
+  const sums = (label: string, all: Record<string, Sums> = {}): Sample[] =>
+    Object.entries(all).flatMap(([key, { count, capacity, allocatedCount, allocatedCapacity }]) =>
+      byType(
+        {
+          total_count: count,
+          total_capacity: capacity,
+          allocated_count: allocatedCount,
+          allocated_capacity: allocatedCapacity,
+        },
+        { [label]: key },
+      ),
+    );
+
+  perFleet('fleets_replicas_count', 'Servers of a fleet', [], ({ spec, status }) =>
+    byType({
+      desired: spec.replicas,
+      total: status?.replicas,
+      ready: status?.readyReplicas,
+      allocated: status?.allocatedReplicas,
+      reserved: status?.reservedReplicas,
+    }),
+  );
+  perFleet('fleet_rollout_percent', "Servers of a fleet's current template, and how many it wants", [], (fleet) =>
+    byType({ current_replicas: fleet.status?.updatedReplicas, desired_replicas: fleet.spec.replicas }),
+  );
+  perFleet('fleet_counters', "A fleet's counters, summed", ['counter'], ({ status }) =>
+    sums('counter', status?.counters),
+  );
+  perFleet('fleet_lists', "A fleet's lists, summed", ['list'], ({ status }) => sums('list', status?.lists));
+}
+
+function nodeGauges(context: Context): void {
+  const { nodes, census, ports, metrics } = context;
+  const minions = (): Node[] =>
+    [...nodes.values()].filter(({ metadata }) => metadata.labels?.[LABELS.nodeRole] !== 'master');
+  const loads = (): number[] => minions().map(({ metadata }) => census.serversOn(metadata.name).length);
+  gauge(context, 'agones_nodes_count', 'Minions, with and without game servers', ['empty'], () => [
+    [{ empty: 'true' }, loads().filter((load) => load === 0).length],
+    [{ empty: 'false' }, loads().filter((load) => load > 0).length],
+  ]);
+  new Histogram({
+    name: 'agones_gameservers_node_count',
+    help: 'Game servers per minion',
+    buckets: SERVERS_PER_NODE,
+    registers: [metrics],
+    collect() {
+      this.reset();
+      for (const load of loads()) this.observe(load);
+    },
+  });
+  gauge(context, 'kube_up_node_free_ports', 'Host ports that a new game server could get', ['node', 'range'], () =>
+    minions().flatMap((node) =>
+      Array.from(ports.ranges, ([range, span]): Sample => {
+        const { name } = node.metadata;
+        return [{ node: name, range }, isNodeOpen(node) ? ports.ledger.freeOn(name, span) : 0];
+      }),
+    ),
+  );
+}

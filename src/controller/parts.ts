@@ -1,0 +1,17 @@
+import type { Context, Part } from './context.js';
+import { fleetsPart } from './fleets/index.js';
+import { metricsPart } from './metrics.js';
+import { budgetsPart } from './servers/budgets.js';
+import { serversPart } from './servers/index.js';
+import { admissionPart } from './serving/admission.js';
+import { setsPart } from './sets/index.js';
+
+/** Everything that the controller does. */
+export const PARTS: readonly ((context: Context) => Part)[] = [
+  admissionPart,
+  fleetsPart,
+  setsPart,
+  serversPart,
+  budgetsPart,
+  metricsPart,
+];

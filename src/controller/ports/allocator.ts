@@ -1,0 +1,152 @@
+import { formatPortRange, parsePortRange, type PortRange } from '../../base/port-range.js';
+import type { ControllerSettings } from '../../install/controller-settings.js';
+import { keyOf, type View } from '../../kube/index.js';
+import type { Node, Pod } from '../../resources/core/index.js';
+import {
+  type GameServer,
+  type GameServerPort,
+  type GameServerSpec,
+  hasEnded,
+  isChosenPort,
+  ownerOf,
+  protocolsOf,
+} from '../../resources/index.js';
+import { type Cause, ownPod } from '../servers/pod-state.js';
+import { type Holding, type Need, PortLedger } from './ledger.js';
+import { placementOf } from './placement.js';
+import { slotsOfPod, slotsOfPorts, usesHostPort } from './slots.js';
+import { Waitlist } from './waitlist.js';
+
+export interface Claim {
+  /** The server's ports, with their numbers. */
+  readonly ports: GameServerPort[] | undefined;
+  /** Call it once the write that stores them has ended, whether it worked or not. */
+  readonly release: () => void;
+}
+
+interface Views {
+  readonly servers: View<GameServer>;
+  readonly pods: View<Pod>;
+  readonly nodes: View<Node>;
+}
+
+const NO_USABLE_NODE: Cause = {
+  reason: 'NoUsableNode',
+  message: "No node is Ready, uncordoned and allowed by the template's selectors and tolerations.",
+};
+
+/** Hands out host ports from a ledger that follows the nodes, the servers and every pod. */
+export class PortAllocator {
+  readonly ledger: PortLedger;
+  readonly ranges: ReadonlyMap<string, PortRange>;
+  private readonly waitlist = new Waitlist((key) => this.wake(key));
+  private wake: (key: string) => void = () => undefined;
+  private claims = 0;
+
+  constructor(
+    private readonly views: Views,
+    { portRanges, reservedPorts }: Pick<ControllerSettings, 'portRanges' | 'reservedPorts'>,
+  ) {
+    this.ranges = new Map(Object.entries(portRanges).map(([name, text]) => [name, parsePortRange(text)]));
+    this.ledger = new PortLedger(reservedPorts.map(parsePortRange));
+    views.nodes.onChange((before, after) => {
+      if (this.ledger.setNode((after ?? before)?.metadata.name ?? '', after)) this.waitlist.wakeEachLine();
+    });
+    const follow = (before?: Pod | GameServer, after?: Pod | GameServer): void => {
+      const object = after ?? before;
+      if (object) this.follow(keyOf(object.metadata));
+    };
+    views.pods.onChange(follow);
+    views.servers.onChange(follow);
+  }
+
+  /** `wake` is given each waiting server that should try again. */
+  onWake(wake: (key: string) => void): void {
+    this.wake = wake;
+  }
+
+  /** Sets numbers aside, or says why there are none. A stored server gives its key, and is woken when that may change. */
+  claim(spec: GameServerSpec, waiter?: string): Claim | Cause {
+    const wanted = spec.ports?.filter(usesHostPort) ?? [];
+    const unknown = wanted.find((entry) => !this.rangeOf(entry));
+    if (unknown) return { reason: 'UnknownPortRange', message: `The cluster has no port range ${unknown.range}.` };
+    const needs = wanted.map((entry) => ({ range: this.rangeOf(entry), protocols: protocolsOf(entry) }) as Need);
+    const placement = placementOf(spec.template.spec);
+    const numbers = this.ledger.pick(needs, placement);
+    if (typeof numbers === 'string') {
+      if (waiter) this.waitlist.join(waiter, JSON.stringify([needs, placement]), numbers);
+      return numbers === 'NoUsableNode' ? NO_USABLE_NODE : this.noFreePort(needs);
+    }
+    const ports =
+      spec.ports && splitProtocols(spec.ports.map((entry) => numbered(entry, numbers[wanted.indexOf(entry)])));
+    const holder = `claim ${this.claims++}`;
+    this.hold(holder, { slots: slotsOfPorts(ports), placement });
+    if (waiter) this.waitlist.leave(waiter);
+    return { ports, release: () => this.hold(holder, undefined) };
+  }
+
+  /** Whether some usable node has this server's ports free. */
+  fitsSomewhere({ spec }: GameServer): boolean {
+    return this.ledger.fitsSomewhere(slotsOfPorts(spec.ports), placementOf(spec.template.spec));
+  }
+
+  private rangeOf(entry: GameServerPort): PortRange | undefined {
+    const { hostPort = 0 } = entry;
+    return isChosenPort(entry) ? this.ranges.get(entry.range) : { min: hostPort, max: hostPort };
+  }
+
+  private noFreePort(needs: readonly Need[]): Cause {
+    const barred = needs.find(({ range }) => range.min === range.max && this.ledger.isReserved(range.min));
+    if (barred) return { reason: 'ReservedPort', message: `Port ${barred.range.min} is reserved for the system.` };
+    const ranges = [...new Set(needs.map(({ range }) => formatPortRange(range)))].join(' and ');
+    return { reason: 'NoFreePort', message: `No usable node has a free port in ${ranges}.` };
+  }
+
+  /** A port is the server's from its claim until it has a pod, and the pod's from then until the pod is gone. */
+  private follow(key: string): void {
+    const server = this.views.servers.get(key);
+    const pod = this.views.pods.get(key);
+    const isLive = server !== undefined && !hasEnded(server);
+    const awaitsPod = isLive && server.status.state === 'Starting' && !ownPod(server, pod);
+    this.hold(`pod ${key}`, pod && holdingOf(pod));
+    this.hold(
+      `server ${key}`,
+      awaitsPod
+        ? { slots: slotsOfPorts(server.spec.ports), placement: placementOf(server.spec.template.spec) }
+        : undefined,
+    );
+    if (!isLive || !awaitsPorts(server)) this.waitlist.leave(key);
+  }
+
+  private hold(holder: string, holding: Holding | undefined): void {
+    if (this.ledger.hold(holder, holding)) this.waitlist.wakeEachLine();
+  }
+}
+
+export const awaitsPorts = ({ status: { state = 'Creating' } }: GameServer): boolean =>
+  state === 'PortAllocation' || state === 'Creating';
+
+function holdingOf(pod: Pod): Holding | undefined {
+  const hasFinished = pod.status?.phase === 'Succeeded' || pod.status?.phase === 'Failed';
+  // A finished Job's pod may be kept for days. A game's is held to the end, while its port mapping may still stand.
+  if (hasFinished && !ownerOf(pod, 'GameServer')) return undefined;
+  const slots = slotsOfPod(pod);
+  return pod.spec.nodeName ? { slots, node: pod.spec.nodeName } : { slots, placement: placementOf(pod.spec) };
+}
+
+/** TCPUDP becomes two entries: the TCP one in its place, and the UDP one after all the others. */
+function splitProtocols(ports: readonly GameServerPort[]): GameServerPort[] {
+  const half = (entry: GameServerPort, protocol: 'TCP' | 'UDP'): GameServerPort => ({
+    ...entry,
+    protocol,
+    name: `${entry.name ?? ''}-${protocol.toLowerCase()}`,
+  });
+  return [
+    ...ports.map((entry) => (entry.protocol === 'TCPUDP' ? half(entry, 'TCP') : entry)),
+    ...ports.filter((entry) => entry.protocol === 'TCPUDP').map((entry) => half(entry, 'UDP')),
+  ];
+}
+
+function numbered(entry: GameServerPort, hostPort: number | undefined): GameServerPort {
+  return hostPort ? { ...entry, hostPort, containerPort: entry.containerPort ?? hostPort } : entry;
+}

@@ -1,0 +1,84 @@
+import { createServer as createHttpServer } from 'node:http';
+import { createServer as createHttpsServer } from 'node:https';
+import { type Logger, pino } from 'pino';
+import { MINUTE } from '../base/clock.js';
+import { messageOf } from '../base/errors.js';
+import { whileLeader } from '../kube/index.js';
+import { CONTROLLER_NAME, SYSTEM_NAMESPACE } from '../resources/index.js';
+import { type Context, createContext, type Environment, type Handler } from './context.js';
+import { PARTS } from './parts.js';
+import { ServingCertificate } from './serving/certificate.js';
+import { listen, reply, router, stopListening } from './serving/http.js';
+import { registrationPart } from './serving/registration.js';
+import { runTogether, serveTerm } from './term.js';
+
+// Longer than the API server keeps an idle connection, so that it never writes to one that we are closing.
+const KEEP_ALIVE_MS = 2 * MINUTE;
+
+export interface RunOptions extends Environment {
+  /** Its name in the lease. */
+  readonly identity: string;
+  /** Where it listens: every address, if absent. A port of 0 is any free one. */
+  readonly address?: string;
+  readonly tlsPort: number;
+  readonly httpPort: number;
+  readonly signal: AbortSignal;
+}
+
+/** JSON lines on stderr. */
+export function createLog(level = 'info'): Logger {
+  const formatters = { level: (name: string) => ({ level: name }) };
+  return pino({ level, formatters, base: null, timestamp: pino.stdTimeFunctions.isoTime }, process.stderr);
+}
+
+function healthRoutes({ metrics }: Context, isReady: () => boolean): Record<string, Handler> {
+  return {
+    '/healthz': (_, response) => reply(response, 200, 'ok\n'),
+    '/readyz': (_, response) => (isReady() ? reply(response, 200, 'ok\n') : reply(response, 503, 'not leading\n')),
+    '/metrics': async (_, response) => reply(response, 200, await metrics.metrics(), metrics.contentType),
+  };
+}
+
+/** Serves, and reconciles whenever it holds the lease, until the signal aborts. */
+export async function runController(options: RunOptions): Promise<void> {
+  const { identity, address, tlsPort, httpPort, signal, ...environment } = options;
+  const { api, clock, log } = environment;
+  const context = createContext(environment);
+  const parts = PARTS.map((makePart) => makePart(context));
+  const routes = Object.fromEntries(parts.flatMap((part) => Object.entries(part.routes ?? {})));
+  const certificate = await ServingCertificate.create(clock);
+  // A client's certificate is asked for and not checked here: a route that cares checks it.
+  const tlsOptions = { requestCert: true, rejectUnauthorized: false, keepAliveTimeout: KEEP_ALIVE_MS };
+  const tls = createHttpsServer({ ...tlsOptions, ...(await certificate.issue()) }, router(routes, log));
+  const http = createHttpServer();
+  try {
+    const port = await listen(tls, tlsPort, address);
+    const { caBundle } = certificate;
+    const registration = registrationPart(context, { port, caBundle, servesAllocation: '/apis' in routes });
+    http.on(
+      'request',
+      router(
+        healthRoutes(context, () => registration.isDone()),
+        log,
+      ),
+    );
+    log.info({ identity, tlsPort: port, httpPort: await listen(http, httpPort, address) }, 'Listening');
+
+    const onError = (error: unknown): void => log.warn({ lease: CONTROLLER_NAME }, messageOf(error));
+    const lease = { api, clock, namespace: SYSTEM_NAMESPACE, name: CONTROLLER_NAME, identity, onError };
+    const lead = (term: AbortSignal): Promise<void> => {
+      log.info('Leading');
+      return serveTerm(context, [...parts, registration], term);
+    };
+    await runTogether(
+      [
+        (running) => whileLeader({ ...lease, signal: running }, lead),
+        (running) => certificate.keepRenewing((renewed) => tls.setSecureContext(renewed), running),
+      ],
+      signal,
+    );
+  } finally {
+    stopListening(tls);
+    stopListening(http);
+  }
+}

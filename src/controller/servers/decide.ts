@@ -1,0 +1,173 @@
+import { isDeepStrictEqual } from 'node:util';
+import { MINUTE, SECOND } from '../../base/clock.js';
+import { formatDuration } from '../../base/duration.js';
+import { conditionOf, isNodeReady, type Node, type Pod } from '../../resources/core/index.js';
+import {
+  ANNOTATIONS,
+  devAddressOf,
+  type GameServer,
+  hasEnded,
+  isChosenPort,
+  isIdle,
+  isReady,
+  isReplaceable,
+  isStarting,
+  nodeHasAddress,
+} from '../../resources/index.js';
+import { awaitsPorts } from '../ports/allocator.js';
+import type { ServerChange } from '../writes.js';
+import { statusPortsOf } from './game-pod.js';
+import { type Cause, type Ending, endingOf, holdUpOf, ownPod, unschedulable } from './pod-state.js';
+
+/** How long a match is kept on a node that says nothing. */
+export const SILENT_NODE_PATIENCE_MS = 30 * MINUTE;
+// After an outage of our own, nodes get this long to report before their silence counts.
+const TIME_TO_REPORT_MS = 2 * MINUTE;
+const REFUSED_LINGER_MS = 30 * SECOND;
+// The scheduler may still count a pod that we have seen go, and tries again by itself.
+const SCHEDULER_PATIENCE_MS = 30 * SECOND;
+const ADDRESS_ORDER = ['ExternalDNS', 'ExternalIP', 'InternalDNS', 'InternalIP'];
+
+export interface Situation {
+  readonly server: GameServer;
+  /** The pod of the server's name, whoever owns it. */
+  readonly pod?: Pod;
+  /** That pod's node. */
+  readonly node?: Node;
+  readonly now: number;
+  readonly leadingSince: number;
+  /** Whether some usable node has the server's ports free. */
+  readonly portsFit: () => boolean;
+}
+
+/** The object on which a step rests. It is read afresh before the step is taken. */
+export type Evidence = 'pod' | 'node';
+
+export type Step =
+  | { readonly do: 'nothing'; readonly againInMs?: number }
+  | { readonly do: 'claim ports' | 'create pod' | 'forget' }
+  | { readonly do: 'update'; readonly status: NonNullable<ServerChange['status']> }
+  | { readonly do: 'end'; readonly ending: Ending; readonly evidence: Evidence }
+  | { readonly do: 'delete pod'; readonly pod: Pod }
+  | { readonly do: 'drop pod'; readonly pod: Pod; readonly evidence: 'node' };
+
+const NOTHING: Step = { do: 'nothing' };
+
+const unhealthy = (evidence: Evidence, reason: string, message: string): Step => ({
+  do: 'end',
+  evidence,
+  ending: { state: 'Unhealthy', reason, message },
+});
+
+/** The next thing to do about one server. */
+export function decideServer(situation: Situation): Step {
+  const { server } = situation;
+  const pod = ownPod(server, situation.pod);
+  if (hasEnded(server)) return decideRemoval(situation, pod);
+  const devAddress = devAddressOf(server);
+  if (devAddress && !pod) return decideDevelopment(server, devAddress);
+  if (!pod) return decideWithoutPod(situation);
+
+  const ending = endingOf(pod, server.spec.container);
+  if (ending) return { do: 'end', ending, evidence: 'pod' };
+  // A match may be using its pod's grace period to finish.
+  if (pod.metadata.deletionTimestamp && isIdle(server)) return unhealthy('pod', 'PodDeleted', 'The pod was deleted.');
+  return pod.spec.nodeName ? decidePlaced(situation, pod, pod.spec.nodeName) : decideUnplaced(situation, pod);
+}
+
+/** A set's servers are removed once they end. Another stays, to be looked at, unless it shut down or was deleted. */
+function decideRemoval({ server, node, now }: Situation, pod: Pod | undefined): Step {
+  const { metadata, status } = server;
+  if (!metadata.deletionTimestamp && status.state !== 'Shutdown') {
+    if (!isReplaceable(server)) return NOTHING;
+    const againInMs = Date.parse(metadata.annotations?.[ANNOTATIONS.erroredAt] ?? '') + REFUSED_LINGER_MS - now;
+    if (status.state === 'Error' && againInMs > 0) return { do: 'nothing', againInMs };
+  }
+  if (!pod) return { do: 'forget' };
+  // Only where no kubelet is left to finish it: on a live node, a stale port mapping would swallow players.
+  if (pod.spec.nodeName && !node && pod.metadata.deletionGracePeriodSeconds !== 0) {
+    return { do: 'drop pod', pod, evidence: 'node' };
+  }
+  return pod.metadata.deletionTimestamp ? NOTHING : { do: 'delete pod', pod };
+}
+
+function decideDevelopment(server: GameServer, address: string): Step {
+  if (!isStarting(server)) return NOTHING;
+  const addresses = [{ type: 'InternalIP', address }];
+  const ports = statusPortsOf(server.spec.ports);
+  return { do: 'update', status: { state: 'Ready', address, addresses, nodeName: address, ports } };
+}
+
+function decideWithoutPod({ server, pod: stranger }: Situation): Step {
+  if (awaitsPorts(server)) return { do: 'claim ports' };
+  if (server.status.state !== 'Starting') return unhealthy('pod', 'PodGone', 'The pod is gone.');
+  if (!stranger) return { do: 'create pod' };
+  return updateIfNeeded(causeChange(server, { reason: 'PodNameTaken', message: 'Another pod has this name.' }));
+}
+
+function decideUnplaced({ server, now, portsFit }: Situation, pod: Pod): Step {
+  const verdict = unschedulable(pod);
+  // The pod that we see may be older than the server that we see.
+  if (!verdict || server.status.nodeName || !isStarting(server)) return NOTHING;
+  const explained = updateIfNeeded(causeChange(server, verdict));
+  if (!verdict.forPorts) return explained;
+  const taken = unhealthy('pod', 'PortTaken', `The pod cannot be placed with its ports: ${verdict.message}`);
+  if (!portsFit()) return taken;
+  // Some node has the ports and lacks something else. Another number may open another node, which helps only a
+  // server that gets a replacement.
+  if (!isReplaceable(server) || !server.spec.ports?.some(isChosenPort)) return explained;
+  const againInMs = verdict.since + SCHEDULER_PATIENCE_MS - now;
+  if (againInMs <= 0) return taken;
+  return explained === NOTHING ? { do: 'nothing', againInMs } : explained;
+}
+
+function decidePlaced({ server, node, now, leadingSince }: Situation, pod: Pod, nodeName: string): Step {
+  if (!node) return unhealthy('node', 'NodeGone', `Node ${nodeName} is gone.`);
+  if (!isNodeReady(node)) {
+    if (isIdle(server) && isReplaceable(server))
+      return unhealthy('node', 'NodeNotReady', `Node ${nodeName} is not Ready.`);
+    const since = Date.parse(conditionOf(node, 'Ready')?.lastTransitionTime ?? '') || leadingSince;
+    const againInMs = Math.max(since + SILENT_NODE_PATIENCE_MS, leadingSince + TIME_TO_REPORT_MS) - now;
+    if (againInMs > 0) return { do: 'nothing', againInMs };
+    return unhealthy(
+      'node',
+      'NodeLost',
+      `Node ${nodeName} was not Ready for ${formatDuration(SILENT_NODE_PATIENCE_MS)}.`,
+    );
+  }
+
+  const { status } = server;
+  const address = nodeHasAddress(node, status.address) ? status.address : addressOf(node);
+  if (!address) return NOTHING;
+  // The game may have told others where it is. A match is left to run, at the new address.
+  if (address !== status.address && isReady(server)) {
+    return unhealthy('node', 'AddressChanged', `Node ${nodeName} no longer has the address ${status.address}.`);
+  }
+  const podAddresses = pod.status?.podIPs?.map(({ ip }) => ({ type: 'PodIP', address: ip }));
+  const knownPodAddresses = status.addresses?.filter(({ type }) => type === 'PodIP') ?? [];
+  const addresses = [...(node.status?.addresses ?? []), ...(podAddresses ?? knownPodAddresses)];
+  const isUnannounced = awaitsPorts(server) || status.state === 'Starting';
+  // Until the game is Ready, the pod's IP is not worth a write of its own.
+  const addressesDue = status.state !== 'Scheduled' && !isDeepStrictEqual(addresses, status.addresses);
+  return updateIfNeeded({
+    ...causeChange(server, isStarting(server) ? holdUpOf(pod) : undefined),
+    ...(!status.nodeName && { nodeName, ports: statusPortsOf(server.spec.ports) }),
+    ...((address !== status.address || addressesDue) && { address, addresses }),
+    ...(isUnannounced && { state: 'Scheduled' }),
+    ...(status.state === 'RequestReady' && { state: 'Ready', reason: null, message: null }),
+  });
+}
+
+function addressOf(node: Node): string | undefined {
+  const addresses = node.status?.addresses ?? [];
+  return ADDRESS_ORDER.flatMap((wanted) => addresses.filter(({ type }) => type === wanted))[0]?.address;
+}
+
+/** Only a new reason is written: the wording of one changes often, and a waiting server must cost nothing. */
+export function causeChange({ status }: GameServer, cause: Cause | undefined): NonNullable<ServerChange['status']> {
+  return status.reason === cause?.reason ? {} : { reason: cause?.reason ?? null, message: cause?.message ?? null };
+}
+
+function updateIfNeeded(status: NonNullable<ServerChange['status']>): Step {
+  return Object.keys(status).length > 0 ? { do: 'update', status } : NOTHING;
+}

@@ -1,0 +1,61 @@
+import { isDeepStrictEqual } from 'node:util';
+import { keyOf, refOf } from '../../kube/index.js';
+import { isNodeReady, type Node } from '../../resources/core/index.js';
+import { type Context, type Part, queueOf } from '../context.js';
+import { decideServer, type Evidence, type Situation } from './decide.js';
+import { takeStep } from './steps.js';
+
+const CONCURRENCY = 32;
+
+/** What a node's servers care about. A heartbeat changes none of it. */
+const standingOf = (node: Node | undefined): unknown => node && [isNodeReady(node), node.status?.addresses];
+
+/** Gives each server its ports and its pod, follows the pod and its node, and removes the server when it ends. */
+export function serversPart(context: Context): Part {
+  const { servers, pods, nodes, ports, clock } = context;
+  const nodeReads = new Map<string, Promise<unknown>>();
+  let leadingSince = 0;
+
+  function situationOf(key: string): Situation | undefined {
+    const server = servers.get(key);
+    const pod = pods.get(key);
+    const node = nodes.get(pod?.spec.nodeName ?? '');
+    return server && { server, pod, node, now: clock.now(), leadingSince, portsFit: () => ports.fitsSomewhere(server) };
+  }
+
+  /** All the servers of a lost node ask at once, so they share the read. */
+  function readNode(name: string): Promise<unknown> {
+    const read = nodeReads.get(name) ?? nodes.refresh({ name }).finally(() => nodeReads.delete(name));
+    nodeReads.set(name, read);
+    return read;
+  }
+
+  async function reconcile(key: string): Promise<number | void> {
+    const confirmed = new Set<Evidence>();
+    for (let situation = situationOf(key); situation; situation = situationOf(key)) {
+      const step = decideServer(situation);
+      if (!('evidence' in step) || confirmed.has(step.evidence)) return takeStep(context, situation.server, step);
+      // What is cached or missing is never enough to end a server.
+      await (step.evidence === 'pod' ? pods.refresh(refOf(key)) : readNode(situation.pod?.spec.nodeName ?? ''));
+      confirmed.add(step.evidence);
+    }
+  }
+
+  const queue = queueOf(context, 'servers', CONCURRENCY, reconcile);
+  const podsByNode = pods.index((pod) => pod.spec.nodeName);
+  const addIfServer = (key: string): void => servers.get(key) && queue.add(key);
+  ports.onWake(addIfServer);
+  servers.onChange((_, server) => server && queue.add(keyOf(server.metadata)));
+  pods.onChange((before, after = before) => after && addIfServer(keyOf(after.metadata)));
+  nodes.onChange((before, after) => {
+    if (isDeepStrictEqual(standingOf(before), standingOf(after))) return;
+    for (const pod of podsByNode.values((after ?? before)?.metadata.name ?? '')) addIfServer(keyOf(pod.metadata));
+  });
+
+  return {
+    lead(signal) {
+      leadingSince = clock.now();
+      return queue.run(signal);
+    },
+  };
+}

@@ -1,0 +1,98 @@
+import { SECOND } from '../../base/clock.js';
+import { ifPresent, isAlreadyExists, KubeApiError, keyOf } from '../../kube/index.js';
+import { Pod } from '../../resources/core/index.js';
+import { ANNOTATIONS, FINALIZER, GameServer, isNodeOpen, isReplaceable } from '../../resources/index.js';
+import type { Context } from '../context.js';
+import { changeServer, OWN_WRITE, type ServerChange } from '../writes.js';
+import { causeChange, type Step } from './decide.js';
+import { gamePod } from './game-pod.js';
+
+// Agones once used the bare name.
+const OUR_FINALIZERS = [FINALIZER, 'agones.dev'];
+const REFUSALS = [400, 403, 422];
+// Kubernetes makes a namespace's default account a moment after the namespace.
+const NEW_NAMESPACE_MS = 30 * SECOND;
+
+export const isRefusal = (error: unknown): error is KubeApiError =>
+  error instanceof KubeApiError && REFUSALS.includes(error.code);
+
+export const withoutOurFinalizers = ({ metadata: { finalizers = [] } }: GameServer): string[] =>
+  finalizers.filter((name) => !OUR_FINALIZERS.includes(name));
+
+/** Returns when to look at the server again, if nothing else will prompt that. */
+export async function takeStep(context: Context, server: GameServer, step: Step): Promise<number | void> {
+  switch (step.do) {
+    case 'nothing':
+      return step.againInMs;
+    case 'claim ports':
+      return claimPorts(context, server);
+    case 'create pod':
+      return createPod(context, server);
+    case 'update':
+      return update(context, server, { status: step.status });
+    case 'end':
+      return update(context, server, { status: step.ending });
+    case 'delete pod':
+      return deletePod(context, step.pod);
+    case 'drop pod':
+      return deletePod(context, step.pod, 0);
+    case 'forget':
+      return forget(context, server);
+  }
+}
+
+async function update(context: Context, server: GameServer, change: ServerChange): Promise<void> {
+  await changeServer(context, server, change);
+  const { state, reason, message } = change.status ?? {};
+  if (!reason || !message || state === 'Shutdown') return;
+  if (state === 'Unhealthy' || state === 'Error') context.events.warning(GameServer, server, state, message);
+  // A fleet speaks for all its waiting servers at once.
+  else if (!isReplaceable(server)) context.events.warning(GameServer, server, reason, message);
+}
+
+async function claimPorts(context: Context, server: GameServer): Promise<void> {
+  const claim = context.ports.claim(server.spec, keyOf(server.metadata));
+  if ('reason' in claim) {
+    const status = causeChange(server, claim);
+    if (status.reason) await update(context, server, { status: { ...status, state: 'PortAllocation' } });
+    return;
+  }
+  const status = { state: 'Starting', reason: null, message: null } as const;
+  await changeServer(context, server, { spec: { ports: claim.ports }, status }).finally(claim.release);
+}
+
+async function createPod(context: Context, server: GameServer): Promise<void> {
+  const { api, clock, pods, nodes } = context;
+  const closedNodes = (): string[] =>
+    [...nodes.values()].flatMap((node) => (isNodeOpen(node) ? [] : node.metadata.name));
+  try {
+    const pod = gamePod(server, closedNodes);
+    await pods.track(() => api.create(Pod, pod, { ...OWN_WRITE, fieldValidation: 'Strict' }));
+  } catch (error) {
+    if (isAlreadyExists(error) && (await pods.refresh(server.metadata))) return;
+    if (!isRefusal(error)) throw error;
+    const isYoung = clock.now() - Date.parse(server.metadata.creationTimestamp ?? '') < NEW_NAMESPACE_MS;
+    if (isYoung && error.message.includes('serviceaccount "default" not found')) throw error;
+    await update(context, server, {
+      metadata: { annotations: { [ANNOTATIONS.erroredAt]: new Date(clock.now()).toISOString() } },
+      status: { state: 'Error', reason: 'PodRefused', message: `Kubernetes refused the pod: ${error.message}` },
+    });
+  }
+}
+
+async function deletePod({ api, pods }: Context, pod: Pod, gracePeriodSeconds?: number): Promise<void> {
+  const preconditions = { uid: pod.metadata.uid };
+  await pods.trackDelete(pod, () => api.delete(Pod, pod.metadata, { preconditions, gracePeriodSeconds }));
+}
+
+/** Removes a server whose pod is gone. Each write brings the server back to the queue for the next. */
+async function forget(context: Context, server: GameServer): Promise<void> {
+  const { api, servers } = context;
+  const { metadata } = server;
+  const finalizers = withoutOurFinalizers(server);
+  if (finalizers.length < (metadata.finalizers?.length ?? 0)) {
+    await ifPresent(changeServer(context, server, { metadata: { finalizers } }));
+  } else if (!metadata.deletionTimestamp) {
+    await servers.trackDelete(server, () => api.delete(GameServer, metadata, { preconditions: metadata }));
+  }
+}

@@ -1,0 +1,81 @@
+import { isDeepStrictEqual } from 'node:util';
+import type { KubeObject } from '../../base/kube-object.js';
+import { ADMISSION_PATH } from '../../install/endpoints.js';
+import type { JsonPatchStep } from '../../kube/index.js';
+import { fieldName, formatProblem, resourceFor, type Surroundings } from '../../resources/index.js';
+import type { Context, Part } from '../context.js';
+import { readBody, reply } from './http.js';
+
+// A review holds the object twice, and the API server takes 3 MiB at most.
+const LONGEST_REVIEW = 7 * 1024 * 1024;
+const CAUSES_SHOWN = 20;
+
+type Stored = KubeObject & { spec?: unknown; status?: unknown };
+
+interface AdmissionRequest {
+  readonly uid: string;
+  readonly object: Stored;
+  readonly oldObject?: Stored | null;
+}
+
+function changes(before: Stored, after: Stored): JsonPatchStep[] {
+  const fields: [string, (object: Stored) => unknown][] = [
+    ['/metadata/annotations', ({ metadata }) => metadata.annotations],
+    ['/metadata/finalizers', ({ metadata }) => metadata.finalizers],
+    ['/spec', ({ spec }) => spec],
+    ['/status', ({ status }) => status],
+  ];
+  return fields
+    .filter(([, read]) => read(after) !== undefined && !isDeepStrictEqual(read(before), read(after)))
+    .map(([path, read]) => ({ op: 'add', path, value: read(after) }));
+}
+
+/** Refuses the object as the API server itself would, or patches its defaults in. */
+export function review({ uid, object, oldObject }: AdmissionRequest, surroundings: Surroundings): object {
+  const result = resourceFor(object)?.admit(object, { ...surroundings, previous: oldObject ?? undefined });
+  if (!result) return { uid, allowed: true };
+  if (result.ok) {
+    const patch = Buffer.from(JSON.stringify(changes(object, result.value))).toString('base64');
+    return { uid, allowed: true, patchType: 'JSONPatch', patch };
+  }
+  const { kind, apiVersion, metadata } = object;
+  const name = metadata.name || metadata.generateName;
+  const problems = result.problems.slice(0, CAUSES_SHOWN);
+  const causes = problems.map(({ path, message }) => ({
+    reason: 'FieldValueInvalid',
+    field: fieldName(path),
+    message,
+  }));
+  const status = {
+    status: 'Failure',
+    code: 422,
+    reason: 'Invalid',
+    message: `${kind} "${name}" is invalid: ${problems.map(formatProblem).join('; ')}`,
+    details: { name, kind, group: apiVersion?.split('/')[0], causes },
+  };
+  return { uid, allowed: false, status };
+}
+
+function requestIn(body: string | undefined): AdmissionRequest | undefined {
+  try {
+    const { request } = JSON.parse(body ?? '') as { request?: Partial<AdmissionRequest> };
+    return request?.object?.metadata ? (request as AdmissionRequest) : undefined;
+  } catch {
+    return undefined;
+  }
+}
+
+export function admissionPart({ settings, clock }: Context): Part {
+  const portRanges = Object.keys(settings.portRanges);
+  return {
+    routes: {
+      async [ADMISSION_PATH](incoming, outgoing) {
+        const request = requestIn(await readBody(incoming, LONGEST_REVIEW));
+        if (!request) return reply(outgoing, 400, 'expected an AdmissionReview\n');
+        const response = review(request, { portRanges, now: clock.now() });
+        const body = { apiVersion: 'admission.k8s.io/v1', kind: 'AdmissionReview', response };
+        reply(outgoing, 200, JSON.stringify(body), 'application/json');
+      },
+    },
+  };
+}

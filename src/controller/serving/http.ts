@@ -1,0 +1,56 @@
+import { once } from 'node:events';
+import type { IncomingMessage, RequestListener, Server, ServerResponse } from 'node:http';
+import type { AddressInfo } from 'node:net';
+import type { Logger } from 'pino';
+import { KubeUpError, messageOf } from '../../base/errors.js';
+import type { Handler } from '../context.js';
+
+export function reply(response: ServerResponse, code: number, body: string, type = 'text/plain'): void {
+  response.writeHead(code, { 'content-type': type, 'content-length': Buffer.byteLength(body) }).end(body);
+}
+
+/** Nothing, if the body is longer than the limit. */
+export async function readBody(request: IncomingMessage, limit: number): Promise<string | undefined> {
+  const chunks: Buffer[] = [];
+  let size = 0;
+  for await (const chunk of request as AsyncIterable<Buffer>) {
+    size += chunk.length;
+    if (size <= limit) chunks.push(chunk);
+  }
+  return size <= limit ? Buffer.concat(chunks).toString() : undefined;
+}
+
+/** Gives each request to the route with which its path starts. */
+export function router(routes: Readonly<Record<string, Handler>>, log: Logger): RequestListener {
+  const table = Object.entries(routes);
+  async function serve(request: IncomingMessage, response: ServerResponse): Promise<void> {
+    const [, handler] = table.find(([start]) => request.url?.startsWith(start)) ?? [];
+    if (handler) await handler(request, response);
+    else reply(response, 404, 'not found\n');
+  }
+  return (request, response) => {
+    serve(request, response).catch((error: unknown) => {
+      log.warn({ path: request.url }, messageOf(error));
+      if (response.headersSent) response.destroy();
+      else reply(response, 500, 'internal error\n');
+    });
+  };
+}
+
+/** Returns the port, which the system picks if it is 0. */
+export async function listen(server: Server, port: number, address: string | undefined): Promise<number> {
+  try {
+    await once(server.listen(port, address), 'listening');
+    return (server.address() as AddressInfo).port;
+  } catch (cause) {
+    throw new KubeUpError(`The controller cannot listen on port ${port}: ${messageOf(cause)}`, {
+      cause,
+      remedy: 'Choose another port, or an address of this machine.',
+    });
+  }
+}
+
+export function stopListening(server: Server): void {
+  server.close();
+  server.closeAllConnections();
+}

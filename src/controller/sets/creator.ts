@@ -1,0 +1,88 @@
+import { isAlreadyExists, keyOf } from '../../kube/index.js';
+import {
+  check,
+  devAddressOf,
+  fleetNameOf,
+  formatProblem,
+  GameServer,
+  GameServerSet,
+  gameServerSpec,
+  LABELS,
+  newGameServer,
+} from '../../resources/index.js';
+import { childName, ownedBy } from '../children.js';
+import type { Context } from '../context.js';
+import type { Cause } from '../servers/pod-state.js';
+import { isRefusal } from '../servers/steps.js';
+import { allWritten, OWN_WRITE } from '../writes.js';
+
+/** What every server of the set starts as, but for its name and its ports' numbers. */
+function prototypeOf(set: GameServerSet): GameServer | Cause {
+  const { template, scheduling } = set.spec;
+  const spec = check(gameServerSpec, { ...template.spec, scheduling });
+  if (!spec.ok) return { reason: 'InvalidTemplate', message: spec.problems.map(formatProblem).join('; ') };
+  const fleet = fleetNameOf(set);
+  const metadata = {
+    name: set.metadata.name,
+    namespace: set.metadata.namespace,
+    labels: { ...template.metadata?.labels, ...(fleet && { [LABELS.fleet]: fleet }), [LABELS.set]: set.metadata.name },
+    annotations: template.metadata?.annotations,
+    ownerReferences: ownedBy(GameServerSet, set),
+  };
+  return newGameServer({ metadata, spec: spec.value });
+}
+
+/** Makes a set's servers, each in one write that already holds its ports. */
+export class ServerCreator {
+  /** By set, the names whose create got no answer. They are used again first, so a lost reply makes nothing twice. */
+  private readonly unanswered = new Map<string | undefined, string[]>();
+
+  constructor(private readonly context: Context) {
+    context.sets.onChange((set, after) => !after && this.unanswered.delete(set?.metadata.uid));
+  }
+
+  async create(set: GameServerSet, amount: number): Promise<void> {
+    const { servers, startFailures, random } = this.context;
+    const prototype = prototypeOf(set);
+    if ('reason' in prototype) {
+      startFailures.failed(set, prototype);
+      throw new Error(prototype.message);
+    }
+    const { uid, namespace, name: setName } = set.metadata;
+    const doubtful = (this.unanswered.get(uid) ?? []).filter((name) => !servers.get(keyOf({ namespace, name })));
+    const names = Array.from({ length: amount }, () => doubtful.pop() ?? childName(setName, random()));
+    try {
+      await allWritten(
+        names.map((name) =>
+          this.createOne(prototype, name).catch((error: unknown) => {
+            if (isRefusal(error)) startFailures.failed(set, { reason: 'ServerRefused', message: error.message });
+            else doubtful.push(name);
+            throw error;
+          }),
+        ),
+      );
+    } finally {
+      if (doubtful.length > 0) this.unanswered.set(uid, doubtful);
+      else this.unanswered.delete(uid);
+    }
+  }
+
+  private async createOne(prototype: GameServer, name: string): Promise<void> {
+    const { api, servers, ports } = this.context;
+    const server = { ...prototype, metadata: { ...prototype.metadata, name } };
+    const claim = devAddressOf(server) ? undefined : ports.claim(server.spec);
+    if (claim && 'reason' in claim) {
+      server.status = { ...server.status, ...claim, state: 'PortAllocation' };
+    } else if (claim) {
+      server.spec = { ...server.spec, ports: claim.ports };
+      server.status = { ...server.status, state: 'Starting' };
+    }
+    try {
+      await servers.track(() => api.create(GameServer, server, OWN_WRITE));
+    } catch (error) {
+      if (!isAlreadyExists(error) || !(await servers.refresh(server.metadata))) throw error;
+    } finally {
+      if (claim && 'release' in claim) claim.release();
+    }
+  }
+}

@@ -1,0 +1,82 @@
+import { compareByPriorities, type GameServer, type GameServerSet, isReady } from '../../resources/index.js';
+import { type Headcount, idleIn, matchesIn, stageOf } from '../census.js';
+
+export interface SetSituation {
+  readonly wanted: number;
+  readonly count: Headcount;
+  /** The idle servers that must move. They are in `count` too. */
+  readonly leaving: readonly GameServer[];
+  /** Whether new servers keep dying. */
+  readonly failing: boolean;
+}
+
+export interface Scale {
+  readonly add: number;
+  /** How many idle servers to remove, of those that are not leaving. */
+  readonly surplus: number;
+  /** The leaving servers whose time has come. */
+  readonly moved: readonly GameServer[];
+}
+
+/** A leaving server stays until its replacement is Ready, unless that has no room or cannot start. */
+export function decideScale({ wanted, count, leaving, failing }: SetSituation): Scale {
+  const matches = matchesIn(count);
+  const stayingIdle = idleIn(count) - leaving.length;
+  const leavingReady = leaving.filter(isReady);
+  const leavingBlocked = leaving.filter((server) => stageOf(server) === 'blocked').length;
+  const hopeless = count.cramped + count.blocked - leavingBlocked + count.refused;
+  const awaited = wanted - matches - (count.ready - leavingReady.length) - hopeless;
+  const kept = new Set(leavingReady.slice(0, failing ? 0 : Math.max(0, awaited)));
+  return {
+    add: Math.max(0, wanted - matches - stayingIdle),
+    surplus: Math.min(stayingIdle, Math.max(0, matches + stayingIdle - wanted)),
+    moved: leaving.filter((server) => !kept.has(server)),
+  };
+}
+
+const compareText = (a = '', b = ''): number => Number(a > b) - Number(a < b);
+
+// The least far along goes first, on whichever node, so that a scale-down keeps the servers that can be played on.
+const PROGRESS = { refused: 0, cramped: 1, blocked: 2, starting: 3, ready: 5, reserved: 5, allocated: 5, ending: 5 };
+
+function progressOf(server: GameServer): number {
+  const stage = stageOf(server);
+  return PROGRESS[stage] + (stage === 'starting' && server.status.nodeName ? 1 : 0);
+}
+
+/** The servers in the order in which a scale-down takes them. `servingOn` counts a node's Ready servers and matches. */
+export function inRemovalOrder(
+  servers: Iterable<GameServer>,
+  { scheduling, priorities = [] }: Pick<GameServerSet['spec'], 'scheduling' | 'priorities'>,
+  servingOn: (nodeName: string) => number,
+): GameServer[] {
+  const packed = scheduling === 'Packed';
+  const ranked = Array.from(servers, (server) => {
+    const node = packed ? (server.status.nodeName ?? '') : '';
+    return { server, progress: progressOf(server), node, load: node ? servingOn(node) : 0 };
+  });
+  ranked.sort(
+    (a, b) =>
+      a.progress - b.progress ||
+      a.load - b.load ||
+      compareText(a.node, b.node) ||
+      compareByPriorities(priorities, a.server, b.server) ||
+      (packed ? 0 : compareText(a.server.metadata.creationTimestamp, b.server.metadata.creationTimestamp)) ||
+      compareText(a.server.metadata.name, b.server.metadata.name),
+  );
+  return ranked.map(({ server }) => server);
+}
+
+/** The Allocated servers beyond `replicas` that lack the overflow's metadata. `allocated` is in removal order. */
+export function decideOverflow(
+  allocated: readonly GameServer[],
+  { replicas, allocationOverflow = {} }: Pick<GameServerSet['spec'], 'replicas' | 'allocationOverflow'>,
+): GameServer[] {
+  const has = (held: Record<string, string> = {}, wanted: Record<string, string> = {}): boolean =>
+    Object.entries(wanted).every(([key, value]) => held[key] === value);
+  const unmarked = allocated.filter(
+    ({ metadata }) =>
+      !has(metadata.labels, allocationOverflow.labels) || !has(metadata.annotations, allocationOverflow.annotations),
+  );
+  return unmarked.slice(0, Math.max(0, unmarked.length - replicas));
+}

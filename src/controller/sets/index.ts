@@ -1,0 +1,82 @@
+import { keyOf } from '../../kube/index.js';
+import { type GameServer, type GameServerSet, isCordoned } from '../../resources/index.js';
+import { IDLE_STAGES, ownerKey } from '../census.js';
+import { type Context, type Part, queueOf } from '../context.js';
+import type { Cause } from '../servers/pod-state.js';
+import { withoutOurFinalizers } from '../servers/steps.js';
+import { statusQueue } from '../status-queue.js';
+import { allWritten, changeServer } from '../writes.js';
+import { ServerCreator } from './creator.js';
+import { decideOverflow, decideScale, inRemovalOrder } from './decide.js';
+import { REMOVALS } from './start-failures.js';
+import { totalsOf } from './totals.js';
+
+const CONCURRENCY = 16;
+// Each write brings the set back for another pass.
+const WRITES_PER_PASS = 64;
+
+/** Keeps each set at its size, off cordoned nodes, and with its overflow marked. */
+export function setsPart(context: Context): Part {
+  const { sets, servers, nodes, census, startFailures } = context;
+  const creator = new ServerCreator(context);
+  const ordered = (set: GameServerSet, candidates: Iterable<GameServer>): GameServer[] =>
+    inRemovalOrder(candidates, set.spec, (node) => census.servingOn(node));
+
+  /** The finalizer goes in the same write: a server that has shut down is deleted only after its pod anyway. */
+  function shutDown(doomed: readonly GameServer[], cause: Cause): Promise<unknown>[] {
+    return doomed.slice(0, WRITES_PER_PASS).map((server) =>
+      changeServer(context, server, {
+        metadata: { finalizers: withoutOurFinalizers(server) },
+        status: { state: 'Shutdown', ...cause },
+      }),
+    );
+  }
+
+  function markOverflow(set: GameServerSet): Promise<unknown>[] {
+    const { allocationOverflow: metadata, replicas } = set.spec;
+    if (!metadata || census.count(set).allocated <= replicas) return [];
+    const unmarked = decideOverflow(ordered(set, census.serversOf(set, ['allocated'])), set.spec);
+    return unmarked.slice(0, WRITES_PER_PASS).map((server) => changeServer(context, server, { metadata }));
+  }
+
+  async function reconcile(key: string): Promise<number | undefined> {
+    const set = sets.get(key);
+    if (!set || set.metadata.deletionTimestamp) return undefined;
+    const leaving = census.leaving(set);
+    const { add, surplus, moved } = decideScale({
+      wanted: set.spec.replicas,
+      count: census.count(set),
+      leaving: [...leaving],
+      failing: startFailures.causeFor(set) !== undefined,
+    });
+    const staying = surplus > 0 ? [...census.serversOf(set, IDLE_STAGES)].filter((one) => !leaving.has(one)) : [];
+    const permit = startFailures.permit(set, Math.min(add, WRITES_PER_PASS));
+    await allWritten([
+      ...(permit.now > 0 ? [creator.create(set, permit.now)] : []),
+      ...shutDown(ordered(set, staying).slice(0, surplus), REMOVALS.surplus),
+      ...shutDown(moved, REMOVALS.moved),
+      ...markOverflow(set),
+    ]);
+    return permit.againInMs;
+  }
+
+  const queue = queueOf(context, 'sets', CONCURRENCY, reconcile);
+  const statuses = statusQueue(context, sets, (set) => ({
+    ...totalsOf([set], census),
+    shutdownReplicas: census.count(set).ending,
+    observedGeneration: set.metadata.generation,
+  }));
+  function touch(key: string | undefined): void {
+    if (!key) return;
+    queue.add(key);
+    statuses.add(key);
+  }
+  sets.onChange((_, set) => touch(set && keyOf(set.metadata)));
+  servers.onChange((before, after) => [before, after].forEach((server) => touch(ownerKey(server, 'GameServerSet'))));
+  nodes.onChange((before, node) => {
+    if (!node || isCordoned(node) === (before !== undefined && isCordoned(before))) return;
+    for (const server of census.serversOn(node.metadata.name)) touch(ownerKey(server, 'GameServerSet'));
+  });
+
+  return { lead: (signal) => Promise.all([queue.run(signal), statuses.run(signal)]) };
+}

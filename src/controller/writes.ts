@@ -1,0 +1,29 @@
+import type { KubeObject } from '../base/kube-object.js';
+import type { WriteOptions } from '../kube/index.js';
+import { CONTROLLER_NAME, GameServer, type GameServerStatus } from '../resources/index.js';
+import type { Context } from './context.js';
+
+/** Admission knows our writes by their field manager, and leaves them out. */
+export const OWN_WRITE: WriteOptions = { fieldManager: CONTROLLER_NAME };
+
+/** A merge patch: null removes a field. */
+export interface ServerChange {
+  readonly metadata?: Pick<KubeObject['metadata'], 'labels' | 'annotations' | 'finalizers'>;
+  readonly spec?: Partial<GameServer['spec']>;
+  readonly status?: { readonly [Field in keyof GameServerStatus]?: GameServerStatus[Field] | null };
+}
+
+/** Changes a server only if it is still as we saw it, so that it loses to an allocation made meanwhile. */
+export function changeServer(
+  { api, servers }: Pick<Context, 'api' | 'servers'>,
+  seen: GameServer,
+  change: ServerChange,
+): Promise<GameServer> {
+  const merge = { ...change, metadata: { ...change.metadata, resourceVersion: seen.metadata.resourceVersion } };
+  return servers.track(() => api.patch(GameServer, seen.metadata, { merge }, OWN_WRITE));
+}
+
+/** Waits for every write, so that none is in flight when the next pass counts, and then throws the first failure. */
+export async function allWritten(writes: readonly Promise<unknown>[]): Promise<void> {
+  for (const outcome of await Promise.allSettled(writes)) if (outcome.status === 'rejected') throw outcome.reason;
+}

@@ -1,0 +1,39 @@
+// How the API server finds the controller. `install` writes the fixed half, and the leader its port and authority.
+import type { Kind, KubeObject } from '../base/kube-object.js';
+import type { Condition } from '../resources/core/index.js';
+
+// As in templates/manifests/controller.yaml.
+export const TLS_PORT = 8444;
+export const HTTP_PORT = 8080;
+export const ALLOCATOR_PORT = 8443;
+
+export const ADMISSION_PATH = '/admit';
+export const ALLOCATION_API = 'v1.allocation.agones.dev';
+
+interface Target {
+  service?: { namespace?: string; name?: string; port?: number; path?: string };
+  caBundle?: string;
+}
+
+export interface MutatingWebhookConfiguration extends KubeObject {
+  webhooks: { name: string; clientConfig: Target; [field: string]: unknown }[];
+}
+
+export const MutatingWebhookConfiguration: Kind<MutatingWebhookConfiguration> = {
+  apiVersion: 'admissionregistration.k8s.io/v1',
+  kind: 'MutatingWebhookConfiguration',
+  plural: 'mutatingwebhookconfigurations',
+  namespaced: false,
+};
+
+export interface APIService extends KubeObject {
+  spec: Target & { group?: string; version?: string; groupPriorityMinimum?: number; versionPriority?: number };
+  status?: { conditions?: Condition[] };
+}
+
+export const APIService: Kind<APIService> = {
+  apiVersion: 'apiregistration.k8s.io/v1',
+  kind: 'APIService',
+  plural: 'apiservices',
+  namespaced: false,
+};

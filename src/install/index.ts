@@ -1,0 +1,5 @@
+export { portSettingsOf } from './controller-settings.js';
+export * from './example.js';
+export * from './install.js';
+export type { InstallSettings } from './objects.js';
+export { waitUntilServing } from './waiting.js';

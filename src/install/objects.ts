@@ -1,0 +1,84 @@
+// What is installed, in the order in which it is written.
+import { parseAllDocuments } from 'yaml';
+import type { KubeObject } from '../base/kube-object.js';
+import { packageVersion, readTemplate } from '../base/package-files.js';
+import type { Service } from '../resources/core/index.js';
+import { ANNOTATIONS, CONTROLLER_NAME, RESOURCES, SYSTEM_NAMESPACE } from '../resources/index.js';
+import { bundleOf, type Program } from './bundles.js';
+import { type ControllerSettings, type PortSettings, portSettingsOf } from './controller-settings.js';
+import { ADMISSION_PATH, ALLOCATOR_PORT, MutatingWebhookConfiguration } from './endpoints.js';
+
+export type InstallSettings = PortSettings & { readonly nodeImage: string };
+
+/** The documents of a template. Whole values are replaced after parsing, so what replaces them stays text. */
+export function manifestsIn(template: string, replacements: Readonly<Record<string, string>> = {}): KubeObject[] {
+  const reviver = (_: unknown, value: unknown): unknown =>
+    typeof value === 'string' && Object.hasOwn(replacements, value) ? replacements[value] : value;
+  return parseAllDocuments(readTemplate(template)).map((document) => document.toJS({ reviver }) as KubeObject);
+}
+
+function webhooks(): MutatingWebhookConfiguration {
+  const rules = RESOURCES.map(({ kind, admitted }) => {
+    const [group, version] = kind.apiVersion.split('/');
+    return { apiGroups: [group], apiVersions: [version], resources: [kind.plural], operations: admitted };
+  });
+  const isOurWrite = `has(request.options.fieldManager) && request.options.fieldManager == '${CONTROLLER_NAME}'`;
+  const webhook = {
+    name: 'admission.kube-up.dev',
+    clientConfig: { service: { namespace: SYSTEM_NAMESPACE, name: CONTROLLER_NAME, path: ADMISSION_PATH } },
+    rules,
+    matchConditions: [
+      { name: 'not-from-the-controller', expression: `!(${isOurWrite})` },
+      // So that labels and finalizers can be changed while the controller is away.
+      { name: 'spec-is-new', expression: "request.operation == 'CREATE' || object.spec != oldObject.spec" },
+    ],
+    admissionReviewVersions: ['v1'],
+    sideEffects: 'None',
+    failurePolicy: 'Fail',
+  };
+  const { apiVersion, kind } = MutatingWebhookConfiguration;
+  return { apiVersion, kind, metadata: { name: CONTROLLER_NAME }, webhooks: [webhook] };
+}
+
+/** The namespace is written first, and records the release: an older one then leaves even half an upgrade alone. */
+function foundation(): KubeObject[] {
+  const annotations = { [ANNOTATIONS.version]: packageVersion() };
+  return [
+    { apiVersion: 'v1', kind: 'Namespace', metadata: { name: SYSTEM_NAMESPACE, annotations } },
+    webhooks(),
+    ...RESOURCES.map((resource) => resource.crd()),
+    ...manifestsIn('manifests/controller-rbac.yaml'),
+  ];
+}
+
+export function objectsForCluster(settings: InstallSettings, read: (program: Program) => Buffer): KubeObject[] {
+  const controller = bundleOf('controller', read('controller'));
+  const agent = bundleOf('agent', read('agent'));
+  const controllerSettings: ControllerSettings = {
+    ...portSettingsOf(settings),
+    allocatorPort: ALLOCATOR_PORT,
+    agent: { bundle: agent.hash, configMap: agent.configMap.metadata.name, image: settings.nodeImage },
+  };
+  return [
+    ...foundation(),
+    ...manifestsIn('manifests/agent.yaml'),
+    controller.configMap,
+    agent.configMap,
+    ...manifestsIn('manifests/controller.yaml', {
+      $IMAGE: settings.nodeImage,
+      $BUNDLE: controller.configMap.metadata.name,
+      $SETTINGS: JSON.stringify(controllerSettings),
+    }),
+  ];
+}
+
+/** For a controller that runs as a plain process at this address. */
+export function objectsForProcess(address: string): KubeObject[] {
+  const service: Service = {
+    apiVersion: 'v1',
+    kind: 'Service',
+    metadata: { name: CONTROLLER_NAME, namespace: SYSTEM_NAMESPACE },
+    spec: { type: 'ExternalName', externalName: address },
+  };
+  return [...foundation(), service];
+}

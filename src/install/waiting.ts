@@ -1,0 +1,78 @@
+import { type Clock, MINUTE } from '../base/clock.js';
+import { messageOf } from '../base/errors.js';
+import { done, type Look, notYet, waitFor } from '../base/wait.js';
+import { ifPresent, isTransient, type KubeApi } from '../kube/index.js';
+import { conditionOf, Deployment, hasCondition, Pod } from '../resources/core/index.js';
+import { CONTROLLER_NAME, CustomResourceDefinition, Fleet, RESOURCES, SYSTEM_NAMESPACE } from '../resources/index.js';
+import { ALLOCATION_API, APIService } from './endpoints.js';
+
+export interface Waiting {
+  readonly clock: Clock;
+  readonly signal?: AbortSignal;
+  readonly withinMs?: number;
+  readonly onSaw?: (saw: string) => void;
+}
+
+export const CONTROLLER = { namespace: SYSTEM_NAMESPACE, name: CONTROLLER_NAME };
+
+/** Tries again while the API server, or a webhook behind it, is away. */
+export function persist<T>(
+  subject: string,
+  waiting: Waiting & { remedy?: string },
+  look: () => Promise<Look<T>>,
+): Promise<T> {
+  return waitFor(subject, { ...waiting, everyMs: 250, withinMs: waiting.withinMs ?? 2 * MINUTE }, () =>
+    look().catch((error: unknown) => {
+      if (isTransient(error)) return notYet(messageOf(error));
+      throw error;
+    }),
+  );
+}
+
+export async function lookAtKinds(api: KubeApi): Promise<Look<void>> {
+  for (const { kind } of RESOURCES) {
+    const name = `${kind.plural}.${kind.apiVersion.split('/')[0]}`;
+    const definition = await ifPresent(api.get(CustomResourceDefinition, { name }));
+    if (!definition || !hasCondition(definition, 'Established')) return notYet(`${name} is not served`);
+  }
+  return done(undefined);
+}
+
+async function describePod(api: KubeApi): Promise<string> {
+  const { items } = await api.list(Pod, { namespace: SYSTEM_NAMESPACE, labelSelector: `app=${CONTROLLER_NAME}` });
+  const [pod] = items;
+  if (!pod) return 'its pod is not made yet';
+  if (pod.metadata.deletionTimestamp) return 'its former pod is stopping';
+  if (!pod.spec.nodeName) return `its pod has no node. ${conditionOf(pod, 'PodScheduled')?.message ?? ''}`.trim();
+  const { state, lastState } = pod.status?.containerStatuses?.[0] ?? {};
+  const exit = state?.terminated ?? lastState?.terminated;
+  if (exit && !state?.running) return `it exited with code ${exit.exitCode}. ${exit.message ?? ''}`.trim();
+  return state?.waiting?.message ?? 'it is starting';
+}
+
+/** What the API server says, rather than what the controller believes: a dry run goes through admission. */
+async function lookAtEndpoints(api: KubeApi): Promise<Look<void>> {
+  const containers = [{ name: 'game', image: 'none' }];
+  const probe = {
+    metadata: { generateName: 'probe-', namespace: SYSTEM_NAMESPACE },
+    spec: { template: { spec: { template: { spec: { containers } } } } },
+  };
+  if (!(await ifPresent(api.create(Fleet, probe as unknown as Fleet, { dryRun: true }))))
+    return notYet('not installed');
+  const allocation = await ifPresent(api.get(APIService, { name: ALLOCATION_API }));
+  if (!allocation || hasCondition(allocation, 'Available')) return done(undefined);
+  return notYet(conditionOf(allocation, 'Available')?.message ?? 'the allocation API is not available');
+}
+
+/** Returns once the installed controller takes fleets and allocations, whether it is a pod or a plain process. */
+export function waitUntilServing(api: KubeApi, waiting: Waiting): Promise<void> {
+  const remedy = `Read its log: kubectl -n ${SYSTEM_NAMESPACE} logs deployment/${CONTROLLER_NAME}`;
+  return persist('the controller to serve', { withinMs: 5 * MINUTE, remedy, ...waiting }, async () => {
+    const deployment = await ifPresent(api.get(Deployment, CONTROLLER));
+    const { observedGeneration, replicas, updatedReplicas, readyReplicas } = deployment?.status ?? {};
+    const isRolledOut =
+      observedGeneration === deployment?.metadata.generation &&
+      [replicas, updatedReplicas, readyReplicas].every((count) => count === 1);
+    return deployment && !isRolledOut ? notYet(await describePod(api)) : lookAtEndpoints(api);
+  });
+}

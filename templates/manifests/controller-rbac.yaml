@@ -1,0 +1,105 @@
+# What the controller may do, and the priority that it gives to games.
+apiVersion: scheduling.k8s.io/v1
+kind: PriorityClass
+metadata: { name: kube-up-game }
+description: Game servers. Only a system-critical pod can preempt one, and they preempt nothing.
+value: 1000000000
+preemptionPolicy: Never
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata: { name: kube-up-controller, namespace: kube-up-system }
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata: { name: kube-up-controller }
+rules:
+  - apiGroups: [agones.dev]
+    resources: [gameservers, gameserversets]
+    verbs: [get, list, watch, create, patch, delete]
+  - apiGroups: [agones.dev]
+    resources: [fleets]
+    verbs: [get, list, watch, patch]
+  - apiGroups: [agones.dev]
+    resources: [fleets/status, gameserversets/status]
+    verbs: [patch]
+  - apiGroups: [autoscaling.agones.dev]
+    resources: [fleetautoscalers]
+    verbs: [get, list, watch]
+  - apiGroups: [autoscaling.agones.dev]
+    resources: [fleetautoscalers/status]
+    verbs: [patch]
+  - apiGroups: ['']
+    resources: [pods]
+    verbs: [get, list, watch, create, delete]
+  - apiGroups: ['']
+    resources: [nodes]
+    verbs: [get, list, watch, patch]
+  # To find an autoscaler's webhook.
+  - apiGroups: ['']
+    resources: [services]
+    verbs: [get]
+  - apiGroups: ['']
+    resources: [events]
+    verbs: [create]
+  # A create cannot be limited by name.
+  - apiGroups: [policy]
+    resources: [poddisruptionbudgets]
+    verbs: [create]
+  - apiGroups: [policy]
+    resources: [poddisruptionbudgets]
+    resourceNames: [agones-gameserver-safe-to-evict-false]
+    verbs: [get, list, watch]
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [mutatingwebhookconfigurations]
+    resourceNames: [kube-up-controller]
+    verbs: [get, list, watch, patch]
+  - apiGroups: [apiregistration.k8s.io]
+    resources: [apiservices]
+    resourceNames: [v1.allocation.agones.dev]
+    verbs: [get, list, watch, create, patch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata: { name: kube-up-controller }
+roleRef: { apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: kube-up-controller }
+subjects:
+  - { kind: ServiceAccount, name: kube-up-controller, namespace: kube-up-system }
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata: { name: kube-up-controller, namespace: kube-up-system }
+rules:
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [create]
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [kube-up-controller]
+    verbs: [get, update]
+  - apiGroups: ['']
+    resources: [secrets]
+    verbs: [create]
+  - apiGroups: ['']
+    resources: [secrets]
+    resourceNames: [kube-up-allocator-ca]
+    verbs: [get, list, watch]
+  # For the agents.
+  - apiGroups: ['']
+    resources: [pods/resize]
+    verbs: [patch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata: { name: kube-up-controller, namespace: kube-up-system }
+roleRef: { apiGroup: rbac.authorization.k8s.io, kind: Role, name: kube-up-controller }
+subjects:
+  - { kind: ServiceAccount, name: kube-up-controller, namespace: kube-up-system }
+---
+# To learn the certificate with which the API server calls the allocation API.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata: { name: kube-up-controller, namespace: kube-system }
+roleRef: { apiGroup: rbac.authorization.k8s.io, kind: Role, name: extension-apiserver-authentication-reader }
+subjects:
+  - { kind: ServiceAccount, name: kube-up-controller, namespace: kube-up-system }
