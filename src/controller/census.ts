@@ -1,8 +1,8 @@
 import type { KubeObject } from '../base/kube-object.js';
 import { type Index, keyOf, type View } from '../kube/index.js';
+import { AGENT_ANNOTATIONS } from '../resources/agent.js';
 import type { Node } from '../resources/core/index.js';
 import {
-  ANNOTATIONS,
   type GameServer,
   type GameServerSet,
   hasEnded,
@@ -59,7 +59,7 @@ function placesInSet(server: GameServer): string[] {
   const places = [`${set} ${stageOf(server)}`];
   if (!isIdle(server)) return places;
   if (server.status.nodeName) places.push(`${set} idle on ${server.status.nodeName}`);
-  if (server.metadata.annotations?.[ANNOTATIONS.retire] !== undefined) places.push(`${set} retiring`);
+  if (server.metadata.annotations?.[AGENT_ANNOTATIONS.retire] !== undefined) places.push(`${set} retiring`);
   return places;
 }
 

@@ -32,7 +32,7 @@ export function leanPod({ metadata, spec, status = {} }: Pod): Pod {
 
 export function leanNode({ metadata, spec, status = {} }: Node): Node {
   const conditions = status.conditions?.filter(({ type }) => type === 'Ready');
-  return { metadata, spec, status: { addresses: status.addresses, conditions } };
+  return { metadata, spec, status: { addresses: status.addresses, allocatable: status.allocatable, conditions } };
 }
 
 /** A pod template is most of a server, and a set's servers all have the same one, so they share one copy. */

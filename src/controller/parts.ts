@@ -1,3 +1,4 @@
+import { agentsPart } from './agents/part.js';
 import type { Context, Part } from './context.js';
 import { fleetsPart } from './fleets/index.js';
 import { metricsPart } from './metrics.js';
@@ -13,5 +14,6 @@ export const PARTS: readonly ((context: Context) => Part)[] = [
   setsPart,
   serversPart,
   budgetsPart,
+  agentsPart,
   metricsPart,
 ];

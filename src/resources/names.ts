@@ -36,8 +36,6 @@ export const ANNOTATIONS = {
   sdkPorts: 'kube-up.dev/sdk-ports',
   /** On a game's pod: its server's uid. */
   serverUid: 'kube-up.dev/game-server-uid',
-  /** On a server whose agent is on its way out. While idle, it is replaced. */
-  retire: 'kube-up.dev/retire',
   /** On a set while it rolls out: how many servers the cluster had room for, when that was fewer than wanted. */
   room: 'kube-up.dev/room',
   /** On an allocation: a repeat with the same value gets the same server. */
