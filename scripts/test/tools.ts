@@ -1,0 +1,49 @@
+// The real programs that tests run against, from conda-forge.
+import { mkdir, rm, symlink } from 'node:fs/promises';
+import { join } from 'node:path';
+import { foldersFrom } from '../../src/base/folders.js';
+import { condaEnvironment } from '../../src/local/index.js';
+
+const PACKAGES = [
+  'python=3.13',
+  'moto=5.1.22',
+  'flask',
+  'flask-cors',
+  'boto3',
+  'etcd',
+  'kubernetes-server=1.34.3',
+  'kubernetes-node=1.34.3',
+  'kubernetes-client=1.34.3',
+  'shellcheck',
+  'actionlint',
+];
+
+const PROGRAMS = [
+  'actionlint',
+  'etcd',
+  'kube-apiserver',
+  'kube-controller-manager',
+  'kube-scheduler',
+  'kubeadm',
+  'kubectl',
+  'moto_server',
+  'shellcheck',
+];
+
+export const { cache } = foldersFrom(process.env);
+
+/** Goes first on the tests' PATH. It holds only our programs, so that conda's own do not shadow the host's. */
+export const TOOLS_FOLDER = join(cache, 'test-programs');
+
+async function install(): Promise<string> {
+  const bin = await condaEnvironment({ label: 'tests', packages: PACKAGES }, { env: process.env, progress: () => {} });
+  await rm(TOOLS_FOLDER, { recursive: true, force: true });
+  await mkdir(TOOLS_FOLDER, { recursive: true });
+  for (const program of PROGRAMS) await symlink(join(bin, program), join(TOOLS_FOLDER, program));
+  return bin;
+}
+
+let installed: Promise<string> | undefined;
+
+/** Returns the folder of the whole environment's programs. */
+export const installTestTools = (): Promise<string> => (installed ??= install());
