@@ -1,0 +1,177 @@
+import { expect, test } from 'vitest';
+import { pause, SECOND, systemClock } from '../../src/base/clock.js';
+import { isConflict, KubeApiError, KubeUnreachableError } from '../../src/kube/index.js';
+import { GameServer } from '../../src/resources/index.js';
+import { officialSdk } from './support/clients.js';
+import { expectEventually, useApiServer } from './support/cluster.js';
+import { AFTER_TOUR, tourWithOfficialSdk } from './support/every-call.js';
+import { addMinion, becomeReady, type Game, POD_IP } from './support/minion.js';
+
+const cluster = useApiServer();
+const ROOMS = '/v1beta1/counters/rooms';
+
+async function oneGame(spec?: object) {
+  const minion = await addMinion(cluster);
+  minion.startAgent();
+  return { ...minion, game: await minion.startGame(spec) };
+}
+
+let marks = 0;
+
+/** Once this label is stored, so is everything that the game wrote before it. */
+async function flush(game: Game) {
+  const value = `m${++marks}`;
+  await game.rest('PUT', '/metadata/label', { key: 'mark', value });
+  await expectEventually(game.read, { metadata: { labels: { 'agones.dev/sdk-mark': value } } });
+}
+
+test("a game's very first call shows its address and ports, and Ready takes one write", async () => {
+  const { game, line } = await oneGame();
+  const podIp = { type: 'PodIP', address: POD_IP };
+  const { status } = (await game.rest('GET', '/gameserver')).body;
+  expect(status).toMatchObject({ address: '10.0.0.4', ports: [{ name: 'default', port: 7000 }] });
+  expect(status.addresses).toContainEqual(podIp);
+  await becomeReady(game);
+  expect((await game.read()).status.addresses).toContainEqual(podIp);
+  expect(line.patches).toBe(1);
+});
+
+test("every call of the official SDK is stored, in its own game's server and no other", async () => {
+  const { game, startGame } = await oneGame();
+  const neighbour = await startGame();
+  const before = await neighbour.read();
+  await tourWithOfficialSdk(await officialSdk(game.grpcPort));
+  await expectEventually(game.read, AFTER_TOUR);
+  expect(await neighbour.read()).toEqual(before);
+  expect((await neighbour.rest('GET', '/gameserver')).body.object_meta.name).toBe(neighbour.ref.name);
+});
+
+test('many changes are merged into few writes', async () => {
+  const { game, line } = await oneGame({ health: { disabled: true }, counters: { rooms: {} } });
+  const release = line.hold();
+  for (let n = 0; n < 200; n++) await game.rest('PATCH', ROOMS, { countDiff: 1 });
+  release();
+  await expectEventually(game.read, { status: { counters: { rooms: { count: 200 } } } });
+  expect(line.patches).toBe(2);
+});
+
+test.each([
+  { queued: ['/reserve'], from: 'Ready' },
+  { queued: ['/allocate', '/ready'], from: 'Ready' },
+  { queued: ['/ready'], from: 'Allocated' },
+])('$queued, still queued on a $from server, does not undo an allocation', async ({ queued, from }) => {
+  const { game, line } = await oneGame();
+  await becomeReady(game);
+  if (from === 'Allocated') await game.allocate();
+  line.deaf = true;
+  const release = line.hold();
+  for (const path of queued) await game.rest('POST', path);
+  const { metadata } = await game.allocate();
+  release();
+  await flush(game);
+  expect(await game.read()).toMatchObject({
+    metadata: { annotations: { 'agones.dev/last-allocated': metadata.annotations!['agones.dev/last-allocated'] } },
+    status: { state: 'Allocated' },
+  });
+});
+
+test('a game that calls Ready after its match is Ready again, even if the watch never showed the match', async () => {
+  const { game, line } = await oneGame();
+  await becomeReady(game);
+  line.deaf = true;
+  for (let match = 0; match < 3; match++) {
+    await game.allocate();
+    await becomeReady(game);
+  }
+});
+
+test("allocations and the game race on one counter and one list, and nobody's update is lost", async () => {
+  const { game } = await oneGame({ health: { disabled: true }, counters: { rooms: {} }, lists: { teams: {} } });
+  const rounds = Array.from({ length: 40 }, (_, n) => n);
+  async function allocator(n: number) {
+    for (let tries = 0; tries < 100; tries++) {
+      const server = await game.read();
+      server.status.counters!.rooms!.count++;
+      server.status.lists!.teams!.values.push(`allocated-${n}`);
+      try {
+        return await cluster.admin.replace(GameServer, server);
+      } catch (error) {
+        if (!isConflict(error)) throw error;
+      }
+    }
+  }
+  async function play(n: number) {
+    await game.rest('PATCH', ROOMS, { countDiff: 1 });
+    await game.rest('POST', '/v1beta1/lists/teams:addValue', { value: `joined-${n}` });
+    // A change of state is written at once, which makes every round a race.
+    await game.rest('POST', '/allocate');
+  }
+  for (const n of rounds) await Promise.all([allocator(n), play(n)]);
+  await flush(game);
+  const { counters, lists } = (await game.read()).status;
+  expect(counters!.rooms!.count).toBe(80);
+  expect(lists!.teams!.values.sort()).toEqual(rounds.flatMap((n) => [`allocated-${n}`, `joined-${n}`]).sort());
+});
+
+test('a write whose reply is lost counts once', async () => {
+  const { game, line } = await oneGame();
+  line.deaf = true;
+  line.aroundPatch = async (send) => {
+    const reply = await send();
+    if (line.patches > 1) return reply;
+    throw new KubeUnreachableError('the test', new Error('the reply was lost'));
+  };
+  await game.rest('PATCH', ROOMS, { countDiff: 3 });
+  await flush(game);
+  expect((await game.read()).status.counters!.rooms!.count).toBe(4);
+});
+
+test('a change that the API server refuses does not hold up the state', async () => {
+  const { game, line } = await oneGame();
+  let refuse!: (error: Error) => void;
+  const refusal = new Promise<never>((_, reject) => (refuse = reject));
+  let calls = 0;
+  line.aroundPatch = (send) => (calls++ === 0 ? refusal : send());
+  await game.rest('PUT', '/metadata/label', { key: 'map', value: 'dust' });
+  await game.rest('POST', '/ready');
+  refuse(new KubeApiError({ code: 422 }));
+  await expect.poll(game.state).toBe('Ready');
+  expect((await game.read()).metadata.labels).toBeUndefined();
+});
+
+test('20 games that call Shutdown and exit at once are all stored as Shutdown', async () => {
+  const { game, startGame, line } = await oneGame();
+  const games = [game, ...(await Promise.all(Array.from({ length: 19 }, () => startGame())))];
+  const release = line.hold();
+  await Promise.all(games.map(({ rest, plugin }) => rest('POST', '/shutdown').then(() => plugin('DEL'))));
+  await expect(game.rest('GET', '/gameserver')).rejects.toThrow('fetch failed');
+  release();
+  await expect.poll(() => Promise.all(games.map(({ state }) => state()))).toEqual(games.map(() => 'Shutdown'));
+});
+
+test('a game that stops its pings is stored as Unhealthy, with the reason', async () => {
+  const { game } = await oneGame({ health: { initialDelaySeconds: 1, periodSeconds: 1, failureThreshold: 1 } });
+  await expectEventually(game.read, { status: { state: 'Unhealthy', reason: 'MissedPings' } });
+});
+
+test('through an outage of the API server a game is answered and stays healthy, and its writes are stored after', async () => {
+  const { game } = await oneGame({ health: { initialDelaySeconds: 1, periodSeconds: 1, failureThreshold: 3 } });
+  const pings = setInterval(() => void game.rest('POST', '/health').catch(() => undefined), 200);
+  try {
+    await becomeReady(game);
+    await cluster.stopApiServer();
+    await game.rest('POST', '/allocate');
+    await game.rest('PUT', '/metadata/label', { key: 'map', value: 'dust' });
+    await game.rest('PATCH', ROOMS, { countDiff: 2 });
+    // Longer than the game's health may go unheard.
+    await pause(systemClock, 5 * SECOND);
+    expect((await game.rest('GET', ROOMS)).body.count).toBe('3');
+    await cluster.startApiServer();
+    await expectEventually(game.read, {
+      metadata: { labels: { 'agones.dev/sdk-map': 'dust' } },
+      status: { state: 'Allocated', counters: { rooms: { count: 3 } } },
+    });
+  } finally {
+    clearInterval(pings);
+  }
+});
