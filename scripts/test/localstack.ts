@@ -10,7 +10,7 @@ const REQUIREMENTS = [
   'moto-ext==5.1.24',
   // It sets no upper bound on these, and does not start with their later releases.
   'cbor2==5.8.0',
-  'localstack-twisted==24.3.0',
+  'localstack-twisted==25.5.0',
   'pyopenssl==25.3.0',
 ];
 

@@ -1,6 +1,6 @@
 import { once, setMaxListeners } from 'node:events';
 import { createServer, type IncomingMessage } from 'node:http';
-import type { AddressInfo, Socket } from 'node:net';
+import type { AddressInfo } from 'node:net';
 import { buffer } from 'node:stream/consumers';
 import pLimit from 'p-limit';
 import { type Clock, systemClock } from '../../base/clock.js';
@@ -31,8 +31,6 @@ export interface FrontOptions extends Partial<Delays> {
   readonly clock?: Clock;
   /** Begins every search with an empty page. */
   readonly emptyPages?: boolean;
-  /** Asked once for each connection. One that it turns away gets only 403. */
-  readonly admit?: (socket: Socket) => boolean;
   /** Told of each call when it has acted, before it is answered. */
   readonly onCall?: (call: CallRecord) => void;
   /** Told of the front's own failures, and of the datacenter's. */
@@ -85,12 +83,7 @@ export async function startFront(options: FrontOptions): Promise<Front> {
     },
   };
 
-  const turnedAway = new WeakSet<Socket>();
-
   async function answer(request: IncomingMessage): Promise<Message | undefined> {
-    if (turnedAway.has(request.socket)) {
-      return { status: 403, contentType: 'text/plain', body: 'This local cloud belongs to another user.' };
-    }
     if (Number(request.headers['content-length']) > LARGEST_REQUEST) {
       return { status: 413, contentType: 'text/plain', body: 'The request is too large.' };
     }
@@ -109,7 +102,6 @@ export async function startFront(options: FrontOptions): Promise<Front> {
       () => response.destroy(),
     );
   });
-  server.on('connection', (socket) => options.admit?.(socket) === false && turnedAway.add(socket));
   // Closing an idle connection races with its next request, which a client sees as a lost reply.
   server.keepAliveTimeout = 0;
   await once(server.listen(port, host), 'listening');

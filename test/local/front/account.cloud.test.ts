@@ -238,13 +238,6 @@ test('a request that is not signed does nothing', async () => {
   expect((await cloud.snapshot()).vpcs).toMatchObject([{ IsDefault: true }]);
 });
 
-test('a connection that is not admitted gets nothing', async () => {
-  await cloud.reset({ admit: () => false });
-  const reply = await fetch(`${cloud.endpoint}/_kube-up/health`);
-  expect([reply.status, await reply.text()]).toEqual([403, 'This local cloud belongs to another user.']);
-  await expect(cloud.ec2.describeVpcs()).rejects.toMatchObject({ $metadata: { httpStatusCode: 403 } });
-});
-
 test('an emulator that cannot start, or has died, is named as the cause', async () => {
   await expect(startEmulator({ program: '/nonexistent/moto_server' })).rejects.toThrow(/emulator stopped.*ENOENT/s);
 
