@@ -109,7 +109,7 @@ interface Explanation {
   readonly remedy: string | undefined;
 }
 
-export const hasCode = (error: unknown, ...codes: string[]): error is AwsError =>
+export const hasCode = (error: unknown, ...codes: string[]): boolean =>
   error instanceof AwsError && codes.includes(error.code);
 
 /** The id is unknown: gone, or too fresh for this call to see. */

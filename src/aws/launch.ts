@@ -1,4 +1,5 @@
 import type { _InstanceType, RunInstancesRequest } from '@aws-sdk/client-ec2';
+import { messageOf } from '../base/errors.js';
 import type { Image } from './catalog.js';
 import { type Aws, FAULT_PATIENCE_MS } from './client.js';
 import { hasCode, isMissing } from './errors.js';
@@ -26,17 +27,18 @@ export interface LaunchRequest {
 export async function runInstances(aws: Aws, request: LaunchRequest): Promise<Instance[]> {
   // A new profile takes some seconds to reach EC2, and only the message tells that from any other bad value.
   const isFreshProfile = (error: unknown): boolean =>
-    hasCode(error, 'InvalidParameterValue') && error.message.includes('IAM Instance Profile');
+    hasCode(error, 'InvalidParameterValue') && messageOf(error).includes('IAM Instance Profile');
   const { Instances = [] } = await aws.retry(
     (error) => (isFreshProfile(error) ? FAULT_PATIENCE_MS : 0),
-    () => aws.call('ec2:RunInstances', toInput(request), { notYet: isFreshNetwork }),
+    () => aws.call('ec2:RunInstances', toInput(request), { notYet: isNetworkBehind }),
   );
   // The reply may leave out the tags that the instances have.
   return Instances.map((instance) => ({ ...toInstance(instance), tags: request.tags }));
 }
 
-const isFreshNetwork = (error: unknown): boolean =>
-  isMissing(error) && !hasCode(error, 'InvalidAMIID.NotFound', 'InvalidKeyPair.NotFound');
+const isNetworkBehind = (error: unknown): boolean =>
+  hasCode(error, 'InvalidNetworkInterface.InUse') ||
+  (isMissing(error) && !hasCode(error, 'InvalidAMIID.NotFound', 'InvalidKeyPair.NotFound'));
 
 function toInput(request: LaunchRequest): RunInstancesRequest {
   const { network, image, tags } = request;

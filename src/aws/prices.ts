@@ -20,9 +20,8 @@ async function onDemandPrice(aws: Aws, attributes: Record<string, string>): Prom
   }));
   const { PriceList = [] } = await aws.call('pricing:GetProducts', { ServiceCode: 'AmazonEC2', Filters });
   // A type may have a second product, for capacity blocks, at a price of zero.
-  return PriceList.flatMap((text) =>
-    Object.values(product.safeParse(JSON.parse(String(text))).data?.terms.OnDemand ?? {}),
-  )
+  return (PriceList as unknown[])
+    .flatMap((text) => Object.values(product.safeParse(JSON.parse(String(text))).data?.terms.OnDemand ?? {}))
     .flatMap(({ priceDimensions }) => Object.values(priceDimensions))
     .map(({ pricePerUnit }) => pricePerUnit.USD)
     .find((price) => price > 0);

@@ -38,6 +38,8 @@ export interface Problem {
   readonly subject: string;
   readonly message: string;
   readonly remedy: string;
+  /** The end of the machine's console log, if it has not joined. */
+  readonly output?: string;
 }
 
 export interface GroupReport {

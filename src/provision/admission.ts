@@ -1,0 +1,106 @@
+// Waits for minions to be able to take games, and deals with those that never do.
+import { consoleOutput, deleteRoute, getInstances, isAlive, type RouteTable } from '../aws/index.js';
+import { SECOND } from '../base/clock.js';
+import { DeadlineError, KubeUpError } from '../base/errors.js';
+import { lastLines } from '../base/text.js';
+import type { KubeClient } from '../kube/index.js';
+import { bootFailureIn } from './boot/console-log.js';
+import { deleteNode, hasAgent, joinNodes, type Straggler } from './cluster/joining.js';
+import type { WiredMachine } from './cluster/node-setup.js';
+import type { Context } from './graph/step.js';
+import { CasualtyError, terminate } from './removal.js';
+import { BOOT_MS, CONSOLE_LINES, onCluster, RETURN_MS, waitingOf } from './steps/kubernetes-api.js';
+
+// Between two turns we ask EC2 whether those that are late have died or given up.
+const TURN_MS = 10 * SECOND;
+const CONSOLES_PER_TURN = 3;
+
+interface Site {
+  readonly api: KubeClient;
+  readonly routeTable: RouteTable;
+}
+
+export async function admitMinions(context: Context, site: Site, machines: readonly WiredMachine[]): Promise<void> {
+  const { clock } = context;
+  const start = clock.now();
+  const deadlines = new Map(machines.map(({ id }) => [id, start + patienceWith(context, id)]));
+  let awaited = machines.filter(({ id }) => context.waitsForAll || !hasServed(context, id));
+  let lastAnswer = start;
+  for (let turn = 0; awaited.length > 0; turn++) {
+    const late = await joinNodes(site.api, awaited, { ...waitingOf(context, TURN_MS), needsAgent: true }).catch(
+      (error: unknown) => {
+        if (error instanceof DeadlineError && clock.now() - lastAnswer < RETURN_MS) return undefined;
+        throw error;
+      },
+    );
+    if (!late) continue;
+    lastAnswer = clock.now();
+    const verdicts = await judge(context, late, { turn, isOverdue: (id) => clock.now() >= (deadlines.get(id) ?? 0) });
+    await dismiss(context, site, awaited, verdicts);
+    const stillLate = new Set(late.map(({ id }) => id).filter((id) => !verdicts.has(id)));
+    awaited = awaited.filter(({ id }) => stillLate.has(id));
+  }
+}
+
+function hasServed({ cluster, inventory }: Context, id: string): boolean {
+  const node = cluster?.nodes.get(id);
+  const wasRunning = inventory.instances.some((known) => known.id === id && known.state === 'running');
+  return wasRunning && node !== undefined && hasAgent(node) && !node.spec?.unschedulable;
+}
+
+/** One that has been running for longer than a boot takes has had its time. */
+function patienceWith({ inventory, clock, needsDeploy }: Context, id: string): number {
+  const known = inventory.instances.find((instance) => instance.id === id);
+  const isOld = known?.state === 'running' && clock.now() - known.launchedAt > BOOT_MS;
+  return isOld && !needsDeploy ? RETURN_MS : BOOT_MS;
+}
+
+/** Why each is given up on. Only one that is dead or has no Node can be a casualty: any other may hold matches. */
+async function judge(
+  { aws }: Context,
+  late: readonly Straggler[],
+  { turn, isOverdue }: { turn: number; isOverdue: (id: string) => boolean },
+): Promise<Map<string, KubeUpError>> {
+  const verdicts = new Map<string, KubeUpError>();
+  const ids = late.map(({ id }) => id);
+  for (const { id, stateReason = 'EC2 gives no reason' } of (await getInstances(aws, ids)).filter(
+    (one) => !isAlive(one),
+  )) {
+    verdicts.set(id, new CasualtyError(`${id} ended before it was Ready: ${stateReason}.`));
+  }
+  const outside = late.filter(({ joined }) => !joined).map(({ id }) => id);
+  const first = (turn * CONSOLES_PER_TURN) % outside.length;
+  const inTurn = [...outside, ...outside].slice(first, first + CONSOLES_PER_TURN);
+  for (const { id, joined, state } of late) {
+    if (verdicts.has(id) || !(isOverdue(id) || inTurn.includes(id))) continue;
+    const log = await consoleOutput(aws, id);
+    const output = lastLines(log, CONSOLE_LINES);
+    const failure = joined ? undefined : bootFailureIn(log);
+    if (failure !== undefined) verdicts.set(id, new CasualtyError(`The boot of ${id} failed: ${failure}`, { output }));
+    else if (!isOverdue(id)) continue;
+    else if (!joined) verdicts.set(id, new CasualtyError(`${id} did not join in time.`, { output }));
+    else {
+      const remedy = `To be rid of it, run \`kube-up shrink --node ${id}\`.`;
+      verdicts.set(id, new KubeUpError(`${id} joined, but ${state}.`, { output, remedy }));
+    }
+  }
+  return verdicts;
+}
+
+async function dismiss(
+  context: Context,
+  { api, routeTable }: Site,
+  machines: readonly WiredMachine[],
+  verdicts: ReadonlyMap<string, KubeUpError>,
+): Promise<void> {
+  context.setbacks.push(...verdicts.values());
+  const casualties = machines.filter(({ id }) => verdicts.get(id) instanceof CasualtyError);
+  await terminate(
+    context.aws,
+    casualties.map(({ id }) => id),
+  );
+  for (const { id, podCidr } of casualties) {
+    await deleteRoute(context.aws, routeTable.id, podCidr);
+    await onCluster(context, `the Node ${id} to go`, () => deleteNode(api, id));
+  }
+}

@@ -1,0 +1,92 @@
+import { consoleOutput, type Instance } from '../aws/index.js';
+import { packageVersion } from '../base/package-files.js';
+import { lastLines } from '../base/text.js';
+import { isNodeReady } from '../resources/core/index.js';
+import { writeKubeconfig } from './connection.js';
+import { factsOf, settingsOf } from './facts.js';
+import { type Facts, type Finding, reviewSteps } from './graph/step.js';
+import { holdingsOf } from './graph/teardown.js';
+import { podRangeOf } from './pod-routes.js';
+import type { ClusterReport, NodeReport, Problem } from './reports.js';
+import { describePlace, type Session } from './session.js';
+import { isLeaving } from './sizes.js';
+import { CLUSTER } from './steps/index.js';
+import { CONSOLE_LINES } from './steps/kubernetes-api.js';
+import { masterIn } from './survey/inventory.js';
+import { minionsIn, type Survey } from './survey/survey.js';
+import { groupOf, isMaster } from './tags.js';
+
+const CONSOLES_SHOWN = 3;
+
+/** All that is amiss: what the steps find, and the twins that a lost reply left. */
+export function findingsOf(facts: Facts): Finding[] {
+  const twins = holdingsOf(CLUSTER, facts.twins).map(({ what }): Finding => ({
+    code: 'resource-spare',
+    subject: what,
+    message: `${what} is a spare that nothing uses.`,
+    change: { action: 'delete', what: `${what}, a spare` },
+  }));
+  return [...reviewSteps(CLUSTER, facts), ...twins];
+}
+
+function nodeReport(facts: Facts, instance: Instance): NodeReport {
+  const node = facts.cluster?.nodes.get(instance.id);
+  const elasticIp = isMaster(instance) ? facts.inventory.addresses.find(({ interfaceId }) => interfaceId) : undefined;
+  return {
+    id: instance.id,
+    role: isMaster(instance) ? 'master' : 'minion',
+    group: groupOf(instance) ?? null,
+    state: instance.state,
+    instanceType: instance.type,
+    spot: instance.spot,
+    privateIp: instance.privateIp ?? null,
+    publicIp: elasticIp?.publicIp ?? instance.publicIp ?? null,
+    podCidr: podRangeOf(instance, facts.settings) ?? null,
+    ready: instance.state === 'running' && node !== undefined && isNodeReady(node),
+    draining: isLeaving(facts, instance),
+  };
+}
+
+async function problemsOf({ aws }: Session, findings: readonly Finding[]): Promise<Problem[]> {
+  const outsiders = findings.filter(({ code }) => code === 'node-not-joined' || code === 'master-booting');
+  const withConsole = outsiders.slice(0, CONSOLES_SHOWN);
+  const problems = await Promise.all(
+    findings.map(async (finding) => {
+      const { code, subject, message, remedy = 'Run `kube-up up`.' } = finding;
+      const log = withConsole.includes(finding) ? await consoleOutput(aws, subject).catch(() => '') : '';
+      return { code, subject, message, remedy, ...(log && { output: lastLines(log, CONSOLE_LINES) }) };
+    }),
+  );
+  return problems.sort((a, b) => a.code.localeCompare(b.code) || a.subject.localeCompare(b.subject));
+}
+
+/** The cluster beside its own stored settings. It also leaves a fresh kubeconfig, unless told not to. */
+export async function reportOn(session: Session, survey: Survey, { writes = true } = {}): Promise<ClusterReport> {
+  const { place } = session;
+  const { store, inventory, cluster } = survey;
+  const exists = store.cluster !== undefined || holdingsOf(CLUSTER, survey.everything).length > 0;
+  const zone = store.cluster?.settings.zone ?? inventory.subnets[0]?.zone ?? null;
+  const settings = settingsOf(session, {}, store.cluster?.settings);
+  // Another release's controller is no fault, so only one of this release is compared.
+  const upgrades = cluster !== undefined && store.cluster?.deployedBy === packageVersion();
+  const facts = await factsOf(session, survey, settings, { upgrades });
+  const absent = {
+    code: 'cluster-missing',
+    subject: place.name,
+    message: `Found nothing of ${describePlace(place)}.`,
+    remedy: 'Check --name and --region, or make it with `kube-up up`.',
+  };
+  const minions = minionsIn(inventory).sort((a, b) => (groupOf(a) ?? '').localeCompare(groupOf(b) ?? ''));
+  const master = masterIn(inventory);
+  return {
+    ...place,
+    exists,
+    zone,
+    kubernetesVersion: store.cluster?.versions.kubernetes ?? null,
+    apiServer: cluster?.client.connection.server ?? null,
+    kubeconfig: cluster && writes ? (await writeKubeconfig(session, cluster.client)).path : null,
+    groups: store.cluster?.settings.groups.map(({ name, size }) => ({ name, size })) ?? [],
+    nodes: [...(master ? [master] : []), ...minions].map((instance) => nodeReport(facts, instance)),
+    problems: exists ? await problemsOf(session, findingsOf(facts)) : [absent],
+  };
+}

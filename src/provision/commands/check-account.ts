@@ -1,0 +1,57 @@
+import { findAddresses, findVpcs } from '../../aws/index.js';
+import { KubeUpError, messageOf } from '../../base/errors.js';
+import { counted } from '../../base/text.js';
+import { Catalog } from '../catalog.js';
+import { settingsOf } from '../facts.js';
+import type { CommandOptions } from '../options.js';
+import { preflight } from '../preflight.js';
+import type { Check } from '../reports.js';
+import { type Session, withSession } from '../session.js';
+import { type Survey, takeSurvey } from '../survey/survey.js';
+
+const DEFAULT_QUOTA = 5;
+
+/** What `up` checks before it creates anything, a line each. It only reads, and a failed check is no error. */
+export async function checkAccount(options: CommandOptions): Promise<Check[]> {
+  const checks: Check[] = [];
+  let current = 'Credentials and region';
+  const check = async (name: string, work: () => Promise<string>): Promise<void> => {
+    current = name;
+    checks.push({ name, ok: true, detail: await work() });
+  };
+  try {
+    await withSession(options, async (session) => {
+      const { caller, place } = session;
+      checks.push({
+        name: current,
+        ok: true,
+        detail: `${caller} in ${place.region}${place.endpoint ? ` at ${place.endpoint}` : ''}`,
+      });
+      current = 'Reading EC2 and SSM';
+      const survey = await takeSurvey(session, { patient: false });
+      survey.store.refuseDamage();
+      checks.push({
+        name: current,
+        ok: true,
+        detail: `the cluster ${place.name} ${survey.store.cluster ? 'exists' : 'does not exist yet'}`,
+      });
+      await check('Image, instance types and size', async () => {
+        const settings = settingsOf(session, options.settings, survey.store.cluster?.settings);
+        return `they suit ${(await preflight(session, new Catalog(session), survey, settings)).zone}`;
+      });
+      await check('Quotas', () => describeQuotas(session, survey));
+    });
+  } catch (error) {
+    if (!(error instanceof KubeUpError)) throw error;
+    checks.push({ name: current, ok: false, detail: messageOf(error), remedy: error.remedy });
+  }
+  return checks;
+}
+
+/** The account's own quotas may be higher than the defaults, so being at one is only pointed out. */
+async function describeQuotas({ aws }: Session, { inventory }: Survey): Promise<string> {
+  const [vpcs, addresses] = await Promise.all([findVpcs(aws, {}), findAddresses(aws, {})]);
+  const used = `${counted(vpcs.length, 'VPC')} and ${counted(addresses.length, 'Elastic IP')} in use`;
+  const isTight = inventory.vpcs.length === 0 && Math.max(vpcs.length, addresses.length) >= DEFAULT_QUOTA;
+  return `${used}; the default quota is ${DEFAULT_QUOTA} of each${isTight ? ', and a cluster needs one more' : ''}`;
+}

@@ -1,0 +1,118 @@
+import { FAULT_PATIENCE_MS, isInUse } from '../../aws/index.js';
+import { pause, SECOND } from '../../base/clock.js';
+import { KubeUpError, messageOf, UsageError } from '../../base/errors.js';
+import { reported } from '../../base/progress.js';
+import { counted } from '../../base/text.js';
+import { removeKubeconfig } from '../connection.js';
+import { type Failure, holdingsOf, tearDown } from '../graph/teardown.js';
+import type { DownOptions } from '../options.js';
+import { Consent } from '../plan.js';
+import type { DownReport, Plan } from '../reports.js';
+import { describePlace, notice, type Session } from '../session.js';
+import { CLUSTER } from '../steps/index.js';
+import { withChanges } from '../stopping.js';
+import { holdingLock } from '../store/lock.js';
+import { pathOfCluster } from '../store/store.js';
+import { findStrangers } from '../strangers.js';
+import { type Inventory, resourcesIn, takeInventory } from '../survey/inventory.js';
+import { minionsIn, type Survey, takeSurvey } from '../survey/survey.js';
+
+const MOST_PASSES = 30;
+
+/** Deletes all that carries the cluster's tag, and then its records. It needs neither those nor the master. */
+export function down(options: DownOptions): Promise<DownReport> {
+  return withChanges(
+    options,
+    async (session, begin) => {
+      const { place } = session;
+      const { dryRun = false } = options;
+      if (place.target === 'aws' && options.unattended && !dryRun && options.settings.name === undefined) {
+        throw new UsageError('On AWS, down takes --yes only together with the name of the cluster.', {
+          remedy: `To delete ${describePlace(place)}, add --name ${place.name}.`,
+        });
+      }
+      const first = await takeSurvey(session, { patient: true });
+      const plan = planOf(session, first);
+      const report = { ...place, found: plan.changes.length > 0, plan, dryRun };
+      if (dryRun) return report;
+      if (report.found) {
+        const consent = new Consent(place, options.confirm, 'Delete all this?');
+        await consent.require(plan, checkMatches(session, first, options));
+        await holdingLock(
+          session,
+          { command: 'down', tags: first.store.cluster?.settings.tags },
+          async (locked, lock) => {
+            const survey = await takeSurvey(locked, { patient: true });
+            await consent.require(planOf(session, survey), checkMatches(session, survey, options));
+            begin();
+            await deleteEverything(locked, survey.everything);
+            const names = survey.store.parameters.map(({ name }) => name);
+            await reported(session.progress, 'Delete the records in SSM', () => lock.dissolve(names));
+          },
+        );
+      } else {
+        notice(session, `Found nothing of ${describePlace(place)}.`);
+      }
+      await removeKubeconfig(session);
+      return report;
+    },
+    'Run the same command to finish.',
+  );
+}
+
+function planOf({ place }: Session, { everything, store }: Survey): Plan {
+  const things = holdingsOf(CLUSTER, everything).map(({ what }) => what);
+  if (things.length > 0 || store.parameters.length > 0)
+    things.push(`SSM parameters under ${pathOfCluster(place.name)}`);
+  return { changes: things.map((what) => ({ action: 'delete', what })), usdPerHour: 0 };
+}
+
+/** Returns what the user should be warned of. */
+function checkMatches({ boots }: Session, { cluster, everything }: Survey, { force }: DownOptions): string[] {
+  if (!cluster) {
+    const mayPlay = boots && minionsIn(everything).length > 0;
+    return mayPlay ? ['The cluster does not answer, so it is not known whether matches are running.'] : [];
+  }
+  if (cluster.matches.length === 0) return [];
+  const running = `${counted(cluster.matches.length, 'match is', 'matches are')} running`;
+  if (force) return [`${running}, and will end.`];
+  throw new KubeUpError(`${running}. Nothing was deleted.`, {
+    remedy: 'Let them end first, as `kube-up shrink --to 0` does, or end them with `kube-up down --force`.',
+  });
+}
+
+/** Goes on until a fresh search shows nothing. A search may still list what has gone, or show something only now. */
+async function deleteEverything(session: Session, first: Inventory): Promise<void> {
+  const { aws, clock, signal, place } = session;
+  const known = new Set<string>();
+  let inventory = first;
+  let giveUpAt = Infinity;
+  for (let pass = 1; ; pass++) {
+    for (const { id } of resourcesIn(inventory)) known.add(id);
+    const failures = await tearDown(CLUSTER, session, inventory);
+    const [refused] = failures.filter(({ error }) => !isInUse(error));
+    if (refused) throw leftBehind([refused], []);
+    inventory = await takeInventory(aws, place.name);
+    const left = holdingsOf(CLUSTER, inventory).map(({ what }) => what);
+    if (left.length === 0) return;
+    const hasNews = resourcesIn(inventory).some(({ id }) => !known.has(id));
+    if (failures.length > 0 && !hasNews) throw leftBehind(failures, await findStrangers(session, inventory));
+    giveUpAt = Math.min(giveUpAt, clock.now() + FAULT_PATIENCE_MS);
+    if ((clock.now() >= giveUpAt && !hasNews) || pass === MOST_PASSES) {
+      throw new KubeUpError(`EC2 still lists these after they were deleted: ${left.join(', ')}.`);
+    }
+    if (!hasNews) await pause(clock, 2 * SECOND, signal);
+  }
+}
+
+function leftBehind(failures: readonly Failure[], strangers: readonly string[]): unknown {
+  const { error } = failures[0] ?? {};
+  if (!(error instanceof KubeUpError)) return error;
+  const stuck = `Could not delete: ${failures.map(({ what }) => what).join(', ')}.`;
+  if (strangers.length === 0)
+    return new KubeUpError(`${stuck} ${messageOf(error)}`, { cause: error, remedy: error.remedy });
+  return new KubeUpError(`${stuck} In the way, and not the cluster's own: ${strangers.join(', ')}.`, {
+    cause: error,
+    remedy: 'kube-up deletes only what carries its tag. Move or delete those yourself.',
+  });
+}

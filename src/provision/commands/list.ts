@@ -1,0 +1,29 @@
+import { findAddresses, findInstances, findVpcs, isAlive } from '../../aws/index.js';
+import { groupBy } from '../../base/collections.js';
+import type { CommandOptions } from '../options.js';
+import type { ClusterSummary } from '../reports.js';
+import { withSession } from '../session.js';
+import { CLUSTER_TAG, isMaster, isMinion } from '../tags.js';
+
+/** Every cluster of the region that has a VPC or anything that is billed, half-made ones too. */
+export function list(options: CommandOptions): Promise<ClusterSummary[]> {
+  return withSession(options, async ({ aws }) => {
+    const tagged = { 'tag-key': [CLUSTER_TAG] };
+    const [vpcs, addresses, instances] = await Promise.all([
+      findVpcs(aws, tagged),
+      findAddresses(aws, tagged),
+      findInstances(aws, tagged),
+    ]);
+    const machines = groupBy(instances.filter(isAlive), ({ tags }) => tags[CLUSTER_TAG]);
+    const names = new Set([...machines.keys(), ...[...vpcs, ...addresses].map(({ tags }) => tags[CLUSTER_TAG])]);
+    return [...names]
+      .filter((name) => name !== undefined)
+      .sort()
+      .map((name) => ({
+        name,
+        region: aws.region,
+        master: machines.get(name)?.find(isMaster)?.state ?? 'missing',
+        minions: machines.get(name)?.filter(isMinion).length ?? 0,
+      }));
+  });
+}

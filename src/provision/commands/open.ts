@@ -1,0 +1,71 @@
+// For the daily commands, which work on a cluster that is up.
+import { consoleOutput, findAddresses, findInstances } from '../../aws/index.js';
+import { KubeUpError } from '../../base/errors.js';
+import type { ClusterSettings, Settings } from '../../config/index.js';
+import type { KubeClient } from '../../kube/index.js';
+import { connectToCluster, contextNameOf, type Kubeconfig, writeKubeconfig } from '../connection.js';
+import { instanceNamed } from '../departures.js';
+import { settingsOf } from '../facts.js';
+import type { CommandOptions } from '../options.js';
+import type { Place } from '../reports.js';
+import { withSession } from '../session.js';
+import { Store } from '../store/store.js';
+import { existingRecord } from '../survey/survey.js';
+import { isMaster, ownedBy } from '../tags.js';
+
+export interface OpenCluster {
+  readonly place: Place;
+  /** As stored. */
+  readonly settings: Settings;
+  /** The caller closes it. */
+  readonly client: KubeClient;
+  readonly kubeconfig: Kubeconfig;
+  readonly contextName: string;
+  readonly masterPublicIp: string;
+}
+
+export function openCluster(options: CommandOptions): Promise<OpenCluster> {
+  return withSession(options, async (session) => {
+    const { aws, place } = session;
+    const [store, addresses] = await Promise.all([
+      Store.read(aws, place.name),
+      findAddresses(aws, ownedBy(place.name)),
+    ]);
+    const record = existingRecord(session, store);
+    if (!session.boots) {
+      throw new KubeUpError(`Nothing boots at ${place.endpoint}, so there is no Kubernetes to talk to.`, {
+        remedy: 'For a cluster that runs on this machine, use --local.',
+      });
+    }
+    const address = addresses.find((found) => isMaster(found) && found.interfaceId);
+    const client = address && (await connectToCluster(session, store, address.publicIp));
+    if (!client)
+      throw new KubeUpError(`The cluster ${place.name} is not up.`, { remedy: 'Finish it with `kube-up up`.' });
+    session.connections.delete(client);
+    return {
+      place,
+      settings: settingsOf(session, {}, record.settings),
+      client,
+      kubeconfig: await writeKubeconfig(session, client),
+      contextName: contextNameOf(place),
+      masterPublicIp: address.publicIp,
+    };
+  });
+}
+
+/** The console of one of the cluster's instances, by its id or the start of it. */
+export function consoleLog(options: CommandOptions & { readonly id: string }): Promise<string> {
+  return withSession(options, async ({ aws, place }) => {
+    const { id } = instanceNamed(await findInstances(aws, ownedBy(place.name)), options.id);
+    return consoleOutput(aws, id);
+  });
+}
+
+/** Nothing, if there is no such cluster. */
+export function storedSettings(options: CommandOptions): Promise<ClusterSettings | undefined> {
+  return withSession(options, async ({ aws, place }) => {
+    const store = await Store.read(aws, place.name);
+    store.refuseDamage();
+    return store.cluster?.settings;
+  });
+}

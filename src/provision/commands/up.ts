@@ -1,0 +1,72 @@
+import { UsageError } from '../../base/errors.js';
+import {
+  type ClusterSettings,
+  type GivenSettings,
+  type NodeGroup,
+  type Settings,
+  sizeNotices,
+} from '../../config/index.js';
+import { type Aim, converge } from '../converge.js';
+import { isNewerRelease, settingsOf } from '../facts.js';
+import type { ChangeOptions } from '../options.js';
+import type { ChangeReport } from '../reports.js';
+import type { Session } from '../session.js';
+import { headcount, withSize } from '../sizes.js';
+import { changedSettings } from '../steps/records.js';
+import { masterIn } from '../survey/inventory.js';
+import type { Survey } from '../survey/survey.js';
+
+const FIXED_AT_LAUNCH = ['sshKey', 'instanceProfile', 'image', 'reservedCpu', 'reservedMemory'];
+
+/** Creates the cluster, finishes a half-made one, or repairs one that has drifted. It removes no healthy node. */
+export function up(options: ChangeOptions): Promise<ChangeReport> {
+  return converge(options, { command: 'up', aim: (session, survey) => aim(session, survey, options.settings) });
+}
+
+function aim(session: Session, survey: Survey, given: GivenSettings): Aim {
+  const record = survey.store.cluster;
+  let settings = settingsOf(session, given, record?.settings);
+  if (!record) return { settings, resize: undefined, notices: [] };
+
+  const notices = sizeNotices(given, record.settings);
+  let { resize } = record;
+  for (const { name, size } of settings.groups) {
+    const stored = record.settings.groups.find((group) => group.name === name)?.size ?? size;
+    const floor = Math.min(stored, headcount(survey, name).staying.length);
+    if (size < floor) {
+      notices.push(
+        `up removes no minion, so the group ${name} keeps ${floor}. For ${size}, run \`kube-up shrink --to ${size}\`.`,
+      );
+      settings = withSize(settings, name, floor);
+    }
+    if (resize?.group === name && Math.max(size, floor) !== stored) resize = undefined;
+  }
+  if (masterIn(survey.inventory)) notices.push(...checkAgainstMachines(record.settings, settings));
+  if (isNewerRelease(record.deployedBy)) {
+    notices.push(
+      `kube-up ${record.deployedBy} installed this cluster's controller, so this older release leaves it alone.`,
+    );
+  }
+  return { settings, resize, notices };
+}
+
+/** Refuses what the running master rules out, and says what only new machines will get. */
+function checkAgainstMachines(stored: ClusterSettings, settings: Settings): string[] {
+  if (settings.masterType !== stored.masterType) {
+    throw new UsageError(
+      `The cluster was made with masterType ${stored.masterType}, which cannot become ${settings.masterType}.`,
+      {
+        remedy: 'Leave that setting out, or make a second cluster with --name.',
+      },
+    );
+  }
+  const hardware = ({ instanceTypes, diskGb, spot }: NodeGroup): string => [instanceTypes, diskGb, spot].join();
+  const changed = [
+    ...changedSettings(stored, settings).filter((key) => FIXED_AT_LAUNCH.includes(key)),
+    ...settings.groups
+      .filter((group) => stored.groups.some((old) => old.name === group.name && hardware(old) !== hardware(group)))
+      .map(({ name }) => `the machines of the group ${name}`),
+  ];
+  if (changed.length === 0) return [];
+  return [`The change to ${changed.join(' and ')} reaches only minions launched from now on.`];
+}

@@ -1,0 +1,135 @@
+import type { Aws, Resource } from '../../aws/index.js';
+import type { KubeUpError } from '../../base/errors.js';
+import type { Settings } from '../../config/index.js';
+import type { Change } from '../reports.js';
+import type { Session } from '../session.js';
+import type { Catalog } from '../catalog.js';
+import type { Resize } from '../store/records.js';
+import type { Inventory } from '../survey/inventory.js';
+import type { Survey } from '../survey/survey.js';
+
+/** What there is, beside what is wanted. */
+export interface Facts extends Survey {
+  readonly settings: Settings;
+  readonly boots: boolean;
+  /** Whether the controller and the agent have yet to be installed or brought up to date. */
+  readonly needsDeploy: boolean;
+}
+
+export interface Context extends Facts, Session {
+  readonly catalog: Catalog;
+  readonly resize: Resize | undefined;
+  /** Whether to wait for the nodes that were already serving, as `up` does and `grow` does not. */
+  readonly waitsForAll: boolean;
+  /** Failures that cost the cluster a minion and need not stop the other steps. */
+  readonly setbacks: KubeUpError[];
+  /** Says what the step is doing. */
+  readonly update: (text: string) => void;
+}
+
+/** One way in which the cluster is not as it should be. `status` shows the problem, and a plan the change. */
+export interface Finding {
+  readonly code: string;
+  readonly subject: string;
+  readonly message: string;
+  /** What running the step would do about it. */
+  readonly change?: Change;
+  /** `up` leaves it so, and still succeeds. */
+  readonly tolerated?: boolean;
+  /** Running `up`, unless said otherwise. */
+  readonly remedy?: string;
+}
+
+/** Things that are deleted together. */
+export interface Holding {
+  readonly what: string;
+  readonly destroy: (aws: Aws) => Promise<void>;
+}
+
+export type Needs = Readonly<Record<string, Step<unknown>>>;
+
+export type Inputs<N extends Needs> = { readonly [K in keyof N]: N[K] extends Step<infer Output> ? Output : never };
+
+interface Common<N extends Needs> {
+  readonly title: string;
+  /** The steps whose outputs it takes. They give both the order and the types. */
+  readonly needs: N;
+}
+
+export interface StepDefinition<N extends Needs, Output> extends Common<N> {
+  /** Where nothing boots it is skipped, and so is every step that needs it. */
+  readonly needsMachines?: boolean;
+  /** Pure. */
+  review?(facts: Facts): Iterable<Finding>;
+  /** Looks before it changes anything, so that a second run resumes. */
+  run(context: Context, inputs: Inputs<N>): Output | Promise<Output>;
+  /** Work in its output that goes on while the next steps take each part as it arrives. */
+  parts?(output: Output): readonly Promise<unknown>[];
+  /** What `down` deletes for it, after all that the steps which need it hold. */
+  holds?(inventory: Inventory): Holding[];
+}
+
+export type Step<Output> = StepDefinition<Needs, Output>;
+
+export function step<const N extends Needs, Output>(definition: StepDefinition<N, Output>): Step<Output> {
+  return definition;
+}
+
+export interface Repair<N extends Needs> extends Finding {
+  readonly apply: (context: Context, inputs: Inputs<N>) => Promise<void>;
+}
+
+interface ResourceDefinition<N extends Needs, R extends Resource> extends Common<N> {
+  /** Those in the inventory. The first is the one to use. */
+  find(inventory: Inventory): readonly R[];
+  /** What would be created, for the plan. */
+  describe?(settings: Settings): string;
+  create(context: Context, inputs: Inputs<N>): Promise<R>;
+  /** A new resource gets these too, so one that was left half-made is finished by the same code. */
+  repairs?(facts: Facts, found: R): Iterable<Repair<NoInfer<N>>>;
+  destroy(aws: Aws, found: R, inventory: Inventory): Promise<void>;
+}
+
+/** A step for one tagged resource. */
+export function resource<const N extends Needs, R extends Resource>(definition: ResourceDefinition<N, R>): Step<R> {
+  const { title, needs } = definition;
+  return step({
+    title,
+    needs,
+    review(facts) {
+      const [found] = definition.find(facts.inventory);
+      if (found) return definition.repairs?.(facts, found) ?? [];
+      const what = [title, definition.describe?.(facts.settings)].filter(Boolean).join(' ');
+      const change = { action: 'create', what } as const;
+      return [{ code: 'resource-missing', subject: title, message: `${what} is missing.`, change }];
+    },
+    async run(context, inputs) {
+      const found = definition.find(context.inventory)[0] ?? (await definition.create(context, inputs));
+      for (const repair of definition.repairs?.(context, found) ?? []) await repair.apply(context, inputs);
+      return found;
+    },
+    holds: (inventory) =>
+      definition.find(inventory).map((found) => ({
+        what: `${title} ${found.id}`,
+        destroy: (aws) => definition.destroy(aws, found, inventory),
+      })),
+  });
+}
+
+/** These steps and all that they need, each after its needs. */
+export function inOrder(goals: readonly Step<unknown>[]): Step<unknown>[] {
+  const ordered = new Set<Step<unknown>>();
+  const visit = (next: Step<unknown>): void => {
+    if (ordered.has(next)) return;
+    Object.values(next.needs).forEach(visit);
+    ordered.add(next);
+  };
+  goals.forEach(visit);
+  return [...ordered];
+}
+
+export const isSkipped = (next: Step<unknown>, boots: boolean): boolean =>
+  !boots && inOrder([next]).some(({ needsMachines }) => needsMachines);
+
+export const reviewSteps = (goals: readonly Step<unknown>[], facts: Facts): Finding[] =>
+  inOrder(goals).flatMap((next) => (isSkipped(next, facts.boots) ? [] : [...(next.review?.(facts) ?? [])]));

@@ -1,0 +1,12 @@
+export { checkAccount } from './commands/check-account.js';
+export { down } from './commands/down.js';
+export { grow } from './commands/grow.js';
+export { list } from './commands/list.js';
+export { consoleLog, type OpenCluster, openCluster, storedSettings } from './commands/open.js';
+export { shrink } from './commands/shrink.js';
+export { status } from './commands/status.js';
+export { up } from './commands/up.js';
+export { contextNameOf } from './connection.js';
+export type * from './options.js';
+export { describePlan } from './plan.js';
+export type * from './reports.js';

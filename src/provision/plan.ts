@@ -1,0 +1,84 @@
+import { diskPricePerGb, instancePrice, PUBLIC_ADDRESS_PRICE } from '../aws/index.js';
+import { SECOND } from '../base/clock.js';
+import { sum } from '../base/collections.js';
+import { KubeUpError } from '../base/errors.js';
+import type { Confirm } from '../base/progress.js';
+import type { Settings } from '../config/index.js';
+import type { Change, Place, Plan } from './reports.js';
+import { alsoStoppedBy, describePlace, type Session } from './session.js';
+import { MASTER_DISK_GB } from './steps/master.js';
+
+const PRICES_WITHIN_MS = 10 * SECOND;
+const HOURS_PER_MONTH = 730;
+const SIGNS = { create: '+', change: '~', delete: '-' } as const;
+
+/** On-demand prices of each group's first type, with disks and public addresses. Null unless all are known. */
+export async function hourlyCost(session: Session, { masterType, groups }: Settings): Promise<number | null> {
+  if (session.place.target === 'local') return 0;
+  const timeout = new AbortController();
+  const cancel = session.clock.after(PRICES_WITHIN_MS, () => timeout.abort());
+  const aws = alsoStoppedBy(session, timeout.signal).aws.with({ patienceMs: 0 });
+  const machines = [{ instanceTypes: [masterType], size: 1, diskGb: MASTER_DISK_GB }, ...groups].filter(
+    ({ size }) => size > 0,
+  );
+  try {
+    const [perGb = NaN, ...prices] = await Promise.all([
+      diskPricePerGb(aws),
+      ...machines.map(({ instanceTypes: [type = ''] }) => instancePrice(aws, type)),
+    ]);
+    const total = sum(
+      machines.entries(),
+      ([n, { size, diskGb }]) => size * ((prices[n] ?? NaN) + diskGb * perGb + PUBLIC_ADDRESS_PRICE),
+    );
+    return Number.isNaN(total) ? null : Number(total.toFixed(4));
+  } catch {
+    session.signal?.throwIfAborted();
+    return null;
+  } finally {
+    cancel();
+    timeout.abort();
+  }
+}
+
+function describeCost({ target }: Place, usdPerHour: number | null): string[] {
+  if (target === 'local' || usdPerHour === 0) return [];
+  if (usdPerHour === null) return ['The cost is unknown: the Price List API did not answer.'];
+  const monthly = Math.round(usdPerHour * HOURS_PER_MONTH);
+  return [
+    `The cluster will cost about $${usdPerHour.toFixed(2)} an hour ($${monthly} a month) at on-demand prices, plus traffic.`,
+  ];
+}
+
+/** The plan for people, a line each. */
+export function describePlan(place: Place, { changes, usdPerHour }: Plan): string[] {
+  if (changes.length === 0) return [`Nothing to change in ${describePlace(place)}.`];
+  return [
+    `Plan for ${describePlace(place)}:`,
+    ...changes.map(({ action, what }) => `  ${SIGNS[action]} ${what}`),
+    ...describeCost(place, usdPerHour),
+    ...(place.target === 'emulator'
+      ? ['This is an emulator: it keeps records, nothing boots, and nothing is billed.']
+      : []),
+  ];
+}
+
+/** Asks once, and again only if the cluster has changed since, so that the plan holds something new. */
+export class Consent {
+  private readonly agreed = new Set<string>();
+
+  constructor(
+    private readonly place: Place,
+    private readonly confirm: Confirm,
+    private readonly prompt = 'Go ahead?',
+  ) {}
+
+  async require(plan: Plan, warnings: readonly string[] = []): Promise<void> {
+    const keyOf = ({ action, what }: Change): string => `${action} ${what}`;
+    if (plan.changes.every((change) => this.agreed.has(keyOf(change)))) return;
+    const lines = [...describePlan(this.place, plan), ...warnings];
+    if (!(await this.confirm({ lines, prompt: this.prompt }))) throw new DeclinedError('Nothing was changed.');
+    for (const change of plan.changes) this.agreed.add(keyOf(change));
+  }
+}
+
+export class DeclinedError extends KubeUpError {}

@@ -1,0 +1,61 @@
+import * as cloud from '../../aws/index.js';
+import { type Facts, resource, type Step } from '../graph/step.js';
+import { compareRules, describeRule, wantedRules } from '../rules.js';
+import { hasRole, type Role, tagsFor } from '../tags.js';
+import { vpc } from './network.js';
+
+function matchPorts({ cluster, boots }: Facts): number[] | undefined {
+  return boots ? cluster?.matches.flatMap(({ ports }) => ports) : [];
+}
+
+const securityGroup = (
+  role: Role,
+  title: string,
+  isOwn: (group: cloud.SecurityGroup) => boolean,
+): Step<cloud.SecurityGroup> =>
+  resource({
+    title,
+    needs: { vpc },
+    find: ({ securityGroups }) => securityGroups.filter(isOwn),
+    describe: (settings) => {
+      const fromOutside = wantedRules(role, settings).filter(
+        ({ protocol }) => protocol === 'tcp' || protocol === 'udp',
+      );
+      return `(${fromOutside.map(describeRule).join(', ')})`;
+    },
+    create: ({ aws, settings }, { vpc }) =>
+      cloud.createSecurityGroup(
+        aws,
+        { vpcId: vpc.id, name: `kube-up-${settings.name}-${role}`, description: `kube-up ${role}` },
+        tagsFor(settings, role),
+      ),
+    *repairs(facts, { id, rules }) {
+      const { add, remove } = compareRules(wantedRules(role, facts.settings), rules, matchPorts(facts));
+      const [adding, removing] = [add, remove].map((some) => some.map(describeRule).join(', '));
+      if (adding) {
+        yield {
+          code: 'rule-missing',
+          subject: id,
+          message: `The ${role} security group ${id} does not allow ${adding}.`,
+          change: { action: 'change', what: `${title}: allow ${adding}` },
+          apply: ({ aws }) => cloud.addRules(aws, id, add),
+        };
+      }
+      if (removing) {
+        yield {
+          code: 'rule-outdated',
+          subject: id,
+          message: `The ${role} security group ${id} still allows ${removing}.`,
+          change: { action: 'change', what: `${title}: stop allowing ${removing}` },
+          apply: ({ aws }) => cloud.removeRules(aws, id, remove),
+        };
+      }
+    },
+    destroy: (aws, { id }) => cloud.deleteSecurityGroup(aws, id),
+  });
+
+const isMasters = (group: cloud.SecurityGroup): boolean => hasRole('master', group);
+
+export const masterGroup = securityGroup('master', "Master's security group", isMasters);
+// `down` must find a group whose role tag was taken off, too.
+export const minionGroup = securityGroup('minion', "Minions' security group", (group) => !isMasters(group));

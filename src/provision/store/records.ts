@@ -1,0 +1,83 @@
+// What tags cannot hold. Each record is one SSM parameter, and keeps the fields that a later release adds.
+import * as z from 'zod';
+import { KubeUpError } from '../../base/errors.js';
+import type { ClusterSettings } from '../../config/index.js';
+import type { BootVersions } from '../boot/versions.js';
+
+/** Raised when an older release would misread a record. */
+export const FORMAT = 1;
+
+const shaped = <T>(shape: z.ZodRawShape): z.ZodType<T> =>
+  z.custom<T>((value) => z.object(shape).safeParse(value).success);
+
+const group = z.object({ name: z.string(), size: z.int().min(0), instanceTypes: z.array(z.string()).min(1) });
+
+const cluster = z.looseObject({
+  settings: shaped<ClusterSettings>({ groups: z.array(group), nodeCidr: z.cidrv4(), podCidr: z.cidrv4() }),
+  versions: shaped<BootVersions>({ kubernetes: z.string(), checksums: z.object({}) }),
+  /** Set once it has run. From then on it holds the cluster's data, and is never replaced. */
+  master: z.object({ id: z.string(), publicIp: z.string() }).optional(),
+  /** The release whose controller and agent the cluster runs. */
+  deployedBy: z.string().optional(),
+  /** A change of size that has not finished, so that the same command finishes it and starts no other. */
+  resize: z.object({ command: z.enum(['grow', 'shrink']), group: z.string(), count: z.int().optional() }).optional(),
+});
+
+/** With the settings, all that is needed to repeat one RunInstances call exactly. */
+const launch = z.looseObject({
+  token: z.string(),
+  /** Absent for the master. */
+  group: z.string().optional(),
+  count: z.int(),
+  type: z.string(),
+  image: z.object({ id: z.string(), arch: z.enum(['amd64', 'arm64']), rootDevice: z.string(), diskGb: z.number() }),
+  pinsClusterCa: z.boolean(),
+  at: z.number(),
+  /** How many instances the reply had. Absent until one came. */
+  launched: z.int().optional(),
+});
+
+/** What was asked of EC2 so lately that a search may not show it. */
+const recent = z.looseObject({ networkAt: z.number().optional(), launches: z.array(launch) });
+
+const secrets = z.looseObject({
+  clientAuthority: z.object({ cert: z.string(), key: z.string() }),
+  clusterCaCert: z.string().optional(),
+  /** Kept until every machine that was launched with it has joined. */
+  joinToken: z.string().optional(),
+});
+
+export type ClusterRecord = z.infer<typeof cluster>;
+export type Resize = NonNullable<ClusterRecord['resize']>;
+export type Launch = z.infer<typeof launch>;
+
+export interface Records {
+  readonly cluster: ClusterRecord;
+  readonly recent: z.infer<typeof recent>;
+  readonly secrets: z.infer<typeof secrets>;
+}
+
+export const RECORD_SCHEMAS: { readonly [K in keyof Records]: z.ZodType<Records[K]> } = { cluster, recent, secrets };
+
+export const formatRecord = (record: object): string => JSON.stringify({ format: FORMAT, ...record });
+
+/** Nothing, if the text is no such record. One from a newer release is refused. */
+export function parseRecord<T>(schema: z.ZodType<T>, { name, value }: { name: string; value: string }): T | undefined {
+  const json = parseJson(value);
+  const format = z.object({ format: z.int().min(1) }).safeParse(json).data?.format;
+  if (format === undefined) return undefined;
+  if (format > FORMAT) {
+    throw new KubeUpError(`A newer kube-up wrote ${name}: its format is ${format}, and this one reads ${FORMAT}.`, {
+      remedy: 'Upgrade kube-up. Nothing was changed.',
+    });
+  }
+  return schema.safeParse(json).data;
+}
+
+function parseJson(text: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch {
+    return undefined;
+  }
+}

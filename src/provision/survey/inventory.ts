@@ -1,0 +1,96 @@
+import * as cloud from '../../aws/index.js';
+import { sum } from '../../base/collections.js';
+import { hasRole, isMaster, ownedBy, type Role } from '../tags.js';
+
+/** What carries a cluster's tag. */
+export interface Inventory {
+  readonly vpcs: readonly cloud.Vpc[];
+  readonly subnets: readonly cloud.Subnet[];
+  readonly gateways: readonly cloud.Gateway[];
+  readonly routeTables: readonly cloud.RouteTable[];
+  readonly securityGroups: readonly cloud.SecurityGroup[];
+  readonly interfaces: readonly cloud.NetworkInterface[];
+  readonly addresses: readonly cloud.Address[];
+  /** Terminated ones too, for as long as EC2 lists them. */
+  readonly instances: readonly cloud.Instance[];
+  readonly volumes: readonly cloud.Volume[];
+}
+
+const byId = <T extends cloud.Resource>(found: T[]): T[] => found.sort((a, b) => a.id.localeCompare(b.id));
+
+/** One search for each kind, however large the cluster is. */
+export async function takeInventory(aws: cloud.Aws, name: string): Promise<Inventory> {
+  const ours = ownedBy(name);
+  const [vpcs, subnets, gateways, routeTables, securityGroups, interfaces, addresses, instances, volumes] =
+    await Promise.all([
+      cloud.findVpcs(aws, ours).then(byId),
+      cloud.findSubnets(aws, ours).then(byId),
+      cloud.findGateways(aws, ours).then(byId),
+      cloud.findRouteTables(aws, ours).then(byId),
+      cloud.findSecurityGroups(aws, ours).then(byId),
+      cloud.findInterfaces(aws, ours).then(byId),
+      cloud.findAddresses(aws, ours).then(byId),
+      cloud.findInstances(aws, ours).then(byId),
+      cloud.findVolumes(aws, ours).then(byId),
+    ]);
+  return { vpcs, subnets, gateways, routeTables, securityGroups, interfaces, addresses, instances, volumes };
+}
+
+export const resourcesIn = (inventory: Inventory): cloud.Resource[] =>
+  (Object.values(inventory) as (readonly cloud.Resource[])[]).flat();
+
+export const masterIn = ({ instances }: Inventory): cloud.Instance | undefined =>
+  instances.filter(cloud.isAlive).find(isMaster);
+
+/** The one with the highest score, or the first of equals. */
+const best = <T>(items: readonly T[], score: (item: T) => number): T[] =>
+  items.toSorted((a, b) => score(b) - score(a)).slice(0, 1);
+
+/** A create whose reply was lost can leave a twin. Keeps the one of each kind that is in use, and sets the rest apart. */
+export function splitTwins(all: Inventory): { kept: Inventory; twins: Inventory } {
+  const alive = all.instances.filter(cloud.isAlive);
+  const parts = [all.subnets, all.gateways, all.routeTables, all.securityGroups].flat();
+  const vpcs = best(all.vpcs, ({ id }) => {
+    const inside = ({ vpcId }: { vpcId: string | undefined }): number => Number(vpcId === id);
+    return 100 * sum(alive, inside) + sum(parts, inside);
+  });
+  const atHome = ({ vpcId }: { vpcId: string | undefined }): boolean => vpcId === vpcs[0]?.id;
+  const groupFor = (role: Role): cloud.SecurityGroup[] =>
+    all.securityGroups.filter((group) => atHome(group) && hasRole(role, group)).slice(0, 1);
+  const masterInterfaces = all.interfaces.filter(isMaster);
+  const interfaces = best(
+    masterInterfaces.filter(atHome),
+    ({ id, instanceId }) => (instanceId ? 2 : 0) + sum(all.addresses, ({ interfaceId }) => Number(interfaceId === id)),
+  );
+  const kept: Inventory = {
+    ...all,
+    vpcs,
+    subnets: all.subnets.filter(atHome).slice(0, 1),
+    gateways: best(
+      all.gateways.filter((gateway) => !gateway.vpcId || atHome(gateway)),
+      ({ vpcId }) => Number(vpcId !== undefined),
+    ),
+    routeTables: best(all.routeTables.filter(atHome), ({ associations }) => associations.length),
+    securityGroups: [...groupFor('master'), ...groupFor('minion')],
+    interfaces: [...interfaces, ...all.interfaces.filter((found) => !isMaster(found))],
+    addresses: best(all.addresses.filter(isMaster), ({ interfaceId }) => Number(interfaceId === interfaces[0]?.id)),
+  };
+
+  // Whatever a machine may be using is no twin, whoever tagged it.
+  const isIdle = ({ vpcId }: { vpcId: string | undefined }): boolean =>
+    !vpcId || !alive.some((instance) => instance.vpcId === vpcId);
+  const keptIds = new Set(resourcesIn(kept).map(({ id }) => id));
+  const rest = <T extends cloud.Resource>(found: readonly T[]): T[] => found.filter(({ id }) => !keptIds.has(id));
+  const twins: Inventory = {
+    vpcs: rest(all.vpcs).filter(({ id }) => isIdle({ vpcId: id })),
+    subnets: rest(all.subnets).filter((subnet) => !atHome(subnet) && isIdle(subnet)),
+    gateways: rest(all.gateways).filter(isIdle),
+    routeTables: rest(all.routeTables).filter((table) => table.associations.length === 0 || isIdle(table)),
+    securityGroups: rest(all.securityGroups).filter((group) => !atHome(group) && isIdle(group)),
+    interfaces: rest(masterInterfaces).filter(({ instanceId }) => !instanceId),
+    addresses: rest(all.addresses.filter(isMaster)).filter(({ associationId }) => !associationId),
+    instances: [],
+    volumes: [],
+  };
+  return { kept, twins };
+}

@@ -1,0 +1,90 @@
+import { type Aws, CONSISTENCY_PATIENCE_MS, getInstances, type Instance, isAlive } from '../../aws/index.js';
+import { SECOND } from '../../base/clock.js';
+import { KubeUpError } from '../../base/errors.js';
+import { done, notYet, waitFor } from '../../base/wait.js';
+import { connectToCluster } from '../connection.js';
+import { describePlace, notice, type Session } from '../session.js';
+import type { ClusterRecord } from '../store/records.js';
+import { Store } from '../store/store.js';
+import { isMinion } from '../tags.js';
+import { type ClusterView, viewCluster } from './cluster-view.js';
+import { type Inventory, masterIn, splitTwins, takeInventory } from './inventory.js';
+import { stillUnseen } from './lag.js';
+
+/** All that is known of a cluster at one moment. Plans and reports are pure functions of it. */
+export interface Survey {
+  readonly store: Store;
+  /** Everything with the cluster's tag. */
+  readonly everything: Inventory;
+  /** The same, with one of each thing that there should be one of. */
+  readonly inventory: Inventory;
+  readonly twins: Inventory;
+  readonly cluster: ClusterView | undefined;
+  /** Why a master that has booted gave no view. */
+  readonly unreachable: string | undefined;
+  /** The Nodes whose instances are gone. */
+  readonly staleNodes: readonly string[];
+}
+
+/** Only reads. With `patient`, it first waits for searches to show what the last command made. */
+export async function takeSurvey(session: Session, { patient }: { patient: boolean }): Promise<Survey> {
+  const { aws, place } = session;
+  const [store, first] = await Promise.all([Store.read(aws, place.name), takeInventory(aws, place.name)]);
+  const searched = patient ? await outwaitLag(session, store, first) : first;
+  const masterId = store.cluster?.master?.id;
+  const unlisted = await lookUpUnlisted(aws, searched, masterId ? [masterId] : []);
+  const everything = { ...searched, instances: [...searched.instances, ...unlisted] };
+  const { kept: inventory, twins } = splitTwins(everything);
+
+  const address = masterIn(inventory)?.state === 'running' ? inventory.addresses[0] : undefined;
+  const client = address && (await connectToCluster(session, store, address.publicIp));
+  const view = client && (await viewCluster(client, session.signal));
+  const [cluster, unreachable] = typeof view === 'string' ? [undefined, view] : [view, undefined];
+  const staleNodes = cluster ? await staleAmong(aws, cluster.nodes, inventory) : [];
+  return { store, everything, inventory, twins, cluster, unreachable, staleNodes };
+}
+
+/** That a search does not show an instance is no evidence that it is gone, so those are asked for by id. */
+function lookUpUnlisted(aws: Aws, { instances }: Inventory, ids: readonly string[]): Promise<Instance[]> {
+  const listed = new Set(instances.map(({ id }) => id));
+  return getInstances(
+    aws,
+    ids.filter((id) => !listed.has(id)),
+  );
+}
+
+/** The Nodes whose instances are gone. A machine that someone joined by hand is not judged. */
+export async function staleAmong(aws: Aws, nodes: ClusterView['nodes'], inventory: Inventory): Promise<string[]> {
+  const ids = [...nodes.keys()].filter((name) => /^i-[0-9a-f]{8,17}$/.test(name));
+  const instances = [...inventory.instances, ...(await lookUpUnlisted(aws, inventory, ids))];
+  const alive = new Set(instances.filter(isAlive).map(({ id }) => id));
+  return ids.filter((id) => !alive.has(id));
+}
+
+async function outwaitLag(session: Session, store: Store, first: Inventory): Promise<Inventory> {
+  const { aws, clock, signal, place } = session;
+  // The times were stored by another machine's clock, which may be ahead.
+  const giveUpAt = clock.now() + CONSISTENCY_PATIENCE_MS;
+  const unseenIn = (inventory: Inventory): string | undefined =>
+    clock.now() < giveUpAt ? stillUnseen(inventory, store.recent, clock.now()) : undefined;
+  const unseen = unseenIn(first);
+  if (!unseen) return first;
+  notice(session, `Waiting to see whether EC2 lists ${unseen} that a command asked for a moment ago.`);
+  const waiting = { clock, signal, everyMs: 2 * SECOND, withinMs: 2 * CONSISTENCY_PATIENCE_MS };
+  return waitFor("EC2's searches to catch up", waiting, async () => {
+    const inventory = await takeInventory(aws, place.name);
+    const still = unseenIn(inventory);
+    return still ? notYet(still) : done(inventory);
+  });
+}
+
+/** For the commands that make no cluster. */
+export function existingRecord(session: Session, store: Store): ClusterRecord {
+  store.refuseDamage();
+  if (store.cluster) return store.cluster;
+  throw new KubeUpError(`Found nothing of ${describePlace(session.place)}.`, {
+    remedy: 'Check --name and --region; `kube-up list` shows the clusters of a region. `kube-up up` makes one.',
+  });
+}
+
+export const minionsIn = ({ instances }: Inventory): Instance[] => instances.filter(isAlive).filter(isMinion);

@@ -1,0 +1,30 @@
+import type { Resource, Search, Tags } from '../aws/index.js';
+
+/** This tag alone means that a resource is ours. */
+export const CLUSTER_TAG = 'kube-up.dev/cluster';
+const ROLE_TAG = 'kube-up.dev/role';
+const GROUP_TAG = 'kube-up.dev/group';
+
+export type Role = 'master' | 'minion';
+
+interface Owner {
+  readonly name: string;
+  readonly tags: Tags;
+}
+
+export function tagsFor({ name, tags }: Owner, role?: Role, group?: string): Tags {
+  return {
+    ...tags,
+    Name: [name, role, group].filter(Boolean).join('-'),
+    [CLUSTER_TAG]: name,
+    ...(role && { [ROLE_TAG]: role }),
+    ...(group && { [GROUP_TAG]: group }),
+  };
+}
+
+export const ownedBy = (name: string): Search => ({ [`tag:${CLUSTER_TAG}`]: [name] });
+
+export const hasRole = (role: Role, { tags }: Resource): boolean => tags[ROLE_TAG] === role;
+export const isMaster = (resource: Resource): boolean => hasRole('master', resource);
+export const isMinion = (resource: Resource): boolean => hasRole('minion', resource);
+export const groupOf = ({ tags }: Resource): string | undefined => tags[GROUP_TAG];
