@@ -1,0 +1,86 @@
+// Puts puppet-game.mjs into a local cluster, and gives it orders as a player would: by datagram.
+import { build } from 'esbuild';
+import { expect } from 'vitest';
+import { packagePath } from '../../../src/base/package-files.js';
+import { DEFAULT_NODE_IMAGE } from '../../../src/config/index.js';
+import type { KubeApi } from '../../../src/kube/index.js';
+import { ConfigMap } from '../../../src/resources/core/index.js';
+import { Fleet, GameServer, isReady, LABELS } from '../../../src/resources/index.js';
+import { play } from '../../support/player.js';
+import type { RestCall, SdkCall } from './clients.js';
+import { DECLARED } from './servers.js';
+
+const namespace = 'default';
+
+/** Health fails after 6 to 8 s of silence. */
+export const HEALTH = { initialDelaySeconds: 30, periodSeconds: 2, failureThreshold: 3 };
+
+export async function installPuppetGame(api: KubeApi) {
+  const { outputFiles } = await build({
+    entryPoints: [packagePath('test/agent/support/puppet-game.mjs')],
+    banner: { js: "import { createRequire as load } from 'node:module'; const require = load(import.meta.url);" },
+    bundle: true,
+    minify: true,
+    platform: 'node',
+    format: 'esm',
+    write: false,
+  });
+  await api.create(ConfigMap, { metadata: { name: 'puppet', namespace }, data: { 'game.mjs': outputFiles[0]!.text } });
+}
+
+/** A pod's spec that runs Node with a ConfigMap at /files. */
+export const nodePod = (configMap: string, args: string[], env: { name: string; value: string }[] = []) => ({
+  terminationGracePeriodSeconds: 1,
+  containers: [
+    {
+      name: 'game',
+      image: DEFAULT_NODE_IMAGE,
+      command: ['node', ...args],
+      env,
+      volumeMounts: [{ name: 'files', mountPath: '/files' }],
+    },
+  ],
+  volumes: [{ name: 'files', configMap: { name: configMap } }],
+});
+
+export function createPuppetFleet(api: KubeApi, name: string, uses: 'grpc' | 'rest', more: object = {}) {
+  const template = { spec: nodePod('puppet', ['/files/game.mjs'], [{ name: 'USES', value: uses }]) };
+  const spec = { replicas: 1, template: { spec: { ...DECLARED, health: HEALTH, template, ...more } } };
+  return api.create(Fleet, { metadata: { name, namespace }, spec } as unknown as Fleet);
+}
+
+export async function serversOf(api: KubeApi, fleet: string) {
+  return (await api.list(GameServer, { namespace, labelSelector: `${LABELS.fleet}=${fleet}` })).items;
+}
+
+export async function readyServerOf(api: KubeApi, fleet: string, otherThan?: string) {
+  const find = async () =>
+    (await serversOf(api, fleet)).find((server) => isReady(server) && server.metadata.name !== otherThan);
+  await expect.poll(find, { timeout: 180_000, interval: 300 }).toBeDefined();
+  return (await find())!;
+}
+
+interface Seen {
+  first: { address: string; port: number };
+  port: string;
+  watched: Record<string, { state: string }>;
+  brokenStreams: number;
+  refusals: number;
+}
+
+export async function puppetOf(api: KubeApi, fleet: string, otherThan?: string) {
+  const { metadata, status } = await readyServerOf(api, fleet, otherThan);
+  const at = { address: status.address!, port: status.ports![0]!.port };
+  async function order<T>(...words: unknown[]) {
+    const answer = await play(at.address, at.port, JSON.stringify(words), 30_000);
+    if (answer === undefined) throw new Error(`${metadata.name} did not answer ${JSON.stringify(words)}`);
+    const { result, error } = JSON.parse(answer) as { result: T; error?: string };
+    if (error !== undefined) throw new Error(error);
+    return result;
+  }
+  const sdk: SdkCall = (...call) => order('sdk', ...call);
+  const rest: RestCall = (...call) => order('rest', ...call);
+  const read = () => api.get(GameServer, metadata);
+  const state = async () => (await read()).status.state;
+  return { name: metadata.name, at, order, sdk, rest, read, state, seen: () => order<Seen>('seen') };
+}

@@ -1,0 +1,177 @@
+// The tests share one minion and build on each other, in the order of a bad day.
+import { execa } from 'execa';
+import { createHash } from 'node:crypto';
+import { cp, readFile, writeFile } from 'node:fs/promises';
+import { join } from 'node:path';
+import { gunzipSync, gzipSync } from 'node:zlib';
+import { beforeAll, expect, test } from 'vitest';
+import { MINUTE, pause, SECOND, systemClock } from '../../src/base/clock.js';
+import { packagePath, readTemplate } from '../../src/base/package-files.js';
+import { AGENT_ANNOTATIONS, AGENT_APP } from '../../src/resources/agent.js';
+import { ConfigMap, Node, Pod } from '../../src/resources/core/index.js';
+import { Fleet, SYSTEM_NAMESPACE } from '../../src/resources/index.js';
+import { AFTER_TOUR, tourWithOfficialSdk, tourWithRest } from '../agent/support/every-call.js';
+import {
+  createPuppetFleet,
+  HEALTH,
+  installPuppetGame,
+  nodePod,
+  puppetOf,
+  readyServerOf,
+  serversOf,
+} from '../agent/support/puppets.js';
+import { minionsOf, useLocalCluster } from '../support/local-cluster.js';
+import { play } from '../support/player.js';
+import { temporaryFolder } from '../support/temporary.js';
+
+const cluster = useLocalCluster('sdk', ['--minions', '1']);
+const PATIENTLY = { timeout: 3 * MINUTE, interval: 300 };
+const namespace = 'default';
+let grpcGame: Awaited<ReturnType<typeof puppetOf>>;
+let restGame: typeof grpcGame;
+
+const minion = () => minionsOf(cluster.report)[0]!.id;
+const names = async (fleet: string) => (await serversOf(cluster.api, fleet)).map(({ metadata }) => metadata.name);
+
+async function agents() {
+  const labelSelector = `${AGENT_APP.label}=${AGENT_APP.value}`;
+  return (await cluster.api.list(Pod, { namespace: SYSTEM_NAMESPACE, labelSelector })).items;
+}
+
+beforeAll(async () => {
+  const { api } = cluster;
+  await installPuppetGame(api);
+  await createPuppetFleet(api, 'grpc', 'grpc');
+  await createPuppetFleet(api, 'rest', 'rest', { sdkServer: { grpcPort: 9001, httpPort: 9002 } });
+  await createPuppetFleet(api, 'idle', 'grpc');
+  [grpcGame, restGame] = await Promise.all([puppetOf(api, 'grpc'), puppetOf(api, 'rest')]);
+});
+
+test('a game on the official Node SDK goes through every call', async () => {
+  expect(await grpcGame.seen()).toMatchObject({ first: grpcGame.at, port: String(grpcGame.at.port) });
+  await tourWithOfficialSdk(grpcGame.sdk);
+  await expect.poll(grpcGame.read).toMatchObject(AFTER_TOUR);
+  await expect.poll(grpcGame.seen).toMatchObject({ watched: { grpc: { state: 'Allocated' } } });
+});
+
+test('a REST-only game does the same, on the ports that its GameServer names', async () => {
+  expect(await restGame.seen()).toMatchObject({ first: restGame.at });
+  await tourWithRest(restGame.rest);
+  await expect.poll(restGame.read).toMatchObject(AFTER_TOUR);
+  const allocated = { state: 'Allocated' };
+  await expect.poll(restGame.seen).toMatchObject({ watched: { lines: allocated, webSocket: allocated } });
+});
+
+test('a game that floods, stalls and sends rubbish gets errors, and the one beside it gets none', async () => {
+  const rogue = await puppetOf(cluster.api, 'idle');
+  await rogue.order('misbehave', 5 * SECOND);
+  for (let count = 0; count <= 20; count++) {
+    await grpcGame.sdk('beta.setCounterCount', 'rooms', count);
+    expect(await grpcGame.sdk('beta.getCounterCount', 'rooms')).toBe(count);
+    await pause(systemClock, 200);
+  }
+  await expect.poll(async () => (await rogue.seen()).refusals).toBeGreaterThan(0);
+  await expect
+    .poll(grpcGame.read)
+    .toMatchObject({ status: { state: 'Allocated', counters: { rooms: { count: 20 } } } });
+  expect(await grpcGame.seen()).toMatchObject({ brokenStreams: 0 });
+  expect(await agents()).toMatchObject([{ status: { containerStatuses: [{ restartCount: 0 }] } }]);
+});
+
+test('a game that stops its pings goes Unhealthy and is replaced', async () => {
+  const game = await puppetOf(cluster.api, 'idle');
+  await game.order('stopPings');
+  await expect.poll(() => names('idle'), PATIENTLY).not.toContain(game.name);
+  await readyServerOf(cluster.api, 'idle');
+});
+
+test('the archive example runs a build from its URL, and never one with another checksum', async () => {
+  const folder = await temporaryFolder();
+  await writeFile(join(folder, 'start'), '#!/bin/sh\nexec node game.mjs\n', { mode: 0o755 });
+  await cp(packagePath('templates/example/game.mjs'), join(folder, 'game.mjs'));
+  const { stdout: archive } = await execa('tar', ['-cz', '.'], {
+    cwd: folder,
+    encoding: 'buffer',
+    stripFinalNewline: false,
+  });
+  const metadata = { name: 'downloads', namespace };
+  await cluster.api.create(ConfigMap, { metadata, binaryData: { archive: Buffer.from(archive).toString('base64') } });
+  const serve = "http.createServer((_, reply) => reply.end(fs.readFileSync('/files/archive'))).listen(8000)";
+  const spec = nodePod('downloads', ['-e', serve]);
+  Object.assign(spec.containers[0]!, { readinessProbe: { tcpSocket: { port: 8000 }, periodSeconds: 1 } });
+  await cluster.api.create(Pod, { metadata, spec });
+  const host = async () => (await cluster.api.get(Pod, metadata)).status;
+  await expect.poll(host, PATIENTLY).toMatchObject({ containerStatuses: [{ ready: true }] });
+
+  const example = readTemplate('example/archive-fleet.yaml')
+    .replace('https://example.com', `http://${(await host())!.podIP}:8000`)
+    .replace('replicas: 2', 'replicas: 1');
+  const checksum = createHash('sha256').update(archive).digest('hex');
+  const input = [example.replace('from-archive', 'tampered'), example.replace('0'.repeat(64), checksum)].join('---\n');
+  await cluster.run(['apply', '-f', '-'], { input });
+
+  const { metadata: server, status } = await readyServerOf(cluster.api, 'from-archive');
+  expect(await play(status.address!, status.ports![0]!.port, 'hello', 30_000)).toBe(`${server.name}: hello`);
+  const tampered = { name: 'tampered', namespace };
+  const tamperedStatus = async () => JSON.stringify((await cluster.api.get(Fleet, tampered)).status);
+  await expect.poll(tamperedStatus, PATIENTLY).toContain(`its SHA-256 is ${checksum}`);
+  for (const name of ['tampered', 'from-archive']) await cluster.api.delete(Fleet, { name, namespace });
+});
+
+test('the agent is upgraded under two matches, whose streams stay open, and the old one goes after them', async () => {
+  const idle = await readyServerOf(cluster.api, 'idle');
+  const [old] = await agents();
+
+  const release = await temporaryFolder();
+  for (const part of ['package.json', 'dist', 'templates']) {
+    await cp(packagePath(part), join(release, part), { recursive: true });
+  }
+  const bundle = join(release, 'dist/bundles/agent.mjs.gz');
+  await writeFile(bundle, gzipSync(`${gunzipSync(await readFile(bundle)).toString()}\n// The next release.`));
+  await execa(process.execPath, [join(release, 'dist/cli.js'), 'up', '--yes'], { env: cluster.env, cwd: cluster.home });
+
+  await readyServerOf(cluster.api, 'idle', idle.metadata.name);
+  await expect.poll(() => names('idle'), PATIENTLY).not.toContain(idle.metadata.name);
+  expect(await agents()).toHaveLength(2);
+  for (const game of [grpcGame, restGame]) {
+    expect([await game.state(), (await game.seen()).brokenStreams]).toEqual(['Allocated', 0]);
+  }
+
+  await grpcGame.sdk('shutdown');
+  await restGame.rest('POST', '/shutdown', {});
+  await expect.poll(agents, PATIENTLY).toHaveLength(1);
+  const [current] = await agents();
+  expect(current!.metadata.name).not.toBe(old!.metadata.name);
+  expect(current).toMatchObject({ status: { containerStatuses: [{ resources: { requests: { cpu: '50m' } } }] } });
+});
+
+test("after kill -9 of the agent a match's players are answered, a new call succeeds, and it stays healthy", async () => {
+  await createPuppetFleet(cluster.api, 'crash', 'grpc', { health: { ...HEALTH, initialDelaySeconds: 5 } });
+  const match = await puppetOf(cluster.api, 'crash');
+  await match.sdk('allocate');
+  await expect.poll(match.state).toBe('Allocated');
+
+  const container = (await agents())[0]!.status!.containerStatuses![0]!.containerID!.replace('containerd://', '');
+  await cluster.shell(minion(), `ctr --namespace k8s.io tasks kill --signal SIGKILL ${container}`);
+  await expect.poll(async () => (await match.seen()).brokenStreams).toBeGreaterThan(0);
+  await expect.poll(() => match.sdk('setLabel', 'after', 'crash'), PATIENTLY).toEqual({});
+  await expect.poll(match.read).toMatchObject({ metadata: { labels: { 'agones.dev/sdk-after': 'crash' } } });
+
+  // The official SDK never reopens its health stream. This is longer than a game may otherwise be silent.
+  await pause(systemClock, (5 + HEALTH.periodSeconds * (HEALTH.failureThreshold + 1)) * SECOND);
+  expect(await match.state()).toBe('Allocated');
+});
+
+test('a spot notice cordons the node and tells its games', async () => {
+  const match = await puppetOf(cluster.api, 'rest');
+  await match.rest('POST', '/allocate', {});
+  await expect.poll(match.state).toBe('Allocated');
+  const body = JSON.stringify({ instanceId: minion(), noticeMs: 10 * MINUTE });
+  expect((await fetch(`${cluster.report.endpoint}/_kube-up/interruptions`, { method: 'POST', body })).ok).toBe(true);
+
+  const annotations = { [AGENT_ANNOTATIONS.spotInterruption]: expect.stringMatching(/^\d{4}-/) };
+  const node = () => cluster.api.get(Node, { name: minion() });
+  await expect.poll(node).toMatchObject({ metadata: { annotations }, spec: { unschedulable: true } });
+  const shown = async () => (await match.rest('GET', '/gameserver')).body as unknown;
+  await expect.poll(shown).toMatchObject({ object_meta: { annotations }, status: { state: 'Allocated' } });
+});
