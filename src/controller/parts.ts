@@ -1,4 +1,5 @@
 import { agentsPart } from './agents/part.js';
+import { allocationPart } from './allocation/index.js';
 import type { Context, Part } from './context.js';
 import { fleetsPart } from './fleets/index.js';
 import { metricsPart } from './metrics.js';
@@ -15,5 +16,6 @@ export const PARTS: readonly ((context: Context) => Part)[] = [
   serversPart,
   budgetsPart,
   agentsPart,
+  allocationPart,
   metricsPart,
 ];

@@ -1,6 +1,7 @@
 // The API server has authenticated and authorized whoever it passes on to us. So all rests on knowing that it is the caller.
 import { X509Certificate } from 'node:crypto';
 import type { TLSSocket } from 'node:tls';
+import type { Clock } from '../../base/clock.js';
 import type { ConfigMap } from '../../resources/core/index.js';
 
 /** Where the API server publishes how it will identify itself to aggregated APIs. */
@@ -21,15 +22,12 @@ export function isFrontProxy(peer: X509Certificate | undefined, { data = {} }: C
 }
 
 /** Checks each connection once, and again only if the settings change. */
-export function frontProxyGuard(
-  settings: () => ConfigMap | undefined,
-  now: () => number,
-): (socket: TLSSocket) => boolean {
+export function frontProxyGuard(settings: () => ConfigMap | undefined, clock: Clock): (socket: TLSSocket) => boolean {
   const trusted = new WeakMap<TLSSocket, ConfigMap>();
   return (socket) => {
     const current = settings();
     if (!current) return false;
-    if (trusted.get(socket) !== current && isFrontProxy(socket.getPeerX509Certificate(), current, now())) {
+    if (trusted.get(socket) !== current && isFrontProxy(socket.getPeerX509Certificate(), current, clock.now())) {
       trusted.set(socket, current);
     }
     return trusted.get(socket) === current;

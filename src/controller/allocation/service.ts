@@ -1,7 +1,6 @@
 // The allocator service: gRPC and REST on one port, for matchmakers that hold a certificate of our authority.
 import { Code, ConnectError } from '@connectrpc/connect';
 import { connectNodeAdapter } from '@connectrpc/connect-node';
-import { once } from 'node:events';
 import {
   createSecureServer,
   type Http2SecureServer,
@@ -15,6 +14,7 @@ import { messageOf } from '../../base/errors.js';
 import { fromRestJson, readJsonBody, sendJson, sendRpcError, toRestJson } from '../../base/rest-json.js';
 import { isTransient } from '../../kube/index.js';
 import { admitAllocation, formatProblem } from '../../resources/index.js';
+import { listen } from '../serving/http.js';
 import {
   type AllocationRequest,
   AllocationRequestSchema,
@@ -72,9 +72,8 @@ export class AllocatorService {
   }
 
   /** Returns the port. */
-  async listen(port: number, address?: string): Promise<number> {
-    await once(this.server.listen(port, address), 'listening');
-    return (this.server.address() as { port: number }).port;
+  listen(port: number): Promise<number> {
+    return listen(this.server, port, undefined);
   }
 
   async close(): Promise<void> {

@@ -1,0 +1,54 @@
+import { issueCertificate } from '../../base/certificates.js';
+import { DAY } from '../../base/clock.js';
+import { messageOf } from '../../base/errors.js';
+import { ALLOCATOR_AUTHORITY, authorityIn, ensureAllocatorAuthority } from '../../install/allocator-authority.js';
+import { WatchCache } from '../../kube/index.js';
+import { type Node, Secret } from '../../resources/core/index.js';
+import { LABELS, SYSTEM_NAMESPACE } from '../../resources/index.js';
+import { type Context, queueOf } from '../context.js';
+import type { ServiceTls } from './service.js';
+
+const SERVICE = `kube-up-allocator.${SYSTEM_NAMESPACE}`;
+const FIXED_NAMES = [SERVICE, `${SERVICE}.svc`, `${SERVICE}.svc.cluster.local`, 'localhost', '127.0.0.1'];
+const LIFETIME_MS = 30 * DAY;
+const RENEW_AFTER_MS = 10 * DAY;
+const KEY = 'certificate';
+
+const isMaster = (node: Node | undefined): boolean => node?.metadata.labels?.[LABELS.nodeRole] === 'master';
+
+/** Returns a task that issues the service's certificate, and again when it ages or the authority or an address changes. */
+export function certificateKeeper(
+  context: Context,
+  use: (tls: ServiceTls) => void,
+): (signal: AbortSignal) => Promise<unknown> {
+  const { api, clock, log, nodes } = context;
+  const masters = nodes.index((node) => (isMaster(node) ? 'master' : undefined));
+  const secrets = new WatchCache(api, Secret, {
+    clock,
+    namespace: ALLOCATOR_AUTHORITY.namespace,
+    fieldSelector: `metadata.name=${ALLOCATOR_AUTHORITY.name}`,
+    onError: (error) => log.warn({ watch: Secret.plural }, messageOf(error)),
+  });
+  let issued: { inputs: string; renewAt: number } | undefined;
+
+  const queue = queueOf(context, 'allocator', 1, async () => {
+    const [secret = await secrets.track(() => ensureAllocatorAuthority(api, clock))] = secrets.values();
+    const authority = authorityIn(secret);
+    const addresses = masters.get('master').flatMap(({ status }) => status?.addresses ?? []);
+    const hosts = [...new Set([...FIXED_NAMES, ...addresses.map(({ address }) => address)])];
+    const [inputs, now] = [[authority.cert, ...hosts].join(), clock.now()];
+    if (issued?.inputs !== inputs || issued.renewAt <= now) {
+      const request = { commonName: SERVICE, usage: 'server', hosts, now, lifetimeMs: LIFETIME_MS } as const;
+      use({ ...(await issueCertificate(authority, request)), ca: authority.cert });
+      issued = { inputs, renewAt: now + RENEW_AFTER_MS };
+    }
+    return issued.renewAt - now;
+  });
+  secrets.onChange(() => queue.add(KEY));
+  nodes.onChange((before, after) => isMaster(after ?? before) && queue.add(KEY));
+
+  return (signal) => {
+    queue.add(KEY);
+    return Promise.all([secrets.run(signal), secrets.synced(signal).then(() => queue.run(signal))]);
+  };
+}
