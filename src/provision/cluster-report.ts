@@ -1,6 +1,8 @@
 import { consoleOutput, type Instance } from '../aws/index.js';
+import { SECOND } from '../base/clock.js';
 import { packageVersion } from '../base/package-files.js';
 import { lastLines } from '../base/text.js';
+import { done, notYet, waitFor } from '../base/wait.js';
 import { isNodeReady } from '../resources/core/index.js';
 import { writeKubeconfig } from './connection.js';
 import { factsOf, settingsOf } from './facts.js';
@@ -13,10 +15,11 @@ import { isLeaving } from './sizes.js';
 import { CLUSTER } from './steps/index.js';
 import { CONSOLE_LINES } from './steps/kubernetes-api.js';
 import { masterIn } from './survey/inventory.js';
-import { minionsIn, type Survey } from './survey/survey.js';
+import { minionsIn, type Survey, takeSurvey } from './survey/survey.js';
 import { groupOf, isMaster } from './tags.js';
 
 const CONSOLES_SHOWN = 3;
+const CATCH_UP_MS = 5 * SECOND;
 
 /** All that is amiss: what the steps find, and the twins that a lost reply left. */
 export function findingsOf(facts: Facts): Finding[] {
@@ -89,4 +92,15 @@ export async function reportOn(session: Session, survey: Survey, { writes = true
     nodes: [...(master ? [master] : []), ...minions].map((instance) => nodeReport(facts, instance)),
     problems: exists ? await problemsOf(session, findingsOf(facts)) : [absent],
   };
+}
+
+/** The report after a change. EC2's searches get a moment to show it, so that it is not reported as drift. */
+export function reportAfterChange(session: Session): Promise<ClusterReport> {
+  const { clock, signal } = session;
+  const giveUpAt = clock.now() + CATCH_UP_MS;
+  return waitFor('the report', { clock, signal, everyMs: SECOND, withinMs: Infinity }, async () => {
+    const report = await reportOn(session, await takeSurvey(session, { patient: true }));
+    const mayBeLag = report.problems.some(({ code }) => /^(route|rule|resource|source|tags|instance)-/.test(code));
+    return mayBeLag && clock.now() < giveUpAt ? notYet('drift') : done(report);
+  });
 }

@@ -6,7 +6,7 @@ import { EXAMPLE } from '../install/index.js';
 import { ifPresent } from '../kube/index.js';
 import { Fleet } from '../resources/index.js';
 import { Catalog } from './catalog.js';
-import { findingsOf, reportOn } from './cluster-report.js';
+import { findingsOf, reportAfterChange, reportOn } from './cluster-report.js';
 import { factsOf } from './facts.js';
 import { runSteps } from './graph/run.js';
 import { type Facts, inOrder, isSkipped, type Step } from './graph/step.js';
@@ -79,7 +79,7 @@ export function converge(options: ChangeOptions, goal: Goal): Promise<ChangeRepo
         session,
         `Nothing boots at ${session.place.endpoint}, so these steps were skipped: ${skipped.join(', ')}.`,
       );
-    return { ...(await reportOn(session, await takeSurvey(session, { patient: true }))), ...outcome };
+    return { ...(await reportAfterChange(session)), ...outcome };
   });
 }
 

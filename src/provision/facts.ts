@@ -1,5 +1,4 @@
 import { KubeUpError } from '../base/errors.js';
-import { packageVersion } from '../base/package-files.js';
 import { type ClusterSettings, type GivenSettings, resolveSettings, type Settings } from '../config/index.js';
 import { isInstalled } from '../install/index.js';
 import type { Facts } from './graph/step.js';
@@ -11,10 +10,7 @@ export function settingsOf({ place }: Session, given: GivenSettings, stored: Clu
   return resolveSettings({ ...given, name: place.name, region: place.region }, stored);
 }
 
-export const isNewerRelease = (version: string | undefined): boolean =>
-  version !== undefined && version.localeCompare(packageVersion(), 'en', { numeric: true }) > 0;
-
-/** Only a command that `upgrades` replaces a controller that is installed, and never by an older one. */
+/** Only a command that `upgrades` replaces a controller that is installed. */
 export async function factsOf(
   { boots }: Session,
   survey: Survey,
@@ -22,9 +18,7 @@ export async function factsOf(
   { upgrades }: { upgrades: boolean },
 ): Promise<Facts> {
   const deployedBy = survey.store.cluster?.deployedBy;
-  const needsDeploy =
-    boots &&
-    (deployedBy === undefined || (upgrades && !isNewerRelease(deployedBy) && (await differs(survey, settings))));
+  const needsDeploy = boots && (deployedBy === undefined || (upgrades && (await differs(survey, settings))));
   return { ...survey, settings, boots, needsDeploy };
 }
 

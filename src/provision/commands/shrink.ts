@@ -1,7 +1,7 @@
 import { MINUTE } from '../../base/clock.js';
 import { KubeUpError } from '../../base/errors.js';
 import { reported } from '../../base/progress.js';
-import { reportOn } from '../cluster-report.js';
+import { reportAfterChange, reportOn } from '../cluster-report.js';
 import { startDraining, takeBack } from '../cluster/drain.js';
 import { chooseDepartures, type Departures } from '../departures.js';
 import { Drain, DRAIN_STEP } from '../draining.js';
@@ -61,7 +61,7 @@ export async function shrink(options: ShrinkOptions): Promise<ChangeReport> {
       );
     }
     await reported(session.progress, 'Instances terminated', () => waitForEnd(session.aws, drain.removed));
-    return { ...(await reportOn(session, await takeSurvey(session, { patient: false }))), ...outcome };
+    return { ...(await reportAfterChange(session)), ...outcome };
   });
 }
 

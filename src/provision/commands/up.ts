@@ -1,4 +1,5 @@
 import { UsageError } from '../../base/errors.js';
+import { packageVersion } from '../../base/package-files.js';
 import {
   type ClusterSettings,
   type GivenSettings,
@@ -6,8 +7,9 @@ import {
   type Settings,
   sizeNotices,
 } from '../../config/index.js';
+import { isNewerVersion } from '../../install/index.js';
 import { type Aim, converge } from '../converge.js';
-import { isNewerRelease, settingsOf } from '../facts.js';
+import { settingsOf } from '../facts.js';
 import type { ChangeOptions } from '../options.js';
 import type { ChangeReport } from '../reports.js';
 import type { Session } from '../session.js';
@@ -42,7 +44,7 @@ function aim(session: Session, survey: Survey, given: GivenSettings): Aim {
     if (resize?.group === name && Math.max(size, floor) !== stored) resize = undefined;
   }
   if (masterIn(survey.inventory)) notices.push(...checkAgainstMachines(record.settings, settings));
-  if (isNewerRelease(record.deployedBy)) {
+  if (isNewerVersion(record.deployedBy ?? '0', packageVersion())) {
     notices.push(
       `kube-up ${record.deployedBy} installed this cluster's controller, so this older release leaves it alone.`,
     );

@@ -1,7 +1,7 @@
 import { packageVersion } from '../../base/package-files.js';
 import { applyExample, installAll, waitUntilServing } from '../../install/index.js';
 import { step } from '../graph/step.js';
-import { BOOT_MS, kubernetesApi as api, onCluster, waitingOf } from './kubernetes-api.js';
+import { BOOT_MS, kubernetesApi as api, waitingOf } from './kubernetes-api.js';
 import { masterNode, minionNodes } from './nodes.js';
 
 export const deploy = step({
@@ -19,8 +19,9 @@ export const deploy = step({
   },
   async run(context, { api }) {
     if (!context.needsDeploy) return;
-    await onCluster(context, 'the controller to be installed', () => installAll(api, context.settings, context));
-    await context.store.update('cluster', { deployedBy: packageVersion() });
+    const { changed } = await installAll(api, context.settings, context);
+    const { store } = context;
+    if (changed || !store.cluster?.deployedBy) await store.update('cluster', { deployedBy: packageVersion() });
   },
 });
 
@@ -33,5 +34,5 @@ export const serving = step({
 export const example = step({
   title: 'Example fleet',
   needs: { api, serving, minionNodes },
-  run: (context, { api }) => onCluster(context, 'the example', () => applyExample(api, context.settings, context)),
+  run: (context, { api }) => applyExample(api, context.settings, context),
 });
