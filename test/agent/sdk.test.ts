@@ -32,6 +32,13 @@ test('a watch sends the server and then each change, as lines and over a WebSock
   await expect.poll(states).toEqual(['Scheduled,Ready,Shutdown', 'Scheduled,Ready,Shutdown']);
 });
 
+test('a WebSocket may ask for a subprotocol with no name, and its pings are answered', async () => {
+  const { socket, events } = webSocketWatch((await startSdk()).httpPort, { 'sec-websocket-protocol': '' });
+  await expect.poll(() => events).toHaveLength(1);
+  socket.ping('there?');
+  expect(String(await once(socket, 'pong'))).toBe('there?');
+});
+
 describe('REST', () => {
   test("keeps the messages' own field names, zero values, and int64 as text", async () => {
     const { rest } = await startSdk({ clock: new VirtualClock(1_800_000_000_500) });

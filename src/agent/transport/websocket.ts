@@ -35,5 +35,7 @@ async function streamWatch(client: WebSocket, { game, gate, ended }: Caller): Pr
 /** The watch, for engines whose HTTP client cannot read a reply that never ends. */
 export function serveWebSocket(request: IncomingMessage, socket: Duplex, head: Buffer, caller: Caller): void {
   if (routeOf(request) !== WATCH_ROUTE) return void socket.end('HTTP/1.1 404 Not Found\r\nconnection: close\r\n\r\n');
+  // Unreal's SDK asks for a subprotocol with no name, which `ws` would refuse.
+  if (!request.headers['sec-websocket-protocol']) delete request.headers['sec-websocket-protocol'];
   handshakes.handleUpgrade(request, socket, head, (client) => void streamWatch(client, caller));
 }

@@ -60,9 +60,9 @@ export async function restWatch(port: number) {
   return { status: reply.status, events, stop: () => stop.abort() };
 }
 
-export function webSocketWatch(port: number) {
+export function webSocketWatch(port: number, headers = {}) {
   const events: WatchEvent[] = [];
-  const socket = new WebSocket(`ws://127.0.0.1:${port}/watch/gameserver`);
+  const socket = new WebSocket(`ws://127.0.0.1:${port}/watch/gameserver`, { headers });
   socket.on('message', (data: Buffer) => events.push(JSON.parse(data.toString()) as WatchEvent));
   socket.on('error', () => undefined);
   onTestFinished(() => socket.terminate());
