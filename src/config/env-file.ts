@@ -47,7 +47,10 @@ function* statementsOf(text: string, file: string): Generator<Statement> {
     const quote = /^['"`]/.exec(written)?.[0];
     if (quote && !written.includes(quote, 1)) {
       while (next < lines.length && !lines[next]?.includes(quote)) next++;
-      if (next++ === lines.length || OURS.test(name)) {
+      const closing = lines[next++];
+      // The quote that was found may open another line's value.
+      const isClosed = closing !== undefined && /^\s*(#.*)?$/.test(closing.slice(closing.indexOf(quote) + 1));
+      if (!isClosed || OURS.test(name)) {
         throw faultAt(file, first + 1, `the quote after ${name} is not closed.`);
       }
     }

@@ -42,7 +42,7 @@ export function sizeNotices(given: GivenSettings, stored: ClusterSettings | unde
     if (size === undefined || kept === undefined || size === kept || overridden) return [];
     const command = `${size > kept ? 'grow' : 'shrink'} --to ${size} --group ${name}`;
     return [
-      `The group ${name} keeps its size of ${kept}: a file only sets the first size. For ${size}, run ${command}.`,
+      `The group ${name} keeps its size of ${kept}: a file only sets the first size. For ${size}, run \`kube-up ${command}\`.`,
     ];
   });
 }

@@ -26,7 +26,9 @@ const SHAPE: { [K in SettingKey]: z.ZodType<SettingsInput[K]> } = {
   name: value.dnsLabel,
   region: value.matching(/^[a-z]{2,5}(-[a-z]{1,20}){1,3}-\d{1,2}$/, 'a region, such as eu-west-1'),
   profile: value.awsName,
-  endpoint: z.url({ protocol: /^https?$/, error: 'expected a URL, such as http://localhost:4566' }),
+  endpoint: z
+    .url({ protocol: /^https?$/, error: 'expected a URL, such as http://localhost:4566' })
+    .refine((url) => !url.includes('@'), 'expected a URL with no user or password'),
   local: value.yesOrNo,
   example: value.yesOrNo,
   minions: size,

@@ -52,8 +52,8 @@ function* shallowTokens(text: string, lines: yaml.LineCounter, fault: Fault): Ge
   lines.addNewLine(0);
   for (const lexeme of new yaml.Lexer().lex(text)) {
     yield* parser.next(lexeme);
-    // The stack also holds the document and the scalar being read.
-    if (parser.stack.length > LIMITS.nesting + 2) {
+    const { stack } = parser;
+    if (stack.length > LIMITS.nesting && stack.filter(yaml.CST.isCollection).length > LIMITS.nesting) {
       throw fault(parser.offset, `this is nested deeper than the limit of ${LIMITS.nesting} levels.`);
     }
   }

@@ -1,0 +1,46 @@
+import type { SettingInfo } from '../config/catalog.js';
+import type { Session } from './session.js';
+
+/** A flag that is no setting. Its key gives its name and its variable: `dryRun`, `--dry-run`, `KUBE_UP_DRY_RUN`. */
+export interface Flag extends SettingInfo {
+  readonly short?: string;
+}
+
+/** Everything here is loaded for --help, so `run` imports what it needs when it is called. */
+export interface Command {
+  /** With its parent, if it has one: `local shell`. */
+  readonly name: string;
+  readonly alias?: string;
+  /** As in a usage line: `<fleet> [count]`. */
+  readonly operands?: string;
+  readonly summary: string;
+  readonly flags?: Readonly<Record<string, Flag>>;
+  /** Whether it takes every setting as a flag, and not only those that pick a cluster. */
+  readonly takesSettings?: boolean;
+  /** Resolves to the exit code. */
+  run(session: Session, operands: readonly string[]): Promise<number>;
+}
+
+export const EXIT = { done: 0, failed: 1, usage: 2 } as const;
+
+export const GLOBAL_FLAGS: Readonly<Record<string, Flag>> = {
+  config: { value: 'file', about: 'the settings file', fallback: 'kube-up.yaml' },
+  yes: { short: 'y', about: 'answer yes to every question' },
+  json: { about: 'print the result as JSON' },
+  verbose: { short: 'v', about: 'also show each AWS call with its request id, and the causes of errors' },
+};
+
+export const DRY_RUN: Flag = { about: 'show what would happen, and change nothing' };
+export const NAMESPACE: Flag = { short: 'n', value: 'name', about: 'the Kubernetes namespace', fallback: 'default' };
+export const ANY_NAMESPACE: Flag = { short: 'n', value: 'name', about: 'look only in this namespace' };
+export const FILES: Flag = {
+  short: 'f',
+  value: 'path',
+  many: true,
+  about: 'a manifest, a folder of them, or - for stdin',
+};
+export const WAIT_FLAGS: Readonly<Record<string, Flag>> = {
+  wait: { about: 'follow the rollout until it is done' },
+  timeout: { value: 'duration', about: 'how long --wait waits', fallback: '10m' },
+};
+export const NO_MACHINES: Flag = { about: 'keep only the records of the local cloud: nothing boots, and no root' };

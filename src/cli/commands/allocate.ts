@@ -1,0 +1,42 @@
+import { UsageError } from '../../base/errors.js';
+import { ANY_NAMESPACE, type Command, EXIT } from '../command.js';
+import { addressesOf } from '../views/games.js';
+
+export const allocate: Command = {
+  name: 'allocate',
+  operands: '[fleet]',
+  summary: 'take a Ready server of a fleet for a match, and print its address and port',
+  flags: {
+    namespace: ANY_NAMESPACE,
+    label: { value: 'key=value', many: true, about: 'a label to put on the server, for its game to read' },
+    annotation: { value: 'key=value', many: true, about: 'the same, for longer text' },
+    requestId: { value: 'id', about: 'a request repeated with the same id gets the same server' },
+    file: { short: 'f', value: 'path', about: 'send this GameServerAllocation, in place of naming a fleet' },
+  },
+  async run(session, [fleet]) {
+    const { flags, signal } = session;
+    const file = flags.text('file');
+    const scope = { namespace: flags.text('namespace'), signal };
+    const details = {
+      labels: flags.pairs('label'),
+      annotations: flags.pairs('annotation'),
+      requestId: flags.text('requestId'),
+    };
+    const hasDetails =
+      details.requestId !== undefined || Object.keys({ ...details.labels, ...details.annotations }).length > 0;
+    if (file ? fleet !== undefined || hasDetails : fleet === undefined) {
+      throw new UsageError('Name a fleet, or give a whole request with -f, but not both.');
+    }
+    const library = await import('../../library/index.js');
+    const request = file && (await library.readAllocation(file));
+    const server = await library.withCluster(session, ({ client }) =>
+      request
+        ? library.sendAllocation(client, request, scope)
+        : library.allocateByName(client, fleet ?? '', { ...scope, ...details }),
+    );
+    // Only the address goes to stdout, so that a script can use it as it is.
+    session.progress({ kind: 'notice', text: `Allocated ${server.gameServerName} on ${server.nodeName}.` });
+    session.print(server, () => [addressesOf(server)]);
+    return EXIT.done;
+  },
+};

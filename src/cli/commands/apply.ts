@@ -1,0 +1,31 @@
+import { UsageError } from '../../base/errors.js';
+import { type Command, DRY_RUN, EXIT, FILES, NAMESPACE, WAIT_FLAGS } from '../command.js';
+import { DRY_RUN_NOTE } from '../views/cluster.js';
+import { shortName } from '../views/games.js';
+import { waitMs } from '../waiting.js';
+
+export const apply: Command = {
+  name: 'apply',
+  operands: '[path...]',
+  summary: 'create or update fleets, and any other Kubernetes objects, from manifests',
+  flags: { file: FILES, namespace: NAMESPACE, ...WAIT_FLAGS, dryRun: DRY_RUN },
+  async run(session, operands) {
+    const { flags, progress, signal } = session;
+    const paths = [...(flags.list('file') ?? []), ...operands];
+    if (paths.length === 0) throw new UsageError('Nothing to apply.', { remedy: 'Name a manifest: -f fleet.yaml' });
+    const [namespace, dryRun, withinMs] = [flags.text('namespace'), flags.isOn('dryRun'), waitMs(flags)];
+    const library = await import('../../library/index.js');
+    const manifests = library.parseManifests(await library.readInputs(paths));
+    await library.withCluster(session, async ({ client }) => {
+      const applied = await library.applyManifests(client, manifests, { namespace, dryRun, progress, signal });
+      const objects = applied.map((one) => ({ ...one, kind: one.kind.kind }));
+      session.print({ objects, dryRun }, () => [
+        ...objects.map((one) => `${one.kind} ${shortName(one)} ${one.outcome}`),
+        ...(dryRun ? [DRY_RUN_NOTE] : []),
+      ]);
+      if (withinMs !== undefined && !dryRun)
+        await library.waitForRollouts(client, applied, { withinMs, progress, signal });
+    });
+    return EXIT.done;
+  },
+};

@@ -1,0 +1,30 @@
+import { DAY } from '../../base/clock.js';
+import { type Command, EXIT } from '../command.js';
+
+const USUAL_DAYS = 365;
+
+export const certificate: Command = {
+  name: 'certificate',
+  operands: '<name>',
+  summary: 'issue a certificate with which a matchmaker calls the allocator service',
+  flags: {
+    out: { value: 'folder', about: 'where its three files go; else a folder of that name' },
+    days: { value: 'n', about: 'how long it is valid', fallback: USUAL_DAYS },
+  },
+  async run(session, [name = '']) {
+    const { flags } = session;
+    const lifetimeMs = (flags.number('days', 1, 3650) ?? USUAL_DAYS) * DAY;
+    const request = { name, folder: flags.text('out') ?? name, lifetimeMs };
+    const library = await import('../../library/index.js');
+    await library.withCluster(session, async ({ client, settings: { allocatorCidr } }) => {
+      const saved = await library.saveCertificate(client, request);
+      const closed = 'It is closed to the internet. Open it with `kube-up up --allocator-cidr RANGE`.';
+      session.print(saved, () => [
+        `Wrote ${Object.values(saved.files).join(', ')}, valid until ${saved.expires}.`,
+        `The allocator service is at ${saved.endpoint ?? saved.privateEndpoint}.`,
+        allocatorCidr.length > 0 ? `It is open to ${allocatorCidr.join(', ')}.` : session.spelling.respell(closed),
+      ]);
+    });
+    return EXIT.done;
+  },
+};

@@ -1,0 +1,19 @@
+import { type Command, EXIT } from '../command.js';
+import { printable } from '../views/paint.js';
+
+export const doctor: Command = {
+  name: 'doctor',
+  summary: 'check this machine, the AWS login and the cluster, and say how to mend what is wrong',
+  async run(session) {
+    const { paint, spelling } = session;
+    const { diagnose } = await import('../../library/index.js');
+    const checks = await diagnose(session);
+    session.print({ checks }, () =>
+      checks.flatMap(({ name, ok, detail, remedy }) => [
+        `${ok ? paint('green', 'ok  ') : paint('red', 'FAIL')} ${name}: ${printable(detail)}`,
+        ...(remedy ? [`     ${spelling.respell(remedy)}`] : []),
+      ]),
+    );
+    return checks.every(({ ok }) => ok) ? EXIT.done : EXIT.failed;
+  },
+};

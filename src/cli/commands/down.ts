@@ -1,0 +1,24 @@
+import { type Command, DRY_RUN, EXIT } from '../command.js';
+import { DRY_RUN_NOTE, placeText } from '../views/cluster.js';
+import { paragraphs } from '../views/table.js';
+
+export const down: Command = {
+  name: 'down',
+  alias: 'teardown',
+  summary: 'delete all that the cluster owns',
+  flags: { force: { about: 'go ahead although matches are running' }, dryRun: DRY_RUN },
+  async run(session) {
+    const { flags } = session;
+    const request = { force: flags.isOn('force'), dryRun: flags.isOn('dryRun'), unattended: flags.isOn('yes') };
+    const library = await import('../../library/index.js');
+    const { describePlan } = await import('../../provision/index.js');
+    const report = await library.down(session, request);
+    const cluster = `${report.name} ${placeText(report)}`;
+    session.print(report, () => {
+      if (!report.found) return [`Found nothing of a cluster named ${cluster}.`];
+      if (report.dryRun) return paragraphs(describePlan(report, report.plan), [DRY_RUN_NOTE]);
+      return [`Removed the cluster ${cluster}. Nothing of it is left.`];
+    });
+    return EXIT.done;
+  },
+};

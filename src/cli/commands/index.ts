@@ -1,0 +1,32 @@
+import type { Command } from '../command.js';
+import { allocate } from './allocate.js';
+import { apply } from './apply.js';
+import { certificate } from './certificate.js';
+import { controller } from './controller.js';
+import { remove } from './delete.js';
+import { doctor } from './doctor.js';
+import { down } from './down.js';
+import { grow } from './grow.js';
+import { kubeconfig } from './kubeconfig.js';
+import { list } from './list.js';
+import { localLoad, localPrepare, localShell } from './local.js';
+import { logs } from './logs.js';
+import { pullSecret } from './pull-secret.js';
+import { scale } from './scale.js';
+import { sdk } from './sdk.js';
+import { send } from './send.js';
+import { settings } from './settings.js';
+import { shrink } from './shrink.js';
+import { status } from './status.js';
+import { up } from './up.js';
+import { validate } from './validate.js';
+
+/** By their headings in --help. */
+export const SECTIONS: Readonly<Record<string, readonly Command[]>> = {
+  'The cluster:': [up, grow, shrink, status, down],
+  'Games:': [apply, scale, allocate, send, logs, list, remove],
+  'Checks and access:': [validate, settings, doctor, kubeconfig, pullSecret, certificate],
+  'Development:': [sdk, controller, localPrepare, localLoad, localShell],
+};
+
+export const COMMANDS = Object.values(SECTIONS).flat();

@@ -1,0 +1,23 @@
+import { type Command, EXIT } from '../command.js';
+
+export const kubeconfig: Command = {
+  name: 'kubeconfig',
+  summary: "print the cluster's kubeconfig, or merge it into your own",
+  flags: { merge: { about: 'add it to $KUBECONFIG or ~/.kube/config; down takes it out again' } },
+  async run(session) {
+    const library = await import('../../library/index.js');
+    const { kubeconfig, contextName: context } = await library.withCluster(session, (cluster) =>
+      Promise.resolve(cluster),
+    );
+    if (!session.flags.isOn('merge')) {
+      session.print({ kubeconfig: kubeconfig.path, context }, () => [kubeconfig.text.trimEnd()]);
+      return EXIT.done;
+    }
+    const { path, current } = await library.mergeKubeconfig(kubeconfig.text, session.env);
+    session.print({ kubeconfig: path, context, current }, () => [
+      `${path} now has the context ${context}.`,
+      current ? 'It is the current one.' : `To switch to it: kubectl config use-context ${context}`,
+    ]);
+    return EXIT.done;
+  },
+};

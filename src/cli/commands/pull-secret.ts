@@ -1,0 +1,29 @@
+import { UsageError } from '../../base/errors.js';
+import { type Command, EXIT, NAMESPACE } from '../command.js';
+
+export const pullSecret: Command = {
+  name: 'pull-secret',
+  operands: '<name>',
+  summary: "store a private registry's login in the cluster; the password comes from stdin",
+  flags: {
+    registry: { value: 'host', about: 'the registry, such as ghcr.io' },
+    username: { value: 'name', about: 'the user to log in as' },
+    namespace: NAMESPACE,
+  },
+  async run(session, [name = '']) {
+    const { flags } = session;
+    const [registry, username] = [flags.text('registry'), flags.text('username')];
+    if (!registry || !username) throw new UsageError('A pull secret needs --registry and --username.');
+    const namespace = flags.text('namespace') ?? 'default';
+    const library = await import('../../library/index.js');
+    const password = (await library.readStdin('the password')).replace(/\n+$/, '');
+    if (!password) throw new UsageError('The password on stdin is empty.');
+    const login = { name, namespace, registry, username, password };
+    await library.withCluster(session, ({ client }) => library.storePullSecret(client, login));
+    session.print({ name, namespace, registry }, () => [
+      `Stored the login to ${registry}. Name it in a fleet's pod template, beside containers:`,
+      `  imagePullSecrets: [{ name: ${name} }]`,
+    ]);
+    return EXIT.done;
+  },
+};

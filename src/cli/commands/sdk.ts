@@ -1,0 +1,42 @@
+import { UsageError } from '../../base/errors.js';
+import { type Command, EXIT } from '../command.js';
+import { printable } from '../views/paint.js';
+import { interrupt } from '../waiting.js';
+
+export const sdk: Command = {
+  name: 'sdk',
+  summary: 'serve the game SDK with no cluster, for a game on your own desk',
+  flags: {
+    file: { short: 'f', value: 'path', about: 'a GameServer manifest that describes the game' },
+    address: { value: 'address', about: 'where to listen', fallback: '127.0.0.1' },
+    grpcPort: { value: 'port', about: "the gRPC port; else the manifest's", fallback: 9357 },
+    httpPort: { value: 'port', about: "the REST port; else the manifest's", fallback: 9358 },
+  },
+  async run(session) {
+    const { flags, progress } = session;
+    const file = flags.text('file');
+    const { startStandaloneSdk } = await import('../../agent/standalone.js');
+    const server = await startStandaloneSdk({
+      gameServer: file && (await readOne(file)),
+      address: flags.text('address'),
+      grpcPort: flags.number('grpcPort', 0, 65_535),
+      httpPort: flags.number('httpPort', 0, 65_535),
+      onEvent: (text) => progress({ kind: 'notice', text: printable(text) }),
+    });
+    const { address, grpcPort, httpPort } = server;
+    session.printNext({ address, grpcPort, httpPort }, () => [
+      `The SDK is at ${address}:${grpcPort} (gRPC) and ${address}:${httpPort} (REST). Ctrl-C stops it.`,
+    ]);
+    await interrupt(session.signal);
+    await server.close();
+    return EXIT.done;
+  },
+};
+
+async function readOne(file: string): Promise<unknown> {
+  const { parseManifests } = await import('../../library/manifests/parse.js');
+  const { readInputs } = await import('../../library/manifests/read.js');
+  const [manifest, second] = parseManifests(await readInputs([file]));
+  if (second) throw new UsageError(`${second.placeOf([])}: the SDK serves one game, and this is a second document.`);
+  return manifest?.object;
+}

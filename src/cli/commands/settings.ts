@@ -1,0 +1,35 @@
+import { type Command, EXIT } from '../command.js';
+import { table } from '../views/table.js';
+
+export const settings: Command = {
+  name: 'settings',
+  summary: 'show each setting that up would use, and where it came from',
+  takesSettings: true,
+  flags: { schema: { about: 'print the JSON Schema of kube-up.yaml, for editors' } },
+  async run(session) {
+    if (session.flags.isOn('schema')) {
+      const schema = (await import('../../config/schema.js')).settingsJsonSchema();
+      session.print(schema, () => [JSON.stringify(schema, null, 2)]);
+      return EXIT.done;
+    }
+    const { explainSettings, readStored } = await import('../../library/index.js');
+    const explained = explainSettings(session.settings, session.sources, await readStored(session));
+    session.print(explained, () =>
+      table(session.paint, Object.entries(explained), {
+        SETTING: ([key]) => key,
+        FROM: ([, { from }]) => from,
+        VALUE: ([, { value }]) => written(value),
+      }),
+    );
+    return EXIT.done;
+  },
+};
+
+/** Roughly as a flag takes it. */
+function written(value: unknown): string {
+  if (typeof value !== 'object') return `${value as string | number | boolean}`;
+  if (Array.isArray(value))
+    return value.map((item) => (typeof item === 'object' ? `{${written(item)}}` : written(item))).join(',');
+  const entries = Object.entries(value ?? {}).map(([key, inner]) => [key, written(inner)]);
+  return entries.flatMap(([key, text]) => (text ? [`${key}=${text}`] : [])).join(' ');
+}

@@ -1,0 +1,21 @@
+import { type Command, EXIT, FILES } from '../command.js';
+
+export const validate: Command = {
+  name: 'validate',
+  operands: '[path...]',
+  summary: "check manifests and settings files offline; with no path, this folder's settings",
+  flags: { file: FILES },
+  async run(session, operands) {
+    const paths = [...(session.flags.list('file') ?? []), ...operands];
+    if (paths.length === 0) {
+      const { resolveSettings } = await import('../../config/index.js');
+      resolveSettings(session.settings);
+      session.print({ valid: [] }, () => ['The settings are valid.']);
+      return EXIT.done;
+    }
+    const { validateFiles } = await import('../../library/validate.js');
+    const valid = await validateFiles(paths, session.flagVariables);
+    session.print({ valid }, () => valid.map(({ place, what }) => `${place}: ${what}: valid`));
+    return EXIT.done;
+  },
+};

@@ -1,0 +1,74 @@
+import { parseDuration } from '../base/duration.js';
+import { UsageError } from '../base/errors.js';
+import { flagOf, variableOf } from '../config/catalog.js';
+import { readSwitch } from '../config/switch.js';
+import type { Variables } from '../config/variables.js';
+import type { Flag } from './command.js';
+
+export type TypedFlags = Readonly<Record<string, string | string[] | boolean | undefined>>;
+
+export function wholeNumber(text: string, place: string, least: number, most: number): number {
+  if (/^\d+$/.test(text) && Number(text) >= least && Number(text) <= most) return Number(text);
+  throw unexpected(place, `a whole number from ${least} to ${most}`, text);
+}
+
+const unexpected = (place: string, expected: string, text: string): UsageError =>
+  new UsageError(`${place}: expected ${expected}; got ${JSON.stringify(text)}.`);
+
+/** A command's own flags: as typed, else from the environment, else from .env. */
+export class Flags {
+  constructor(
+    private readonly known: Readonly<Record<string, Flag>>,
+    private readonly typed: TypedFlags,
+    private readonly variables: Variables,
+  ) {}
+
+  isOn(key: string): boolean {
+    return this.read(key, 'true or false', readSwitch) ?? false;
+  }
+
+  /** Nothing unless it was given: the fallback in --help only describes what then happens. */
+  text(key: string): string | undefined {
+    return this.read(key, `a ${this.known[key]?.value}`, (text) => text || undefined);
+  }
+
+  /** One entry for each time that the flag was typed. A variable's entries are split at commas. */
+  list(key: string): string[] | undefined {
+    const typed = this.typed[key];
+    return Array.isArray(typed) ? typed : this.read(key, 'a list', (text) => text.split(',').map((one) => one.trim()));
+  }
+
+  number(key: string, least: number, most: number): number | undefined {
+    const given = this.given(key);
+    return given && wholeNumber(given.value, given.place, least, most);
+  }
+
+  /** `key=value` entries. */
+  pairs(key: string): Record<string, string> {
+    const entries = (this.list(key) ?? []).map((text) => {
+      const [, name, value = ''] = /^([^=]+)=(.*)$/s.exec(text) ?? [];
+      if (!name) throw unexpected(flagOf(key), 'key=value', text);
+      return [name, value] as const;
+    });
+    return Object.fromEntries(entries);
+  }
+
+  durationMs(key: string): number | undefined {
+    return this.read(key, 'a duration, such as 90s or 2h30m', parseDuration);
+  }
+
+  private read<T>(key: string, expected: string, parse: (text: string) => T | undefined): T | undefined {
+    const given = this.given(key);
+    if (!given) return undefined;
+    const value = parse(given.value);
+    if (value === undefined) throw unexpected(given.place, expected, given.value);
+    return value;
+  }
+
+  private given(key: string): { value: string; place: string } | undefined {
+    if (!this.known[key]) throw new RangeError(`This command has no ${flagOf(key)}`);
+    const typed = this.typed[key];
+    if (typed !== undefined) return { value: String(typed), place: flagOf(key) };
+    return this.variables.environment.get(variableOf(key)) ?? this.variables.envFile.get(variableOf(key));
+  }
+}

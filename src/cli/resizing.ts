@@ -1,0 +1,19 @@
+import { LIMITS } from '../config/defaults.js';
+import type { GrowOptions } from '../library/options.js';
+import { DRY_RUN, type Flag } from './command.js';
+import { type Flags, wholeNumber } from './flags.js';
+
+export const RESIZE_FLAGS: Readonly<Record<string, Flag>> = {
+  to: { value: 'n', about: 'the size that the group should end with; safe to repeat' },
+  group: { value: 'name', about: 'the node group; else default, or the only one' },
+  dryRun: DRY_RUN,
+};
+
+export function resizeRequest(flags: Flags, count?: string): Pick<GrowOptions, 'count' | 'to' | 'group' | 'dryRun'> {
+  return {
+    count: count === undefined ? undefined : wholeNumber(count, 'count', 1, LIMITS.minions),
+    to: flags.number('to', 0, LIMITS.minions),
+    group: flags.text('group'),
+    dryRun: flags.isOn('dryRun'),
+  };
+}

@@ -1,0 +1,21 @@
+import type { LoadedSettings } from '../config/sources.js';
+import type { Context } from '../library/context.js';
+import type { Flags } from './flags.js';
+import type { Spelling } from './spelling.js';
+import type { Paint } from './views/paint.js';
+
+/** What a running command works with. It is also the context of the library's operations. */
+export interface Session extends Context {
+  readonly signal: AbortSignal;
+  readonly flags: Flags;
+  readonly sources: LoadedSettings['sources'];
+  /** The variables of every flag of every command. */
+  readonly flagVariables: readonly string[];
+  readonly spelling: Spelling;
+  /** Colours for stdout. */
+  readonly paint: Paint;
+  /** Prints a result on stdout: the value with --json, and otherwise the lines. */
+  print(value: unknown, lines: () => readonly string[]): void;
+  /** Prints one more of many results: with --json, each is a line of its own. */
+  printNext(value: unknown, lines: () => readonly string[]): void;
+}

@@ -1,0 +1,69 @@
+import { counted } from '../../base/text.js';
+import type { ChangeReport, ClusterReport, NodeReport, Place, Problem } from '../../provision/reports.js';
+import { EXIT } from '../command.js';
+import type { Session } from '../session.js';
+import { outputLines } from './error.js';
+import { printable } from './paint.js';
+import { type Columns, paragraphs, table } from './table.js';
+
+export type Style = Pick<Session, 'paint' | 'spelling'>;
+
+export function placeText({ target, region, account, endpoint }: Place): string {
+  if (target === 'local') return 'on this machine';
+  return target === 'aws' ? `in ${region}, account ${account}` : `in ${region} on the emulator at ${endpoint}`;
+}
+
+export function headline({ paint }: Style, report: ClusterReport): string[] {
+  const { name, nodes, target, kubernetesVersion } = report;
+  const withRole = (wanted: string): number => nodes.filter(({ role }) => role === wanted).length;
+  const size = `${counted(withRole('master'), 'master')} and ${counted(withRole('minion'), 'minion')}`;
+  const title = `Cluster ${paint('bold', name)} ${placeText(report)}: ${size}`;
+  if (target === 'emulator') return [`${title}.`, 'An emulator keeps only records: nothing boots there.'];
+  return [`${title}${kubernetesVersion ? `, Kubernetes ${kubernetesVersion}` : ''}.`];
+}
+
+export function nodeColumns({ target }: Place): Columns<NodeReport> {
+  const readiness = ({ ready }: NodeReport): string => (ready ? 'Ready' : 'NotReady');
+  return {
+    NODE: ({ id }) => id,
+    ROLE: ({ role }) => role,
+    GROUP: ({ group }) => group,
+    TYPE: ({ instanceType, spot }) => (spot ? `${instanceType} (spot)` : instanceType),
+    STATE: (node) =>
+      (node.state === 'running' && target !== 'emulator' ? readiness(node) : node.state) +
+      (node.draining ? ', draining' : ''),
+    'PUBLIC IP': ({ publicIp }) => publicIp,
+  };
+}
+
+export function problemLines({ paint, spelling }: Style, problems: readonly Problem[]): string[] {
+  if (problems.length === 0) return [];
+  return [
+    paint('red', `${counted(problems.length, 'problem')}:`),
+    ...problems.flatMap(({ message, output, remedy }) => [
+      `- ${printable(message).replaceAll('\n', '\n  ')}`,
+      ...outputLines(paint, output),
+      `  ${spelling.respell(printable(remedy))}`,
+    ]),
+  ];
+}
+
+/** Prints what `up`, `grow` or `shrink` did or would do, and returns the exit code. */
+export async function printChange(session: Session, report: ChangeReport, more: string[] = []): Promise<number> {
+  const { describePlan } = await import('../../provision/index.js');
+  session.print(report, () =>
+    report.dryRun
+      ? paragraphs(describePlan(report, report.plan), [DRY_RUN_NOTE])
+      : paragraphs(
+          report.plan.changes.length === 0 ? ['Nothing needed changing.'] : [],
+          headline(session, report),
+          report.skipped.length > 0 ? [`Skipped: ${report.skipped.join(', ')}.`] : [],
+          table(session.paint, report.nodes, nodeColumns(report)),
+          problemLines(session, report.problems),
+          more,
+        ),
+  );
+  return EXIT.done;
+}
+
+export const DRY_RUN_NOTE = 'This was a dry run: nothing was changed.';

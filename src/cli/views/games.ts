@@ -1,0 +1,47 @@
+import type { FleetReport, ServerReport, StatusReport } from '../../library/reports.js';
+import { headline, nodeColumns, problemLines, type Style } from './cluster.js';
+import type { Paint } from './paint.js';
+import { paragraphs, table } from './table.js';
+
+export const addressesOf = ({ address, ports }: Pick<ServerReport, 'address' | 'ports'>): string =>
+  address ? ports.map(({ port }) => `${address}:${port}`).join(' ') || address : '';
+
+export const shortName = ({ namespace, name }: { namespace?: string; name: string }): string =>
+  namespace && namespace !== 'default' ? `${namespace}/${name}` : name;
+
+export const fleetTable = (paint: Paint, fleets: readonly FleetReport[]): string[] =>
+  table(paint, fleets, {
+    FLEET: shortName,
+    SIZE: ({ size }) => size,
+    READY: ({ ready }) => ready,
+    MATCHES: ({ matches }) => matches,
+    UPDATED: ({ updated }) => updated,
+    // A stuck fleet's cause is among the problems.
+    STATE: ({ state, message }) => (message && state !== 'stuck' ? `${state}: ${message}` : state),
+  });
+
+export const serverTable = (paint: Paint, servers: readonly ServerReport[]): string[] =>
+  table(paint, servers, {
+    SERVER: shortName,
+    STATE: ({ state }) => state,
+    ADDRESS: addressesOf,
+    NODE: ({ node }) => node,
+    MESSAGE: ({ message }) => message,
+  });
+
+export function statusLines(style: Style, report: StatusReport): string[] {
+  const { paint } = style;
+  if (!report.exists) return problemLines(style, report.problems);
+  const noFleets = style.spelling.respell('No fleets yet. Add one with `kube-up apply -f FILE`.');
+  return paragraphs(
+    headline(style, report),
+    table(paint, report.nodes, {
+      ...nodeColumns(report),
+      SERVERS: ({ servers }) => servers,
+      MATCHES: ({ matches }) => matches,
+      'FREE PORTS': ({ freePorts }) => freePorts,
+    }),
+    report.matches !== null && report.fleets.length === 0 ? [noFleets] : fleetTable(paint, report.fleets),
+    report.problems.length > 0 ? problemLines(style, report.problems) : [paint('green', 'No problems.')],
+  );
+}

@@ -1,0 +1,30 @@
+import type { ServerReport, UpReport } from '../../library/reports.js';
+import type { Style } from './cluster.js';
+import { addressesOf } from './games.js';
+import { aligned, paragraphs } from './table.js';
+
+export function nextSteps(style: Style, report: UpReport): string[] {
+  const game = report.example.length > 0 ? [['allocate example', 'take a server for a match']] : [];
+  const steps = [
+    ['status', 'see nodes, fleets and problems'],
+    ...game,
+    ['grow', 'add a minion'],
+    ['shrink', 'remove a minion, once its matches end'],
+    ['down', report.target === 'aws' ? 'remove the cluster, which is billed until then' : 'remove the cluster'],
+  ];
+  const rows = steps.map(([words = '', about]) => [style.spelling.command(words), style.paint('dim', `# ${about}`)]);
+  return paragraphs(howToPlay(style, report.example), ['Next:', ...aligned(rows, '  ')]);
+}
+
+function howToPlay({ spelling }: Style, servers: readonly ServerReport[]): string[] {
+  const [first] = servers;
+  if (!first) return [];
+  const rows = servers.map((server) => [addressesOf(server), server.name]);
+  return [
+    'The example game answers UDP at:',
+    ...aligned(rows, '  '),
+    '',
+    'Send it a datagram (the text EXIT ends that server, and the fleet replaces it):',
+    `  ${spelling.program} send ${addressesOf(first)} hello`,
+  ];
+}

@@ -1,0 +1,23 @@
+const CODES = { bold: 1, dim: 2, red: 31, green: 32, yellow: 33 } as const;
+
+export type Paint = (style: keyof typeof CODES, text: string) => string;
+
+export interface Screen extends NodeJS.WritableStream {
+  readonly isTTY?: boolean;
+  readonly columns?: number;
+  readonly rows?: number;
+}
+
+const isTerminal = (screen: Screen, env: NodeJS.ProcessEnv): boolean => Boolean(screen.isTTY) && env.TERM !== 'dumb';
+
+/** Whether lines may be drawn again. Some CI services give a terminal, but keep every redraw in their log. */
+export const isLive = (screen: Screen, env: NodeJS.ProcessEnv): boolean =>
+  isTerminal(screen, env) && Boolean(screen.columns) && (!env.CI || env.CI === 'false');
+
+export function paintFor(screen: Screen, env: NodeJS.ProcessEnv): Paint {
+  const coloured = isTerminal(screen, env) && !env.NO_COLOR;
+  return (style, text) => (coloured && text ? `\x1b[${CODES[style]}m${text}\x1b[0m` : text);
+}
+
+/** Text from a cluster or a console must not steer the terminal. */
+export const printable = (text: string): string => text.replace(/[^\P{Cc}\n\t]/gu, '');

@@ -1,0 +1,93 @@
+import { KubeUpError } from '../base/errors.js';
+import { foldersFrom } from '../base/folders.js';
+import type { Confirm, Progress } from '../base/progress.js';
+import { type GivenSettings, targetOf } from '../config/index.js';
+import * as local from '../local/index.js';
+import * as provision from '../provision/index.js';
+import type { Credentials } from './options.js';
+
+/** What every operation is given, by the CLI or by the public functions. */
+export interface Context {
+  readonly settings: GivenSettings;
+  readonly env: NodeJS.ProcessEnv;
+  readonly progress: Progress;
+  readonly confirm: Confirm;
+  readonly signal?: AbortSignal;
+  readonly credentials?: Credentials;
+}
+
+export type Cloud = provision.CommandOptions & { readonly confirm: Confirm };
+type Cluster = provision.OpenCluster;
+
+export const LOCAL_REGION = 'us-east-1';
+
+export const nameOf = ({ settings }: Context): string => targetOf(settings).name;
+
+/** AWS, or the emulator that `endpoint` names. */
+export const remoteCloud = ({ env, ...context }: Context): Cloud => ({ ...context, folders: foldersFrom(env) });
+
+export function localCloud(context: Context, { endpoint, credentials }: local.LocalCloud): Cloud {
+  const { profile, region = LOCAL_REGION, ...settings } = context.settings;
+  return remoteCloud({ ...context, credentials, settings: { ...settings, region, endpoint } });
+}
+
+/** The cloud that holds the cluster. Nothing, if it is local and not running. */
+export async function findCloud(context: Context): Promise<Cloud | undefined> {
+  if (context.settings.local) {
+    const running = await local.findCloud(nameOf(context), context.env);
+    return running && localCloud(context, running);
+  }
+  if (!context.settings.endpoint && (await hasLocalCloud(context))) {
+    const text = `A cluster named ${nameOf(context)} is on this machine, but this command goes to AWS. Did you forget --local?`;
+    context.progress({ kind: 'notice', text });
+  }
+  return remoteCloud(context);
+}
+
+export async function requireCloud(context: Context): Promise<Cloud> {
+  const cloud = await findCloud(context);
+  if (cloud) return cloud;
+  const { message, remedy } = await whyNoLocalCloud(context);
+  throw new KubeUpError(message, { remedy });
+}
+
+export async function withCluster<T>(context: Context, work: (cluster: Cluster) => Promise<T>): Promise<T> {
+  return usingCluster(await requireCloud(context), work);
+}
+
+export async function usingCluster<T>(cloud: Cloud, work: (cluster: Cluster) => Promise<T>): Promise<T> {
+  const cluster = await provision.openCluster(cloud);
+  try {
+    return await work(cluster);
+  } finally {
+    cluster.client.close();
+  }
+}
+
+export async function localClouds(env: NodeJS.ProcessEnv): ReturnType<typeof local.listClouds> {
+  return process.platform === 'linux' ? local.listClouds(env) : [];
+}
+
+/** Whether it runs or not. */
+export async function hasLocalCloud(context: Context): Promise<boolean> {
+  return (await localClouds(context.env)).some(({ name }) => name === nameOf(context));
+}
+
+export async function whyNoLocalCloud(context: Context): Promise<provision.Problem> {
+  const subject = nameOf(context);
+  const names = (await localClouds(context.env)).map(({ name }) => name);
+  if (names.includes(subject)) {
+    return {
+      code: 'local-cloud-stopped',
+      subject,
+      message: `The local cluster ${subject} is not running. It does not outlive a restart of this machine.`,
+      remedy: 'Make it again with `kube-up up`, or remove what is left with `kube-up down`.',
+    };
+  }
+  return {
+    code: 'cluster-missing',
+    subject,
+    message: `This machine has no local cluster named ${subject}.`,
+    remedy: names.length > 0 ? `It has: ${names.join(', ')}. Pick one with --name.` : 'Make one with `kube-up up`.',
+  };
+}

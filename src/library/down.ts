@@ -1,0 +1,68 @@
+import { KubeUpError, messageOf } from '../base/errors.js';
+import * as local from '../local/index.js';
+import * as provision from '../provision/index.js';
+import { type Cloud, type Context, findCloud, hasLocalCloud, nameOf } from './context.js';
+import { localPlace, localRemovalPlan } from './local-reports.js';
+import { removeFromKubeconfigs } from './user-kubeconfig.js';
+
+interface Request {
+  readonly dryRun?: boolean;
+  readonly force?: boolean;
+  /** Nobody will see the question, so on AWS the name must have been given. */
+  readonly unattended: boolean;
+}
+
+export async function down(context: Context, request: Request): Promise<provision.DownReport> {
+  const cloud = await findCloud(context);
+  const isRemote = cloud && !context.settings.local;
+  const report = await (isRemote ? provision.down({ ...cloud, ...request }) : downLocal(context, cloud, request));
+  if (!report.dryRun) await forgetContext(context, provision.contextNameOf(report));
+  return report;
+}
+
+/** The cluster is gone, so a kubeconfig that cannot be edited is no failure of the command. */
+async function forgetContext({ env, progress }: Context, name: string): Promise<void> {
+  try {
+    for (const path of await removeFromKubeconfigs(name, env)) {
+      progress({ kind: 'notice', text: `Removed the context ${name} from ${path}.` });
+    }
+  } catch (error) {
+    progress({
+      kind: 'notice',
+      text: `Could not remove the context ${name} from your kubeconfig: ${messageOf(error)}`,
+    });
+  }
+}
+
+async function downLocal(context: Context, cloud: Cloud | undefined, request: Request): Promise<provision.DownReport> {
+  const { dryRun = false } = request;
+  const emptied = cloud && (await emptyLocalCloud(cloud, request));
+  const found = await hasLocalCloud(context);
+  const plan = found ? localRemovalPlan() : { changes: [], usdPerHour: 0 };
+  const report = emptied?.found ? emptied : { ...localPlace(context), found, plan, dryRun };
+  if (dryRun) return report;
+  if (found && !emptied?.found) {
+    const question = { lines: provision.describePlan(report, plan), prompt: 'Delete it?' };
+    if (!(await context.confirm(question))) throw new KubeUpError('Nothing was changed.');
+  }
+  await local.removeCloud(nameOf(context), context);
+  // --no-machines looks like any emulator, but it is local, and its address is gone now.
+  return { ...report, target: 'local' };
+}
+
+/** The same teardown as on AWS. With `force`, a cloud too broken for that is removed all the same. */
+async function emptyLocalCloud(cloud: Cloud, request: Request): Promise<provision.DownReport | undefined> {
+  let declined = false;
+  const confirm: Cloud['confirm'] = async (question) => {
+    declined = true;
+    declined = !(await cloud.confirm(question));
+    return !declined;
+  };
+  try {
+    return await provision.down({ ...cloud, ...request, confirm });
+  } catch (error) {
+    if (!request.force || declined || cloud.signal?.aborted) throw error;
+    cloud.progress?.({ kind: 'notice', text: `The local cloud is removed whole, after this: ${messageOf(error)}` });
+    return undefined;
+  }
+}

@@ -1,0 +1,77 @@
+import type { Problem } from '../provision/reports.js';
+import { conditionOf } from '../resources/core/index.js';
+import {
+  type Fleet,
+  FLEET_CONDITIONS,
+  type FleetAutoscaler,
+  type GameServer,
+  isReplaceable,
+} from '../resources/index.js';
+import { fleetReport } from './fleets.js';
+import { namesOfObject } from './servers.js';
+import type { Workload } from './workload.js';
+
+/** Fleets, then autoscalers, then servers, each by name. */
+export function gameProblems({ fleets, autoscalers, servers }: Workload): Problem[] {
+  const bySubject = (a: Problem, b: Problem): number => a.subject.localeCompare(b.subject, 'en');
+  const kinds = [
+    fleets.flatMap(fleetProblems),
+    autoscalers.flatMap(autoscalerProblems),
+    servers.flatMap(serverProblems),
+  ];
+  return kinds.flatMap((problems) => problems.sort(bySubject));
+}
+
+function fleetProblems(fleet: Fleet): Problem[] {
+  const { state, message } = fleetReport(fleet);
+  if (state !== 'stuck') return [];
+  const [subject = ''] = namesOfObject(fleet);
+  const reason = conditionOf(fleet, FLEET_CONDITIONS.progressing)?.reason;
+  const remedy = remedyFor(reason, subject);
+  return [{ code: 'fleet-stuck', subject, message: `The fleet ${subject} is stuck: ${message}`, remedy }];
+}
+
+function autoscalerProblems(autoscaler: FleetAutoscaler): Problem[] {
+  const { ableToScale, message = 'it gave no reason.' } = autoscaler.status ?? {};
+  if (ableToScale !== false) return [];
+  const [subject = ''] = namesOfObject(autoscaler);
+  const remedy = 'Mend its policy or its fleetName, and apply it again. Meanwhile the fleet keeps its size.';
+  return [{ code: 'autoscaler-stuck', subject, message: `The autoscaler ${subject} cannot scale: ${message}`, remedy }];
+}
+
+/** A fleet replaces its own servers and speaks for them. One with no fleet stays as it is until somebody acts. */
+function serverProblems(server: GameServer): Problem[] {
+  const { state, reason, message } = server.status;
+  const hasFailed = state === 'Unhealthy' || state === 'Error';
+  if (isReplaceable(server) || server.metadata.deletionTimestamp || !hasFailed) return [];
+  const [subject = ''] = namesOfObject(server);
+  return [
+    {
+      code: 'server-failed',
+      subject,
+      message: `The game server ${subject} is ${state}: ${message ?? reason ?? 'it gave no reason.'}`,
+      remedy: `Read \`kube-up logs ${subject}\`, then remove it with \`kube-up delete ${subject}\`.`,
+    },
+  ];
+}
+
+/** By the reason that the controller gives. */
+function remedyFor(reason: string | undefined, fleet: string): string {
+  switch (reason) {
+    case 'NoFreePort':
+      return 'Add a minion with `kube-up grow`, widen --port-range, or scale the fleet down.';
+    case 'Unschedulable':
+    case 'NoUsableNode':
+      return "Add a minion with `kube-up grow`, or check the fleet's requests, node selector and tolerations.";
+    case 'ImagePullFailed':
+      return "Check the image's name. A private one needs a pull secret, and on the local cloud `kube-up local load IMAGE.tar`.";
+    case 'WaitingForMatches':
+      return `Let a match end, or make room for new servers with \`kube-up scale ${fleet} SIZE\`.`;
+    case 'GameExited':
+    case 'GameShutDown':
+    case 'Unhealthy':
+      return `Read \`kube-up logs ${fleet}\`, mend the game or its manifest, and apply it again.`;
+    default:
+      return 'Mend its manifest, and apply it again.';
+  }
+}

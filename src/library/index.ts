@@ -1,0 +1,22 @@
+// What the CLI does with a cloud or a cluster. This loads the AWS SDK, so offline commands import their own files.
+export { allocateByName, readAllocation, sendAllocation } from './allocate.js';
+export { saveCertificate } from './certificate.js';
+export { listClusters } from './clusters.js';
+export { withCluster } from './context.js';
+export { deleteObjects, findDescribed, findNamed } from './delete.js';
+export { diagnose } from './doctor.js';
+export { down } from './down.js';
+export { readLogs } from './logs.js';
+export { consoleOf, enterMachine, loadImage, prepareHost } from './machines.js';
+export { applyManifests } from './manifests/apply.js';
+export { parseManifests } from './manifests/parse.js';
+export { readInputs, readStdin } from './manifests/read.js';
+export { storePullSecret } from './pull-secret.js';
+export { grow, shrink } from './resize.js';
+export { waitForRollouts } from './rollout.js';
+export { scaleFleet } from './scale.js';
+export { findFleet, listFleets, listServers } from './servers.js';
+export { explainSettings, readStored } from './settings.js';
+export { status } from './status.js';
+export { up } from './up.js';
+export { mergeKubeconfig } from './user-kubeconfig.js';

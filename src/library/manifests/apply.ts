@@ -1,0 +1,140 @@
+import pLimit from 'p-limit';
+import { MINUTE, SECOND } from '../../base/clock.js';
+import { KubeUpError, messageOf, UsageError } from '../../base/errors.js';
+import type { Kind, KubeObject } from '../../base/kube-object.js';
+import type { Progress } from '../../base/progress.js';
+import { done, notYet, waitFor } from '../../base/wait.js';
+import { badInput } from '../../config/check.js';
+import { ifPresent, isForbidden, isNotFound, isTransient, KubeApiError, type KubeClient } from '../../kube/index.js';
+import type { FieldPath } from '../../resources/index.js';
+import { kindFor, servedKinds } from './discovery.js';
+import { locate, type Located } from './locate.js';
+import { isAllocation, type Manifest, titleOf } from './parse.js';
+
+export interface Applied {
+  readonly kind: Kind;
+  readonly name: string;
+  readonly namespace?: string;
+  readonly outcome: 'created' | 'changed' | 'unchanged';
+}
+
+interface ApplyOptions {
+  readonly namespace?: string;
+  readonly dryRun?: boolean;
+  readonly progress: Progress;
+  readonly signal?: AbortSignal;
+}
+
+/** Other objects are refused until these exist, so they go first. */
+const FOUNDATIONS = ['Namespace', 'CustomResourceDefinition', 'ServiceAccount', 'PriorityClass', 'RuntimeClass'];
+const FIELD_MANAGER = 'kube-up-apply';
+const TRIALS_AT_ONCE = 8;
+
+/** The API server tries every document before it stores any, so one bad document applies nothing. */
+export async function applyManifests(
+  client: KubeClient,
+  manifests: readonly Manifest[],
+  options: ApplyOptions,
+): Promise<Applied[]> {
+  const allocation = manifests.find(({ object }) => isAllocation(object));
+  if (allocation) {
+    throw new UsageError(`${allocation.placeOf(['kind'])}: a GameServerAllocation is a request, and is never stored.`, {
+      remedy: 'Nothing was applied. Send it alone, with `kube-up allocate -f FILE`.',
+    });
+  }
+  const rank = ({ kind }: Located): number => FOUNDATIONS.concat(kind.kind).indexOf(kind.kind);
+  const batch = (await locate(client, manifests, options)).sort((a, b) => rank(a) - rank(b));
+  const trials = await pLimit(TRIALS_AT_ONCE).map(batch, (one) => tryOut(client, one, batch, options));
+  const faults = trials.filter((trial) => typeof trial === 'string');
+  if (faults.length > 0) throw badInput(faults, 'Nothing was applied.');
+  if (options.dryRun) return trials.filter((trial) => typeof trial !== 'string');
+
+  const applied: Applied[] = [];
+  for (const one of batch) {
+    try {
+      if (!one.isServed) await waitForKind(client, one, options.signal);
+      applied.push(await write(client, one, options));
+    } catch (cause) {
+      throw new KubeUpError(`${one.placeOf([])}: ${titleOf(one.object)}: ${messageOf(cause)}`, {
+        cause,
+        remedy: `${applied.length} of ${batch.length} objects were applied. Applying them again is safe.`,
+      });
+    }
+  }
+  return applied;
+}
+
+/** What applying would do, or why it would be refused. */
+async function tryOut(
+  client: KubeClient,
+  one: Located,
+  batch: readonly Located[],
+  options: ApplyOptions,
+): Promise<Applied | string> {
+  const { object, kind } = one;
+  const { name = '', namespace } = object.metadata;
+  const asNew: Applied = { kind, name, namespace, outcome: 'created' };
+  const foundations = batch.filter((other) => FOUNDATIONS.includes(other.kind.kind)).map((other) => other.object);
+  if (!one.isServed) return asNew;
+  try {
+    return await write(client, one, { ...options, dryRun: true });
+  } catch (error) {
+    if (!(error instanceof KubeApiError) || isTransient(error)) throw error;
+    const isComing = foundations.some((other) => other.kind === 'Namespace' && other.metadata.name === namespace);
+    if (isNotFound(error) && isComing && namespace !== 'kube-public') {
+      // A dry run cannot make its namespace, so it is tried in one that is always there and holds next to nothing.
+      const moved = { ...one, object: { ...object, metadata: { ...object.metadata, namespace: 'kube-public' } } };
+      const trial = await tryOut(client, moved, batch, options);
+      return typeof trial === 'string' ? trial : asNew;
+    }
+    // Admission refuses a bare pod whose service account or class is still to come, and says so only in words.
+    const needsOne = foundations.some(({ kind, metadata }) => kind !== 'Namespace' && podUses(object, metadata.name));
+    if (isForbidden(error) && needsOne) return asNew;
+    return `${one.placeOf(pathOf(error.causes[0]?.field))}: ${titleOf(object)}: ${error.message}`;
+  }
+}
+
+function podUses(object: Manifest['object'], name: string | undefined): boolean {
+  const { spec = {} } = object as { spec?: Record<string, unknown> };
+  return (
+    object.kind === 'Pod' && [spec.serviceAccountName, spec.priorityClassName, spec.runtimeClassName].includes(name)
+  );
+}
+
+/** Reads `spec.ports[0].port`. */
+const pathOf = (field = ''): FieldPath =>
+  (field.match(/[^.[\]]+/g) ?? []).map((part) => (/^\d+$/.test(part) ? Number(part) : part));
+
+async function write(client: KubeClient, { kind, object }: Located, options: ApplyOptions): Promise<Applied> {
+  const { dryRun, signal, progress } = options;
+  const { name, namespace } = object.metadata;
+  // The trial has shown the warnings.
+  const onWarning = (text: string): void => progress({ kind: 'notice', text: `${titleOf(object)}: ${text}` });
+  const call = {
+    dryRun,
+    signal,
+    fieldManager: FIELD_MANAGER,
+    fieldValidation: 'Strict',
+    ...(dryRun && { onWarning }),
+  } as const;
+  if (!name) {
+    const { metadata } = await client.create(kind, object, call);
+    return { kind, name: metadata.name, namespace, outcome: 'created' };
+  }
+  const before = await ifPresent(client.get(kind, { name, namespace }, { signal }));
+  const after = await client.apply(kind, object as KubeObject, call);
+  const outcome = !before ? 'created' : contentOf(before) === contentOf(after) ? 'unchanged' : 'changed';
+  return { kind, name, namespace, outcome };
+}
+
+/** What a manifest decides, without what controllers write meanwhile. */
+function contentOf({ metadata: { labels, annotations }, ...rest }: KubeObject): string {
+  return JSON.stringify({ labels, annotations, ...rest, status: undefined });
+}
+
+function waitForKind(client: KubeClient, one: Located, signal?: AbortSignal): Promise<void> {
+  const subject = `the cluster to serve the kind ${one.kind.kind}`;
+  return waitFor(subject, { everyMs: SECOND / 4, withinMs: MINUTE, signal }, async () =>
+    kindFor(one, await servedKinds(client, one.kind.apiVersion, signal)) ? done(undefined) : notYet('it is not listed'),
+  );
+}

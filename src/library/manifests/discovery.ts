@@ -1,0 +1,28 @@
+import type { Kind } from '../../base/kube-object.js';
+import { ifPresent, type KubeClient } from '../../kube/index.js';
+import type { Manifest } from './parse.js';
+
+interface ResourceList {
+  readonly resources: readonly { name: string; kind: string; namespaced: boolean }[];
+}
+
+export async function servedKinds(client: KubeClient, apiVersion: string, signal?: AbortSignal): Promise<Kind[]> {
+  const path = `${apiVersion.includes('/') ? '/apis' : '/api'}/${apiVersion}`;
+  const list = await ifPresent(client.request<ResourceList>({ path, signal }));
+  return (list?.resources ?? [])
+    .filter(({ name }) => !name.includes('/'))
+    .map(({ name, kind, namespaced }) => ({ apiVersion, kind, plural: name, namespaced }));
+}
+
+/** What the cluster serves of each API version that the manifests name. */
+export async function discover(
+  client: KubeClient,
+  manifests: readonly Manifest[],
+  signal?: AbortSignal,
+): Promise<Kind[]> {
+  const versions = new Set(manifests.map(({ object }) => object.apiVersion));
+  return (await Promise.all([...versions].map((version) => servedKinds(client, version, signal)))).flat();
+}
+
+export const kindFor = ({ object }: Manifest, kinds: readonly Kind[]): Kind | undefined =>
+  kinds.find(({ apiVersion, kind }) => apiVersion === object.apiVersion && kind === object.kind);

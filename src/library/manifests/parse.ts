@@ -1,0 +1,121 @@
+import * as z from 'zod';
+import { UsageError } from '../../base/errors.js';
+import type { ObjectMeta } from '../../base/kube-object.js';
+import { badInput } from '../../config/check.js';
+import { didYouMean } from '../../config/nearest.js';
+import { parseYaml } from '../../config/yaml-file.js';
+import {
+  admitAllocation,
+  check,
+  GameServerAllocation,
+  type FieldPath,
+  formatProblem,
+  labelsAndAnnotations,
+  type Problem,
+  resourceFor,
+  RESOURCES,
+} from '../../resources/index.js';
+import type { TextFile } from './read.js';
+
+export interface Manifest {
+  readonly object: { apiVersion: string; kind: string; metadata: Partial<ObjectMeta> };
+  /** `fleet.yaml:12`: where a field is. */
+  placeOf(path: FieldPath): string;
+}
+
+interface Entry {
+  readonly value: unknown;
+  readonly placeOf: Manifest['placeOf'];
+}
+
+const envelope = z.looseObject({
+  apiVersion: z.string().regex(/^([a-z0-9][-a-z0-9.]*\/)?[a-z0-9]+$/, 'must be such as v1 or agones.dev/v1'),
+  kind: z.string().min(1),
+  metadata: z
+    .looseObject({
+      ...labelsAndAnnotations.shape,
+      // Each kind has its own rule, which the API server knows. No kind allows these.
+      name: z
+        .string()
+        .regex(/^(?!\.\.?$)[^/%\s]{1,253}$/, 'must be up to 253 characters, with no space, / or %')
+        .optional(),
+      namespace: z.string().optional(),
+    })
+    .refine(({ name, generateName }) => name ?? generateName, { path: ['name'], message: 'is required' }),
+});
+
+/** `Fleet example`, for people. */
+export const titleOf = ({ kind, metadata }: Manifest['object']): string =>
+  `${kind} ${metadata.name ?? metadata.generateName ?? ''}`.trim();
+
+/** Every document of every file, checked as far as can be without a cluster. One error lists all the faults. */
+export function parseManifests(files: readonly TextFile[]): Manifest[] {
+  const faults: string[] = [];
+  const manifests = new Map<unknown, Manifest>();
+  for (const { value, placeOf } of files.flatMap((file) => entriesOf(file, faults))) {
+    const problems = problemsOf(value);
+    faults.push(...problems.map((problem) => `${placeOf(problem.path)}: ${formatProblem(problem)}`));
+    if (problems.length > 0) continue;
+    // An allocation needs no metadata.
+    const written = value as Manifest['object'];
+    const object = { ...written, metadata: written.metadata ?? {} };
+    const { name, namespace = 'default' } = object.metadata;
+    const identity = name ? [groupOf(object.apiVersion), object.kind, namespace, name].join(' ') : object;
+    const twin = manifests.get(identity);
+    if (twin) faults.push(`${placeOf([])}: ${titleOf(object)} is already described at ${twin.placeOf([])}`);
+    manifests.set(identity, { object, placeOf });
+  }
+  if (faults.length > 0) throw badInput(faults);
+  if (manifests.size === 0) throw new UsageError(`Found no manifest in ${files.map(({ name }) => name).join(', ')}.`);
+  return [...manifests.values()];
+}
+
+const groupOf = (apiVersion: string): string => apiVersion.slice(0, Math.max(0, apiVersion.indexOf('/')));
+
+function entriesOf({ name, text }: TextFile, faults: string[]): Entry[] {
+  try {
+    return parseYaml(text, name, 'kubernetes').flatMap((document) =>
+      unlisted({ value: document.value, placeOf: (path) => `${name}:${document.lineOf(path)}` }),
+    );
+  } catch (error) {
+    if (!(error instanceof UsageError)) throw error;
+    faults.push([error.message, error.remedy].filter(Boolean).join(' '));
+    return [];
+  }
+}
+
+/** `kubectl get -o yaml` wraps several objects in a List. */
+function unlisted(entry: Entry): Entry[] {
+  const { kind, items } = (entry.value ?? {}) as { kind?: unknown; items?: unknown };
+  if (typeof kind !== 'string' || !kind.endsWith('List') || !Array.isArray(items)) return [entry];
+  return items.flatMap((value: unknown, n) =>
+    unlisted({ value, placeOf: (path) => entry.placeOf(['items', n, ...path]) }),
+  );
+}
+
+function problemsOf(value: unknown): readonly Problem[] {
+  if (typeof value !== 'object' || value === null || Array.isArray(value)) {
+    return [{ path: [], message: 'this is no manifest: it needs apiVersion, kind and metadata' }];
+  }
+  const { apiVersion, kind } = value as Partial<Manifest['object']>;
+  const resource = isAllocation(value) ? { admit: admitAllocation } : resourceFor(value);
+  if (!resource && typeof apiVersion === 'string' && typeof kind === 'string' && /agones\.dev\//.test(apiVersion)) {
+    return [unknownAgonesKind(apiVersion, kind)];
+  }
+  const checked = resource ? resource.admit(value, { now: Date.now() }) : check(envelope, value);
+  return checked.ok ? [] : checked.problems;
+}
+
+export const isAllocation = ({ apiVersion, kind }: Partial<Manifest['object']>): boolean =>
+  apiVersion === GameServerAllocation.apiVersion && kind === GameServerAllocation.kind;
+
+function unknownAgonesKind(apiVersion: string, kind: string): Problem {
+  if (apiVersion.startsWith('multicluster.')) {
+    return { path: ['kind'], message: `${kind} is not supported: kube-up has no multi-cluster allocation` };
+  }
+  const kinds = [...RESOURCES.map((resource) => resource.kind), GameServerAllocation];
+  const known = kinds.find((candidate) => candidate.kind === kind);
+  if (known) return { path: ['apiVersion'], message: `must be ${known.apiVersion} for a ${kind}` };
+  const names = kinds.map((candidate) => candidate.kind);
+  return { path: ['kind'], message: `${kind} of ${apiVersion} is not supported.${didYouMean(kind, names)}` };
+}

@@ -1,0 +1,37 @@
+import { readdirSync, statSync } from 'node:fs';
+import { join } from 'node:path';
+import { UsageError } from '../../base/errors.js';
+import { SETTINGS_FILES } from '../../config/sources.js';
+import { readTextFile, readTextStream } from '../../config/text-file.js';
+
+export interface TextFile {
+  readonly name: string;
+  readonly text: string;
+}
+
+/** Files, the manifests in folders (not those in their subfolders), and stdin for `-`. */
+export async function readInputs(paths: readonly string[]): Promise<TextFile[]> {
+  const files: TextFile[] = [];
+  for (const path of new Set(paths.flatMap(expandFolder))) {
+    if (path === '-') files.push({ name: 'stdin', text: await readStdin('stdin') });
+    else files.push({ name: path, text: await readTextFile(path) });
+  }
+  return files;
+}
+
+export function readStdin(what: string): Promise<string> {
+  if (process.stdin.isTTY) throw new UsageError(`Expected ${what} from a pipe or a file, but stdin is a terminal.`);
+  return readTextStream(process.stdin, what);
+}
+
+function expandFolder(path: string): string[] {
+  if (/^https?:\/\//.test(path)) {
+    throw new UsageError(`${path} is a URL.`, { remedy: 'Download the file, read it, and give its path.' });
+  }
+  if (path === '-' || !statSync(path, { throwIfNoEntry: false })?.isDirectory()) return [path];
+  const names = readdirSync(path).filter((name) => /^[^.].*\.(ya?ml|json)$/i.test(name) && !isOurs(name));
+  if (names.length === 0) throw new UsageError(`The folder ${path} holds no .yaml, .yml or .json manifest.`);
+  return names.sort().map((name) => join(path, name));
+}
+
+const isOurs = (name: string): boolean => SETTINGS_FILES.includes(name) || name === 'kube-up.schema.json';

@@ -1,0 +1,47 @@
+import { KubeUpError, UsageError } from '../base/errors.js';
+import { didYouMean } from '../config/nearest.js';
+
+const MOST_LISTED = 8;
+
+/** The one item with this name, or else the one whose name starts so. The first of its names is the one shown. */
+export function pickByPrefix<T>(
+  noun: string,
+  typed: string,
+  items: readonly T[],
+  namesOf: (item: T) => readonly string[],
+): T {
+  // An unset shell variable must not pick the only one there is.
+  if (typed === '') throw new UsageError(`The name of the ${noun} is empty.`);
+  const matches = matching(typed, items, namesOf);
+  const listed = (some: readonly T[]): string => {
+    const names = some.map((item) => namesOf(item)[0]).sort();
+    return [...names.slice(0, MOST_LISTED), ...(names.length > MOST_LISTED ? ['…'] : [])].join(', ');
+  };
+  const [first] = matches;
+  if (matches.length > 1) {
+    throw new UsageError(`${typed} could be any of: ${listed(matches)}.`, { remedy: 'Type more of the name.' });
+  }
+  if (first !== undefined) return first;
+  throw new KubeUpError(
+    `Found no ${noun} named ${JSON.stringify(typed)}.${didYouMean(typed, items.flatMap(namesOf))}`,
+    {
+      remedy: items.length > 0 ? `There are: ${listed(items)}.` : undefined,
+    },
+  );
+}
+
+/** The first of these lists in which the name is whole, else the first in which it starts one, else all together. */
+export function likeliest<T>(typed: string, lists: readonly T[][], namesOf: (item: T) => readonly string[]): T[] {
+  return (
+    lists.find((items) => items.some((item) => namesOf(item).includes(typed))) ??
+    lists.find((items) => matching(typed, items, namesOf).length > 0) ??
+    lists.flat()
+  );
+}
+
+function matching<T>(typed: string, items: readonly T[], namesOf: (item: T) => readonly string[]): T[] {
+  const exact = items.filter((item) => namesOf(item).includes(typed));
+  // Without this, `d` would pick everything in the namespace `default`.
+  const starts = (name: string): boolean => name.startsWith(typed) && name.includes('/') === typed.includes('/');
+  return exact.length > 0 ? exact : items.filter((item) => namesOf(item).some(starts));
+}

@@ -1,0 +1,47 @@
+import { checkSettings } from '../config/index.js';
+import type { ChangeReport, DownReport } from '../provision/reports.js';
+import type { Context } from './context.js';
+import { down as runDown } from './down.js';
+import type { ChangeOptions, DownOptions, GrowOptions, ShrinkOptions, StatusOptions, UpOptions } from './options.js';
+import type { StatusReport, UpReport } from './reports.js';
+import { grow as runGrow, shrink as runShrink } from './resize.js';
+import { status as runStatus } from './status.js';
+import { up as runUp } from './up.js';
+
+/** Creates the cluster, finishes a half-made one, or repairs one that has drifted. It never removes a healthy node. */
+export async function up({ dryRun, machines, internet, ...options }: UpOptions = {}): Promise<UpReport> {
+  return runUp(contextOf(options), { dryRun, machines, internet });
+}
+
+/** Adds minions, and resolves when they can take game servers. */
+export async function grow({ dryRun, count, to, group, ...options }: GrowOptions = {}): Promise<ChangeReport> {
+  return runGrow(contextOf(options), { dryRun, count, to, group });
+}
+
+/** Drains minions, waits for their matches to end, and removes them. */
+export async function shrink(all: ShrinkOptions = {}): Promise<ChangeReport> {
+  const { dryRun, count, to, group, nodes, deadlineMs, force, ...options } = all;
+  return runShrink(contextOf(options), { dryRun, count, to, group, nodes, deadlineMs, force });
+}
+
+/** A sick or absent cluster is no error: see `exists` and `problems`. */
+export async function status(options: StatusOptions = {}): Promise<StatusReport> {
+  return runStatus(contextOf(options));
+}
+
+/** Deletes all that the cluster owns. On AWS it needs `name`, or else `confirm`. */
+export async function down({ dryRun, force, ...options }: DownOptions = {}): Promise<DownReport> {
+  return runDown(contextOf(options), { dryRun, force, unattended: !options.confirm });
+}
+
+function contextOf({ credentials, home, onProgress, signal, confirm, ...settings }: ChangeOptions): Context {
+  signal?.throwIfAborted();
+  return {
+    settings: checkSettings(settings),
+    env: home ? { ...process.env, KUBE_UP_HOME: home } : process.env,
+    progress: onProgress ?? (() => undefined),
+    confirm: confirm ?? (() => Promise.resolve(true)),
+    signal,
+    credentials,
+  };
+}

@@ -1,0 +1,38 @@
+import { KubeUpError, UsageError } from '../base/errors.js';
+import * as local from '../local/index.js';
+import * as provision from '../provision/index.js';
+import { type Cloud, type Context, findCloud, localCloud, nameOf, usingCluster } from './context.js';
+import { exampleServers } from './example.js';
+import { absentLocalCluster, localPlace, newLocalPlan } from './local-reports.js';
+import type { UpOptions } from './options.js';
+import type { UpReport } from './reports.js';
+
+type Request = Pick<UpOptions, 'dryRun' | 'machines' | 'internet'>;
+
+export async function up(context: Context, request: Request): Promise<UpReport> {
+  const { dryRun, machines, internet } = request;
+  if (!context.settings.local && (machines === false || internet)) {
+    throw new UsageError('--no-machines and --internet describe the local cloud.', { remedy: 'Add --local.' });
+  }
+  const existing = await findCloud(context);
+  if (!existing && dryRun) {
+    const plan = newLocalPlan(context);
+    return { ...(await absentLocalCluster(context)), problems: [], plan, dryRun, skipped: [], example: [] };
+  }
+  const cloud = existing && !context.settings.local ? existing : await openLocalCloud(context, request, !existing);
+  const report = await provision.up({ ...cloud, dryRun });
+  const showsExample = context.settings.example && report.apiServer && !dryRun;
+  const example = showsExample ? await usingCluster(cloud, ({ client }) => exampleServers(client, context)) : [];
+  return { ...report, example };
+}
+
+/** A new cloud is asked about first, so that a no leaves nothing running. That answer then covers its cluster too. */
+async function openLocalCloud(context: Context, { machines, internet }: Request, isNew: boolean): Promise<Cloud> {
+  if (isNew) {
+    const lines = provision.describePlan(localPlace(context), newLocalPlan(context));
+    if (!(await context.confirm({ lines, prompt: 'Create it?' }))) throw new KubeUpError('Nothing was changed.');
+  }
+  const upstream = context.settings.endpoint;
+  const cloud = localCloud(context, await local.startCloud(nameOf(context), context, { machines, internet, upstream }));
+  return isNew ? { ...cloud, confirm: () => Promise.resolve(true) } : cloud;
+}
