@@ -1,17 +1,17 @@
 import { createSocket } from 'node:dgram';
 import { once } from 'node:events';
-import { hostname } from 'node:os';
+import { hostname, networkInterfaces } from 'node:os';
 import { systemClock } from '../base/clock.js';
 import { UsageError } from '../base/errors.js';
 import { DEFAULTS } from '../config/defaults.js';
-import { checkInstalled, installForProcess, portSettingsOf } from '../install/index.js';
+import { checkInstalledForProcess, installForProcess, pointAtProcess, portSettingsOf } from '../install/index.js';
 import { KubeClient, readKubeconfig } from '../kube/index.js';
 import { CONTROLLER_NAME } from '../resources/index.js';
 import { createLog, runController } from './run.js';
 
 export interface ControllerProcessOptions {
   readonly kubeconfig: string;
-  /** Installs the resources first, and points the API server at this process. */
+  /** Installs the resources first. */
   readonly install?: boolean;
   readonly portRange?: string;
   readonly portRanges?: Readonly<Record<string, string>>;
@@ -27,6 +27,13 @@ export interface ControllerProcessOptions {
   readonly signal: AbortSignal;
 }
 
+// Kubernetes takes neither a loopback nor a link-local address as an endpoint.
+const isEndpoint = (address: string): boolean => !/^(127|169\.254)\./.test(address);
+const ownAddresses = (): string[] =>
+  Object.values(networkInterfaces()).flatMap((entries = []) =>
+    entries.flatMap(({ family, address }) => (family === 'IPv4' ? address : [])),
+  );
+
 /** Connecting a UDP socket picks the route and sends nothing. */
 async function addressTowards(server: string): Promise<string> {
   const { hostname: host, port } = new URL(server);
@@ -34,7 +41,8 @@ async function addressTowards(server: string): Promise<string> {
   try {
     socket.connect(Number(port || 443), host);
     await once(socket, 'connect');
-    return socket.address().address;
+    const { address } = socket.address();
+    return isEndpoint(address) ? address : (ownAddresses().find(isEndpoint) ?? address);
   } catch (cause) {
     throw new UsageError(`Cannot tell at which IPv4 address ${host} can reach this machine.`, {
       cause,
@@ -53,7 +61,7 @@ export async function runControllerProcess(options: ControllerProcessOptions): P
   const api = new KubeClient(readKubeconfig(options.kubeconfig), { userAgent: CONTROLLER_NAME });
   try {
     const address = options.address ?? (await addressTowards(api.connection.server));
-    await (options.install ? installForProcess(api, address, { clock, signal }) : checkInstalled(api));
+    await (options.install ? installForProcess(api, { clock, signal }) : checkInstalledForProcess(api));
     await runController({
       api,
       clock,
@@ -64,6 +72,7 @@ export async function runControllerProcess(options: ControllerProcessOptions): P
       address,
       tlsPort,
       httpPort,
+      announce: (port, term) => pointAtProcess(api, { address, port }, { clock, signal: term }),
       signal,
     });
   } finally {

@@ -27,7 +27,13 @@ export function metricsPart(context: Context): Part {
   return {};
 }
 
-function gauge({ metrics }: Context, name: string, help: string, labelNames: string[], read: () => Sample[]): void {
+export function gauge(
+  { metrics }: Context,
+  name: string,
+  help: string,
+  labelNames: string[],
+  read: () => Sample[],
+): void {
   new Gauge({
     name,
     help,

@@ -5,7 +5,7 @@ import { MINUTE } from '../base/clock.js';
 import { messageOf } from '../base/errors.js';
 import { whileLeader } from '../kube/index.js';
 import { CONTROLLER_NAME, SYSTEM_NAMESPACE } from '../resources/index.js';
-import { type Context, createContext, type Environment, type Handler } from './context.js';
+import { type Context, createContext, type Environment, type Handler, type Part } from './context.js';
 import { PARTS } from './parts.js';
 import { ServingCertificate } from './serving/certificate.js';
 import { listen, reply, router, stopListening } from './serving/http.js';
@@ -22,6 +22,8 @@ export interface RunOptions extends Environment {
   readonly address?: string;
   readonly tlsPort: number;
   readonly httpPort: number;
+  /** Run as each term begins, where no Service of the cluster's own leads to this process. */
+  readonly announce?: (tlsPort: number, signal: AbortSignal) => Promise<void>;
   readonly signal: AbortSignal;
 }
 
@@ -41,7 +43,7 @@ function healthRoutes({ metrics }: Context, isReady: () => boolean): Record<stri
 
 /** Serves, and reconciles whenever it holds the lease, until the signal aborts. */
 export async function runController(options: RunOptions): Promise<void> {
-  const { identity, address, tlsPort, httpPort, signal, ...environment } = options;
+  const { identity, address, tlsPort, httpPort, announce, signal, ...environment } = options;
   const { api, clock, log } = environment;
   const context = createContext(environment);
   const parts = PARTS.map((makePart) => makePart(context));
@@ -64,11 +66,12 @@ export async function runController(options: RunOptions): Promise<void> {
     );
     log.info({ identity, tlsPort: port, httpPort: await listen(http, httpPort, address) }, 'Listening');
 
+    const announcement: Part = { lead: async (term) => announce?.(port, term) };
     const onError = (error: unknown): void => log.warn({ lease: CONTROLLER_NAME }, messageOf(error));
     const lease = { api, clock, namespace: SYSTEM_NAMESPACE, name: CONTROLLER_NAME, identity, onError };
     const lead = (term: AbortSignal): Promise<void> => {
       log.info('Leading');
-      return serveTerm(context, [...parts, registration], term);
+      return serveTerm(context, [...parts, registration, announcement], term);
     };
     await runTogether(
       [

@@ -2,7 +2,6 @@
 import { parseAllDocuments } from 'yaml';
 import type { KubeObject } from '../base/kube-object.js';
 import { packageVersion, readTemplate } from '../base/package-files.js';
-import type { Service } from '../resources/core/index.js';
 import { ANNOTATIONS, CONTROLLER_NAME, RESOURCES, SYSTEM_NAMESPACE } from '../resources/index.js';
 import { bundleOf, type Program } from './bundles.js';
 import { type ControllerSettings, type PortSettings, portSettingsOf } from './controller-settings.js';
@@ -41,7 +40,7 @@ function webhooks(): MutatingWebhookConfiguration {
 }
 
 /** The namespace is written first, and records the release: an older one then leaves even half an upgrade alone. */
-function foundation(): KubeObject[] {
+export function foundation(): KubeObject[] {
   const annotations = { [ANNOTATIONS.version]: packageVersion() };
   return [
     { apiVersion: 'v1', kind: 'Namespace', metadata: { name: SYSTEM_NAMESPACE, annotations } },
@@ -70,15 +69,4 @@ export function objectsForCluster(settings: InstallSettings, read: (program: Pro
       $SETTINGS: JSON.stringify(controllerSettings),
     }),
   ];
-}
-
-/** For a controller that runs as a plain process at this address. */
-export function objectsForProcess(address: string): KubeObject[] {
-  const service: Service = {
-    apiVersion: 'v1',
-    kind: 'Service',
-    metadata: { name: CONTROLLER_NAME, namespace: SYSTEM_NAMESPACE },
-    spec: { type: 'ExternalName', externalName: address },
-  };
-  return [...foundation(), service];
 }

@@ -51,7 +51,7 @@ async function describePod(api: KubeApi): Promise<string> {
 }
 
 /** What the API server says, rather than what the controller believes: a dry run goes through admission. */
-async function lookAtEndpoints(api: KubeApi): Promise<Look<void>> {
+export async function lookAtEndpoints(api: KubeApi): Promise<Look<void>> {
   const containers = [{ name: 'game', image: 'none' }];
   const probe = {
     metadata: { generateName: 'probe-', namespace: SYSTEM_NAMESPACE },

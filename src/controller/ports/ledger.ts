@@ -1,3 +1,4 @@
+import { groupBy } from '../../base/collections.js';
 import type { PortRange } from '../../base/port-range.js';
 import type { Node } from '../../resources/core/index.js';
 import { canUse, type Placement } from './placement.js';
@@ -8,6 +9,9 @@ export interface Need {
   readonly range: PortRange;
   readonly protocols: readonly ('TCP' | 'UDP')[];
 }
+
+/** Needs of one range that get consecutive numbers. */
+type Block = readonly Need[];
 
 /** Slots that are in use on a node, or promised to a pod that has no node yet. */
 export type Holding = { readonly slots: readonly Slot[] } & (
@@ -67,13 +71,20 @@ export class PortLedger {
   pick(needs: readonly Need[], placement: Placement): number[] | Shortage {
     const pool = this.poolFor(placement);
     if (pool.nodes.size === 0) return 'NoUsableNode';
-    const anywhere = this.choose(needs, pool, NOTHING);
-    if (!anywhere) return 'NoFreePort';
-    const slots = needs.flatMap(({ protocols }, n) => protocols.map((protocol) => slotOf(anywhere[n] ?? 0, protocol)));
-    if (slots.length <= 1 || this.fitsSomewhere(slots, placement)) return anywhere;
+    // The numbers of one range come in aligned blocks. Two servers then want the same ports or none in common, so
+    // no order of scheduling can leave one with a port free on each node and all of them on none.
+    const blocks = [...groupBy(needs, ({ range }) => range).values()];
+    const aligned = this.choose(blocks, pool, NOTHING);
+    const slots = [...(aligned ?? [])].flatMap(([need, port]) => slotsOfNeed(need, port));
+    const inOrder = (numbers: Map<Need, number>): number[] => needs.map((need) => numbers.get(need) ?? 0);
+    if (aligned && (slots.length <= 1 || this.fitsSomewhere(slots, placement))) return inOrder(aligned);
+    // What is left is scattered. It is safe to use once every earlier promise has its node.
+    const isSimple = needs.length === 1 && !aligned;
+    if (isSimple || this.rivalsOf(pool).some(({ promised }) => !promised.isEmpty)) return 'NoFreePort';
+    const singles = needs.map((need) => [need]);
     for (const node of pool.nodes) {
-      const there = this.choose(needs, pool, this.usedOn(node));
-      if (there) return there;
+      const scattered = this.choose(singles, pool, this.usedOn(node));
+      if (scattered) return inOrder(scattered);
     }
     return 'NoFreePort';
   }
@@ -98,35 +109,40 @@ export class PortLedger {
     return this.reserved.some(({ min, max }) => min <= port && port <= max);
   }
 
-  private choose(needs: readonly Need[], pool: Pool, barred: SlotCounts): number[] | undefined {
+  private choose(blocks: readonly Block[], pool: Pool, barred: SlotCounts): Map<Need, number> | undefined {
     const promising = this.rivalsOf(pool).filter(({ promised }) => !promised.isEmpty);
     const chosen = new Set<Slot>();
     const loadOf = (slot: Slot): number =>
-      barred.get(slot) > 0 || chosen.has(slot)
+      barred.get(slot) > 0 || chosen.has(slot) || this.isReserved(portOf(slot))
         ? Infinity
         : promising.reduce((load, { promised }) => load + promised.get(slot), pool.taken.get(slot));
-    const numbers: number[] = [];
+    const numbers = new Map<Need, number>();
     // The narrowest range first, so that a wide one does not take its only number.
-    for (const [n, need] of [...needs.entries()].sort(([, a], [, b]) => sizeOf(a.range) - sizeOf(b.range))) {
-      const port = this.leastUsed(need, loadOf, pool.nodes.size);
-      if (port === undefined) return undefined;
-      numbers[n] = port;
-      for (const protocol of need.protocols) chosen.add(slotOf(port, protocol));
+    for (const block of blocks.toSorted((a, b) => sizeOf(rangeOf(a)) - sizeOf(rangeOf(b)))) {
+      const first = this.leastUsed(block, loadOf, pool.nodes.size);
+      if (first === undefined) return undefined;
+      block.forEach((need, n) => {
+        numbers.set(need, first + n);
+        for (const slot of slotsOfNeed(need, first + n)) chosen.add(slot);
+      });
     }
     return numbers;
   }
 
-  private leastUsed({ range, protocols }: Need, loadOf: (slot: Slot) => number, limit: number): number | undefined {
-    const size = sizeOf(range);
-    const start = this.cursors.get(range) ?? 0;
+  /** The first number of the least used block, if any is used less than `limit`. */
+  private leastUsed(block: Block, loadOf: (slot: Slot) => number, limit: number): number | undefined {
+    const range = rangeOf(block);
+    const places = Math.floor(sizeOf(range) / block.length);
+    const start = Math.ceil((this.cursors.get(range) ?? 0) / block.length);
+    const offsets = block.flatMap((need, n) => slotsOfNeed(need, n));
     let best: number | undefined;
-    for (let step = 0, least = limit; step < size && least > 0; step++) {
-      const port = range.min + ((start + step) % size);
+    for (let step = 0, least = limit; step < places && least > 0; step++) {
+      const first = range.min + ((start + step) % places) * block.length;
       let load = 0;
-      for (const protocol of protocols) load = Math.max(load, loadOf(slotOf(port, protocol)));
-      if (load < least && !this.isReserved(port)) [best, least] = [port, load];
+      for (const offset of offsets) load = Math.max(load, loadOf(slotOf(first, 'UDP') + offset));
+      if (load < least) [best, least] = [first, load];
     }
-    if (best !== undefined) this.cursors.set(range, best - range.min + 1);
+    if (best !== undefined) this.cursors.set(range, best - range.min + block.length);
     return best;
   }
 
@@ -182,4 +198,6 @@ export class PortLedger {
   }
 }
 
+const slotsOfNeed = ({ protocols }: Need, port: number): Slot[] => protocols.map((protocol) => slotOf(port, protocol));
+const rangeOf = ([need]: Block): PortRange => need?.range ?? { min: 1, max: 0 };
 const sizeOf = ({ min, max }: PortRange): number => max - min + 1;

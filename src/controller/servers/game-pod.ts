@@ -56,8 +56,14 @@ function withGamePorts(container: Container, server: GameServer, environment: re
     protocol: entry.protocol,
   }));
   const theirs = container.env?.filter(({ name }) => !environment.some((ours) => ours.name === name)) ?? [];
-  // Ours come first, so that the template's own variables can refer to them.
-  return { ...container, env: [...environment, ...theirs], ports: [...(container.ports ?? []), ...ports] };
+  return {
+    // The end of a crashed game's log becomes its server's message, which its fleet shows.
+    terminationMessagePolicy: 'FallbackToLogsOnError',
+    ...container,
+    // Ours come first, so that the template's own variables can refer to them.
+    env: [...environment, ...theirs],
+    ports: [...(container.ports ?? []), ...ports],
+  };
 }
 
 /** For each container, which entries of its `ports` are Passthrough. */

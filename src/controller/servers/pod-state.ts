@@ -1,5 +1,5 @@
 // What a pod's status says about its game.
-import { conditionOf, type ContainerStatus, type Pod } from '../../resources/core/index.js';
+import { conditionOf, type ContainerState, type ContainerStatus, type Pod } from '../../resources/core/index.js';
 import { type GameServer, ownerOf } from '../../resources/index.js';
 
 /** Why a server waits, or why it ended. */
@@ -12,6 +12,9 @@ export interface Ending extends Cause {
   readonly state: 'Unhealthy' | 'Shutdown';
 }
 
+type Exit = NonNullable<ContainerState['terminated']>;
+
+const LAST_WORDS = 300;
 const IMAGE_FAULTS = ['ErrImagePull', 'ImagePullBackOff', 'InvalidImageName', 'ErrImageNeverPull'];
 const CONTAINER_FAULTS = [
   'CreateContainerConfigError',
@@ -33,15 +36,21 @@ export function endingOf({ status = {} }: Pod, gameContainer: string | undefined
   const exit = game?.state?.terminated ?? game?.lastState?.terminated;
   if (status.phase === 'Failed' && (status.reason || !exit)) {
     const broken = status.initContainerStatuses?.find(({ state }) => state?.terminated?.exitCode);
-    const detail = broken && `container ${broken.name} exited with code ${broken.state?.terminated?.exitCode}`;
-    const message = sentence('The pod failed', status.reason, status.message ?? detail);
+    const brokenExit = broken?.state?.terminated;
+    const detail = brokenExit ? describeExit(`container ${broken.name}`, brokenExit) : [];
+    const message = sentence('The pod failed', status.reason, status.message, ...detail);
     return { state: 'Unhealthy', reason: 'PodFailed', message };
   }
   if (!exit && status.phase !== 'Succeeded') return undefined;
-  const code = exit?.exitCode ?? 0;
-  const why = exit?.reason === 'Error' || exit?.reason === 'Completed' ? undefined : exit?.reason;
-  const message = sentence(`The game exited with code ${code}`, why, exit?.message?.slice(-300));
-  return { state: code === 0 ? 'Shutdown' : 'Unhealthy', reason: 'GameExited', message };
+  const { exitCode = 0 } = exit ?? {};
+  const message = sentence(...describeExit('The game', exit ?? { exitCode }));
+  return { state: exitCode === 0 ? 'Shutdown' : 'Unhealthy', reason: 'GameExited', message };
+}
+
+/** A set's dead pod is removed at once, so the container's last words are all that anyone will see of it. */
+function describeExit(who: string, { exitCode, reason, message }: Exit): (string | undefined)[] {
+  const telling = reason === 'Error' || reason === 'Completed' ? undefined : reason;
+  return [`${who} exited with code ${exitCode}`, telling, message?.trim().slice(-LAST_WORDS)];
 }
 
 const soleOf = <T>(items: readonly T[] = []): T | undefined => (items.length === 1 ? items[0] : undefined);
@@ -51,7 +60,7 @@ export function unschedulable(pod: Pod): (Cause & { readonly forPorts: boolean; 
   const { status, reason, message = '', lastTransitionTime = '' } = conditionOf(pod, 'PodScheduled') ?? {};
   if (status !== 'False' || reason !== 'Unschedulable') return undefined;
   // The scheduler gives its causes as text only. What it says of preemption is about nodes as they might be.
-  const [verdict = ''] = message.split(' preemption:');
+  const [verdict = ''] = message.split(/ (?:no new claims|preemption:)/);
   const forPorts = verdict.includes('free ports');
   return { reason, message: sentence(verdict), forPorts, since: Date.parse(lastTransitionTime) || 0 };
 }

@@ -1,10 +1,12 @@
+import type { IncomingMessage } from 'node:http';
 import { isDeepStrictEqual } from 'node:util';
 import type { KubeObject } from '../../base/kube-object.js';
+import { readBodyText } from '../../base/rest-json.js';
 import { ADMISSION_PATH } from '../../install/endpoints.js';
 import type { JsonPatchStep } from '../../kube/index.js';
 import { fieldName, formatProblem, resourceFor, type Surroundings } from '../../resources/index.js';
 import type { Context, Part } from '../context.js';
-import { readBody, reply } from './http.js';
+import { reply } from './http.js';
 
 // A review holds the object twice, and the API server takes 3 MiB at most.
 const LONGEST_REVIEW = 7 * 1024 * 1024;
@@ -56,9 +58,11 @@ export function review({ uid, object, oldObject }: AdmissionRequest, surrounding
   return { uid, allowed: false, status };
 }
 
-function requestIn(body: string | undefined): AdmissionRequest | undefined {
+async function requestIn(incoming: IncomingMessage): Promise<AdmissionRequest | undefined> {
   try {
-    const { request } = JSON.parse(body ?? '') as { request?: Partial<AdmissionRequest> };
+    const { request } = JSON.parse(await readBodyText(incoming, LONGEST_REVIEW)) as {
+      request?: Partial<AdmissionRequest>;
+    };
     return request?.object?.metadata ? (request as AdmissionRequest) : undefined;
   } catch {
     return undefined;
@@ -70,7 +74,7 @@ export function admissionPart({ settings, clock }: Context): Part {
   return {
     routes: {
       async [ADMISSION_PATH](incoming, outgoing) {
-        const request = requestIn(await readBody(incoming, LONGEST_REVIEW));
+        const request = await requestIn(incoming);
         if (!request) return reply(outgoing, 400, 'expected an AdmissionReview\n');
         const response = review(request, { portRanges, now: clock.now() });
         const body = { apiVersion: 'admission.k8s.io/v1', kind: 'AdmissionReview', response };

@@ -1,23 +1,12 @@
 import { once } from 'node:events';
-import type { IncomingMessage, RequestListener, Server, ServerResponse } from 'node:http';
-import type { AddressInfo } from 'node:net';
+import type { IncomingMessage, RequestListener, Server as HttpServer, ServerResponse } from 'node:http';
+import type { AddressInfo, Server } from 'node:net';
 import type { Logger } from 'pino';
 import { KubeUpError, messageOf } from '../../base/errors.js';
 import type { Handler } from '../context.js';
 
 export function reply(response: ServerResponse, code: number, body: string, type = 'text/plain'): void {
   response.writeHead(code, { 'content-type': type, 'content-length': Buffer.byteLength(body) }).end(body);
-}
-
-/** Nothing, if the body is longer than the limit. */
-export async function readBody(request: IncomingMessage, limit: number): Promise<string | undefined> {
-  const chunks: Buffer[] = [];
-  let size = 0;
-  for await (const chunk of request as AsyncIterable<Buffer>) {
-    size += chunk.length;
-    if (size <= limit) chunks.push(chunk);
-  }
-  return size <= limit ? Buffer.concat(chunks).toString() : undefined;
 }
 
 /** Gives each request to the route with which its path starts. */
@@ -50,7 +39,7 @@ export async function listen(server: Server, port: number, address: string | und
   }
 }
 
-export function stopListening(server: Server): void {
+export function stopListening(server: HttpServer): void {
   server.close();
   server.closeAllConnections();
 }
