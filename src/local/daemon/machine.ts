@@ -122,15 +122,13 @@ export class Machine {
       this.spec.instanceId,
     ];
     // systemd writes to its console only if that is a terminal, and runc gives it one only from a terminal.
-    const child = spawn(
-      'script',
-      ['--quiet', '--return', '--command', `exec ${runc.map(shellQuote).join(' ')}`, '/dev/null'],
-      {
-        cwd: this.#folder,
-        // Not the daemon's own: runc acts on variables of systemd's, such as NOTIFY_SOCKET.
-        env: { PATH: process.env.PATH, SHELL: '/bin/sh' },
-      },
-    );
+    // The outer one must not turn line ends a second time.
+    const command = `stty -opost && exec ${runc.map(shellQuote).join(' ')}`;
+    const child = spawn('script', ['--quiet', '--return', '--command', command, '/dev/null'], {
+      cwd: this.#folder,
+      // Not the daemon's own: runc acts on variables of systemd's, such as NOTIFY_SOCKET.
+      env: { PATH: process.env.PATH, SHELL: '/bin/sh' },
+    });
     await once(child, 'spawn');
     for (const stream of [child.stdout, child.stderr]) {
       stream.setEncoding('utf8').on('data', (text: string) => {

@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { systemClock } from '../../base/clock.js';
 import type { Datacenter, NetworkHost } from '../datacenter.js';
 import { run } from '../programs.js';
-import { imagesFolder, machinesFolder } from '../record.js';
+import { imagesFolder, machinesFolder, pointerFolder } from '../record.js';
 import { Machine, type Surroundings } from './machine.js';
 import { createMetadataServer, type MachineFacts } from './metadata.js';
 import { Router } from './router.js';
@@ -11,7 +11,8 @@ import { Router } from './router.js';
 /** Makes the router and the metadata service, ready for machines. Only for the daemon, inside its namespaces. */
 export async function openDatacenter(given: Omit<Surroundings, 'router' | 'runcState'>): Promise<Datacenter> {
   const { record, site } = given;
-  const volatile = join(record.folder, 'run');
+  // Not in the user's home: runc refuses a namespace whose path holds a comma.
+  const volatile = join(pointerFolder(record.name), 'private');
   await mkdir(volatile);
   await mkdir(machinesFolder(record));
   await mkdir(imagesFolder(record), { mode: 0o700 });

@@ -12,7 +12,7 @@ import { refuseUnfitHost } from './host.js';
 import { KUBERNETES, machineImage } from './image.js';
 import { missingPackages } from './packages.js';
 
-const MOTO: CondaPackages = { label: 'moto', packages: ['moto=5.1.22', 'python=3.13', 'flask', 'flask-cors'] };
+export const MOTO: CondaPackages = { label: 'moto', packages: ['moto=5.1.22', 'python=3.13', 'flask', 'flask-cors'] };
 
 export const motoProgram = (cache: string): string => join(condaFolder(cache, MOTO), 'bin', 'moto_server');
 
