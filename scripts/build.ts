@@ -1,6 +1,5 @@
 // Bundles the CLI, the library and the two programs that run in the cluster into dist/.
 import { build, type BuildOptions } from 'esbuild';
-import { existsSync } from 'node:fs';
 import { mkdir, rm, writeFile } from 'node:fs/promises';
 import { gzipSync } from 'node:zlib';
 import { licencesOf } from './build/licences.js';
@@ -25,10 +24,9 @@ const COMMON = {
 
 /** Like the next, returns the files that went in. */
 async function buildPackage(): Promise<string[]> {
-  const entries = { cli: 'src/cli/main.ts', index: 'src/index.ts', 'local-cloud': 'src/local/main.ts' };
   const { metafile } = await build({
     ...COMMON,
-    entryPoints: Object.fromEntries(Object.entries(entries).filter(([, path]) => existsSync(path))),
+    entryPoints: { cli: 'src/cli/main.ts', index: 'src/index.ts', 'local-cloud': 'src/local/main.ts' },
     outdir: 'dist',
     splitting: true,
     chunkNames: 'chunks/[name]-[hash]',
@@ -37,7 +35,6 @@ async function buildPackage(): Promise<string[]> {
 }
 
 async function buildClusterBundle(program: 'controller' | 'agent'): Promise<string[]> {
-  if (!existsSync(`src/${program}/main.ts`)) return [];
   const { outputFiles, metafile } = await build({ ...COMMON, entryPoints: [`src/${program}/main.ts`], write: false });
   const bundle = gzipSync(outputFiles.map((file) => file.text).join(''), { level: 9 });
   if (bundle.length > CONFIG_MAP_LIMIT) {

@@ -15,7 +15,8 @@ export interface Waiting {
 export function waitOnCluster<T>(subject: string, waiting: Waiting, look: () => Promise<Look<T>>): Promise<T> {
   return waitFor(subject, { ...waiting, everyMs: SECOND / 2 }, () =>
     look().catch((error: unknown) => {
-      if (isTransient(error) || isConflict(error)) return notYet(messageOf(error));
+      if (isConflict(error)) return notYet('the cluster is changing');
+      if (isTransient(error)) return notYet(messageOf(error));
       throw error;
     }),
   );
