@@ -1,5 +1,6 @@
 import { agentsPart } from './agents/part.js';
 import { allocationPart } from './allocation/index.js';
+import { autoscalerPart } from './autoscaler/index.js';
 import type { Context, Part } from './context.js';
 import { fleetsPart } from './fleets/index.js';
 import { metricsPart } from './metrics.js';
@@ -17,5 +18,6 @@ export const PARTS: readonly ((context: Context) => Part)[] = [
   budgetsPart,
   agentsPart,
   allocationPart,
+  autoscalerPart,
   metricsPart,
 ];

@@ -20,7 +20,7 @@ export class Answers {
 
   constructor(
     private readonly ports: WebhookPorts,
-    readonly autoscaler: FleetAutoscaler,
+    autoscaler: FleetAutoscaler,
     private readonly onAnswer: () => void,
   ) {
     this.intervalMs = autoscaler.spec.sync.fixedInterval.seconds * SECOND;

@@ -18,7 +18,9 @@ export type Decision =
   /** Without a size, the policy applies and leaves the fleet as it is. */
   | { readonly kind: 'applied'; readonly policy: string; readonly size?: Size }
   | { readonly kind: 'failed'; readonly message: string }
-  | { readonly kind: 'inactive' | 'waiting' };
+  | { readonly kind: 'inactive' }
+  /** A webhook is yet to answer. */
+  | { readonly kind: 'waiting' };
 
 const failed = (message: string): Decision => ({ kind: 'failed', message });
 

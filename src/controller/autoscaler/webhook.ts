@@ -109,11 +109,10 @@ async function post(api: KubeApi, webhook: WebhookPolicy, body: string, signal: 
   return response;
 }
 
-/** The controller runs on the master's own network, where a Service's name does not resolve. */
+/** Spares the cluster's DNS, which a controller outside the cluster lacks. Nothing, if only DNS can tell. */
 async function serviceAddress(api: KubeApi, hostname: string, signal: AbortSignal): Promise<string | undefined> {
   const [, name, namespace] = /^([^.]+)\.([^.]+)\.svc(?:\.cluster\.local\.?)?$/.exec(hostname) ?? [];
   if (!name) return undefined;
   const { spec } = await api.get(Service, { namespace, name }, { signal });
-  if (spec.clusterIP === 'None') throw new Error(`the Service ${name} is headless, and needs a cluster IP`);
-  return spec.externalName ?? spec.clusterIP;
+  return spec.clusterIP === 'None' ? undefined : (spec.externalName ?? spec.clusterIP);
 }
