@@ -80,6 +80,10 @@ export class TestCloud {
   async reset(overrides: CloudOptions = {}) {
     await this.stopFront();
     await fetch(`${this.emulatorEndpoint}/moto-api/reset`, { method: 'POST' });
+    await this.frontFor(this.emulatorEndpoint, overrides);
+  }
+
+  async frontFor(emulator: string, overrides: CloudOptions = {}) {
     const options = { ...STRICT, ...this.options, ...overrides };
     const clock = options.clock ?? new SkippingClock();
     const calls: CallRecord[] = [];
@@ -87,7 +91,7 @@ export class TestCloud {
     const front = await startFront({
       ...options,
       clock,
-      emulator: this.emulatorEndpoint,
+      emulator,
       onError: (error) => errors.push(error),
       onCall(call) {
         calls.push(call);

@@ -8,6 +8,8 @@ const amount = z.number().int().nonnegative();
 const when = {
   action: z.string().optional(),
   accessKeyId: z.string().optional(),
+  /** Only the calls that have this text in a parameter, such as an instance's id. */
+  mentions: z.string().optional(),
   /** Only the calls that change something, or only those that do not. */
   changing: z.boolean().optional(),
   /** Lets this many matching calls pass first. */
@@ -92,10 +94,11 @@ export class Faults {
   }
 }
 
-function matches({ action, accessKeyId, changing }: Fault, call: Call): boolean {
+function matches({ action, accessKeyId, mentions, changing }: Fault, call: Call): boolean {
   return (
     (action === undefined || action === call.action) &&
     (accessKeyId === undefined || accessKeyId === call.caller.accessKeyId) &&
+    (mentions === undefined || Object.values(call.params).flat().join('\n').includes(mentions)) &&
     (changing === undefined || changing === isChanging(call))
   );
 }

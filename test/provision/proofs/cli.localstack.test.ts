@@ -1,0 +1,86 @@
+import { execa } from 'execa';
+import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
+import { packagePath } from '../../../src/base/package-files.js';
+import type { ChangeReport, DownReport } from '../../../src/provision/index.js';
+import { type Snapshot, snapshotOf } from '../../support/cloud-snapshot.js';
+import { clientsFor, REGION, TestCloud } from '../../support/cloud.js';
+import { startLocalStack } from '../../support/localstack.js';
+import { Operator } from '../../support/operator.js';
+import { temporaryFolder } from '../../support/temporary.js';
+
+let localStack: Awaited<ReturnType<typeof startLocalStack>>;
+beforeAll(async () => void (localStack = await startLocalStack()));
+afterAll(() => localStack?.close());
+
+function snapshot() {
+  const { ec2, ssm } = clientsFor(localStack.endpoint);
+  return snapshotOf(ec2, ssm);
+}
+
+/** The built CLI, from an empty home each time. It throws unless the command exits 0. */
+async function kubeUp<Report = ChangeReport>(name: string, ...args: string[]) {
+  const home = await temporaryFolder();
+  const target = ['--name', name, '--endpoint', localStack.endpoint, '--region', REGION, '--json'];
+  const { stdout, stderr } = await execa(process.execPath, [packagePath('dist', 'cli.js'), ...args, ...target], {
+    cwd: home,
+    input: '',
+    env: { KUBE_UP_HOME: home, AWS_ACCESS_KEY_ID: 'testing', AWS_SECRET_ACCESS_KEY: 'testing' },
+  });
+  return { report: JSON.parse(stdout) as Report, stderr };
+}
+
+async function expectWired({ nodes }: ChangeReport, others: Snapshot, minions: number) {
+  const { instances, routeTables } = await snapshot();
+  const isOurs = ({ InstanceId }: { InstanceId?: string }) =>
+    InstanceId !== undefined && !others.instances.some((other) => other.InstanceId === InstanceId);
+  const routes = routeTables.flatMap(({ Routes = [] }) => Routes).filter(isOurs);
+  expect(nodes.map(({ role }) => role)).toEqual(['master', ...Array<string>(minions).fill('minion')]);
+  expect(instances.filter(isOurs).map((each) => [each.InstanceId, each.SourceDestCheck])).toEqual(
+    nodes.map(({ id }) => [id, false]).sort(),
+  );
+  expect(routes.map((route) => [route.InstanceId, route.DestinationCidrBlock]).sort()).toEqual(
+    nodes.map(({ id, podCidr }) => [id, podCidr]).sort(),
+  );
+}
+
+test('up, grow, shrink and down leave the account as it was, and a second cluster untouched', async () => {
+  const empty = await snapshot();
+  // Its name begins with the other's.
+  await kubeUp('game-eu', 'up', '--yes', '--minions', '1');
+  const before = await snapshot();
+
+  const { report, stderr } = await kubeUp('game', 'up', '--yes');
+  expect(report).toMatchObject({ target: 'emulator', account: '000000000000', problems: [] });
+  expect(stderr).toMatch(/nothing boots/i);
+  await expectWired(report, before, 2);
+
+  const standing = await snapshot();
+  expect((await kubeUp('game', 'up', '--yes')).report.plan.changes).toEqual([]);
+  expect(await snapshot()).toEqual(standing);
+
+  await expectWired((await kubeUp('game', 'grow', '2', '--yes')).report, before, 4);
+  await expectWired((await kubeUp('game', 'shrink', '3', '--yes')).report, before, 1);
+  expect((await kubeUp('game', 'status')).report.problems).toEqual([]);
+
+  expect((await kubeUp<DownReport>('game', 'down', '--yes')).report.found).toBe(true);
+  expect(await snapshot()).toEqual(before);
+  expect((await kubeUp<DownReport>('game', 'down', '--yes')).report.found).toBe(false);
+
+  await kubeUp('game-eu', 'down', '--yes');
+  expect(await snapshot()).toEqual(empty);
+});
+
+test('the strict front works before LocalStack as it does before moto', async () => {
+  const before = await snapshot();
+  const cloud = new TestCloud();
+  await cloud.frontFor(localStack.endpoint);
+  onTestFinished(() => cloud.stopFront());
+  const { up, grow, shrink, down } = new Operator(cloud);
+  await expectWired(await up({ minions: 1 }), before, 1);
+  await shrink({ to: 0 });
+  const report = await grow({ to: 2 });
+  await expectWired(report, before, 2);
+  for (const { publicIp } of report.nodes) expect(publicIp).toMatch(/^198\.18\./);
+  await down();
+  expect(await snapshot()).toEqual(before);
+});
