@@ -1,6 +1,7 @@
 import type { Problem } from '../provision/reports.js';
 import { conditionOf } from '../resources/core/index.js';
 import {
+  CONTROLLER_NAME,
   type Fleet,
   FLEET_CONDITIONS,
   type FleetAutoscaler,
@@ -11,10 +12,18 @@ import { fleetReport } from './fleets.js';
 import { namesOfObject } from './servers.js';
 import type { Workload } from './workload.js';
 
-/** Fleets, then autoscalers, then servers, each by name. */
-export function gameProblems({ fleets, autoscalers, servers }: Workload): Problem[] {
+const CONTROLLER_DOWN: Problem = {
+  code: 'controller-down',
+  subject: CONTROLLER_NAME,
+  message: 'The controller is not serving. Matches go on, but no server is started or allocated.',
+  remedy: 'Read `kube-up logs controller`, with --previous if it keeps restarting.',
+};
+
+/** The controller, then fleets, then autoscalers, then servers, each by name. */
+export function gameProblems({ controller, fleets, autoscalers, servers }: Workload): Problem[] {
   const bySubject = (a: Problem, b: Problem): number => a.subject.localeCompare(b.subject, 'en');
   const kinds = [
+    controller && !controller.status?.availableReplicas ? [CONTROLLER_DOWN] : [],
     fleets.flatMap(fleetProblems),
     autoscalers.flatMap(autoscalerProblems),
     servers.flatMap(serverProblems),

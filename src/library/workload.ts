@@ -1,10 +1,18 @@
 import { groupBy } from '../base/collections.js';
 import { parsePortRange } from '../base/port-range.js';
 import type { ClusterSettings } from '../config/index.js';
-import type { KubeApi } from '../kube/index.js';
+import { ifPresent, type KubeApi } from '../kube/index.js';
 import type { ClusterReport } from '../provision/reports.js';
-import { Pod } from '../resources/core/index.js';
-import { Fleet, FleetAutoscaler, GameServer, hasEnded, isMatch } from '../resources/index.js';
+import { Deployment, Pod } from '../resources/core/index.js';
+import {
+  CONTROLLER_NAME,
+  Fleet,
+  FleetAutoscaler,
+  GameServer,
+  hasEnded,
+  isMatch,
+  SYSTEM_NAMESPACE,
+} from '../resources/index.js';
 import { fleetReport } from './fleets.js';
 import type { NodeStatus, StatusReport } from './reports.js';
 import { byName } from './servers.js';
@@ -12,6 +20,8 @@ import { gameProblems } from './game-problems.js';
 
 export interface Workload {
   readonly ports: Pick<ClusterSettings, 'portRange' | 'reservedPorts'>;
+  /** Absent while it is not installed, which the cloud's half of the report says. */
+  readonly controller: Deployment | undefined;
   readonly fleets: readonly Fleet[];
   readonly autoscalers: readonly FleetAutoscaler[];
   readonly servers: readonly GameServer[];
@@ -20,13 +30,21 @@ export interface Workload {
 }
 
 export async function readWorkload(api: KubeApi, ports: Workload['ports'], signal?: AbortSignal): Promise<Workload> {
-  const [fleets, autoscalers, servers, pods] = await Promise.all([
+  const [controller, fleets, autoscalers, servers, pods] = await Promise.all([
+    ifPresent(api.get(Deployment, { namespace: SYSTEM_NAMESPACE, name: CONTROLLER_NAME }, { signal })),
     api.list(Fleet, { signal }),
     api.list(FleetAutoscaler, { signal }),
     api.list(GameServer, { signal }),
     api.list(Pod, { signal, fieldSelector: 'status.phase!=Succeeded,status.phase!=Failed', trim: onlyPorts }),
   ]);
-  return { ports, fleets: fleets.items, autoscalers: autoscalers.items, servers: servers.items, pods: pods.items };
+  return {
+    ports,
+    controller,
+    fleets: fleets.items,
+    autoscalers: autoscalers.items,
+    servers: servers.items,
+    pods: pods.items,
+  };
 }
 
 function onlyPorts({ metadata: { name }, spec: { nodeName, containers, initContainers = [] } }: Pod): Pod {

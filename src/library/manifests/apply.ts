@@ -79,7 +79,7 @@ async function tryOut(
   try {
     return await write(client, one, { ...options, dryRun: true });
   } catch (error) {
-    if (!(error instanceof KubeApiError) || isTransient(error)) throw error;
+    if (!isAboutDocument(error)) throw error;
     const isComing = foundations.some((other) => other.kind === 'Namespace' && other.metadata.name === namespace);
     if (isNotFound(error) && isComing && namespace !== 'kube-public') {
       // A dry run cannot make its namespace, so it is tried in one that is always there and holds next to nothing.
@@ -90,9 +90,13 @@ async function tryOut(
     // Admission refuses a bare pod whose service account or class is still to come, and says so only in words.
     const needsOne = foundations.some(({ kind, metadata }) => kind !== 'Namespace' && podUses(object, metadata.name));
     if (isForbidden(error) && needsOne) return asNew;
-    return `${one.placeOf(pathOf(error.causes[0]?.field))}: ${titleOf(object)}: ${error.message}`;
+    return `${one.placeOf(pathIn(error))}: ${titleOf(object)}: ${error.message}`;
   }
 }
+
+/** A server-side apply answers a mistyped field with a 500, which has no reason, unlike a real failure. */
+const isAboutDocument = (error: unknown): error is KubeApiError =>
+  error instanceof KubeApiError && (!isTransient(error) || (error.code === 500 && !error.reason));
 
 function podUses(object: Manifest['object'], name: string | undefined): boolean {
   const { spec = {} } = object as { spec?: Record<string, unknown> };
@@ -101,9 +105,11 @@ function podUses(object: Manifest['object'], name: string | undefined): boolean 
   );
 }
 
-/** Reads `spec.ports[0].port`. */
-const pathOf = (field = ''): FieldPath =>
-  (field.match(/[^.[\]]+/g) ?? []).map((part) => (/^\d+$/.test(part) ? Number(part) : part));
+/** The field that a refusal is about, from `spec.ports[0].port`. */
+function pathIn({ causes, message }: KubeApiError): FieldPath {
+  const field = causes[0]?.field ?? /: (\.\S+): /.exec(message)?.[1] ?? '';
+  return (field.match(/[^.[\]]+/g) ?? []).map((part) => (/^\d+$/.test(part) ? Number(part) : part));
+}
 
 async function write(client: KubeClient, { kind, object }: Located, options: ApplyOptions): Promise<Applied> {
   const { dryRun, signal, progress } = options;

@@ -1,0 +1,76 @@
+import { createSocket } from 'node:dgram';
+import { once } from 'node:events';
+import { expect, onTestFinished, test } from 'vitest';
+import { newUser } from '../support/cli.js';
+
+test.each([
+  ['stauts', 'Did you mean status?'],
+  ['up --minoins 3', 'Did you mean --minions?'],
+  ['--minions lots', '--minions: expected a whole number from 0 to 998; got "lots".'],
+  ['up --local --yes --pod-cidr 10.0.0.0/13', 'must not overlap podCidr'],
+  ['grow 2 --to 4', 'Give only one of them.'],
+  ['shrink --deadline soon', '--deadline: expected a duration'],
+  ['apply -f absent.yaml', 'Cannot read absent.yaml: there is no such file.'],
+])('`%s` exits 2 with the cause, and no stack', async (words, message) => {
+  const { exitCode, stdout, stderr } = await (await newUser()).run(words);
+  expect({ exitCode, stdout }).toEqual({ exitCode: 2, stdout: '' });
+  expect(stderr).toContain(message);
+  expect(stderr).not.toMatch(/^\s+at /m);
+});
+
+test('with no credentials and no --local, it names both ways forward', async () => {
+  const { exitCode, stderr } = await (await newUser()).run('');
+  expect(exitCode).not.toBe(0);
+  expect(stderr).toContain('AWS_ACCESS_KEY_ID');
+  expect(stderr).toContain('--local');
+});
+
+test('a local dry run shows the plan, and a run with no terminal stops at it', async () => {
+  const user = await newUser({ KUBE_UP_LOCAL: 'true', KUBE_UP_NAME: `never-${process.pid}` });
+  expect((await user.run('up --dry-run --minions 3')).stdout).toContain('3 minions');
+  expect(await user.run('up')).toMatchObject({ exitCode: 2, stderr: expect.stringContaining('Add --yes') });
+  expect(await user.run('down --yes')).toMatchObject({ exitCode: 0, stdout: expect.stringContaining('Found nothing') });
+});
+
+test('validate checks each kind of file offline', async () => {
+  const user = await newUser();
+  await user.save('prod.env', 'KUBE_UP_MINIONS=3\n');
+  await user.save('prod.yaml', 'minions: 3\n');
+  await user.save('good.yaml', '# ours\napiVersion: v1\nkind: Namespace\nmetadata: { name: games }\n');
+  await user.save('bad.yaml', 'apiVersion: agones.dev/v1\nkind: Fleet\nmetadata: { name: a }\nspec:\n  replicas: -1\n');
+  expect((await user.run('validate prod.env prod.yaml good.yaml')).stdout.split('\n')).toEqual([
+    'prod.env: settings: valid',
+    'prod.yaml: settings: valid',
+    'good.yaml:2: Namespace games: valid',
+  ]);
+  expect(await user.run('validate bad.yaml')).toMatchObject({
+    exitCode: 2,
+    stderr: expect.stringContaining('bad.yaml:5: spec.replicas must be at least 0'),
+  });
+});
+
+test('settings --schema describes kube-up.yaml', async () => {
+  const schema = JSON.parse((await (await newUser()).run('settings --schema')).stdout);
+  expect(schema).toMatchObject({
+    additionalProperties: false,
+    properties: {
+      minions: { type: 'integer', maximum: 998, description: 'how many minions' },
+      groups: { items: { required: ['name'], properties: { spot: { type: 'boolean' } } } },
+    },
+  });
+  expect(schema.required).toBeUndefined();
+});
+
+test('send prints the answer, or says that none came', async () => {
+  const game = createSocket('udp4').on('message', (text, { port, address }) => {
+    if (String(text) !== 'ignore') game.send(`got ${String(text)}\n`, port, address);
+  });
+  await once(game.bind(0, '127.0.0.1'), 'listening');
+  onTestFinished(() => void game.close());
+  const [user, target] = [await newUser(), `127.0.0.1:${game.address().port}`];
+  expect((await user.run(`send ${target} two words --timeout 30s`)).stdout).toBe('got two words');
+  expect(await user.run(`send ${target} ignore --timeout 50ms`)).toMatchObject({
+    exitCode: 1,
+    stderr: expect.stringContaining(`No answer from ${target}`),
+  });
+});
