@@ -1,6 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { dirname, resolve } from 'node:path';
-import { parse, stringify } from 'yaml';
+import { parseDocument, stringify } from 'yaml';
 import * as z from 'zod';
 import { messageOf, UsageError } from '../base/errors.js';
 import { type Connection, tokenFromFile } from './connection.js';
@@ -69,7 +69,10 @@ export function parseKubeconfig(source: string, folder = '.'): Connection {
 
 function currentEntries(source: string): { cluster: z.infer<typeof clusterSchema>; user: z.infer<typeof userSchema> } {
   // A pretty error would quote the line, which may hold a key.
-  const parsed = kubeconfigSchema.safeParse(parse(source, { prettyErrors: false }));
+  const document = parseDocument(source, { prettyErrors: false });
+  const [error] = document.errors;
+  if (error) throw new Error(`line ${source.slice(0, error.pos[0]).split('\n').length}: ${error.message}`);
+  const parsed = kubeconfigSchema.safeParse(document.toJS());
   if (!parsed.success) {
     throw new Error(
       parsed.error.issues.map(({ path, message }) => `${path.join('.') || 'file'}: ${message}`).join('; '),

@@ -103,7 +103,7 @@ export class Transport {
       const fail = (error: unknown): void => {
         if (!settle()) return;
         outgoing.destroy();
-        reject(error as Error);
+        reject(error instanceof Error ? error : new Error(String(error)));
       };
       const abort = (): void => fail(signal?.reason);
       const unreachable = (cause: unknown): void => {

@@ -52,6 +52,7 @@ test.each([
   [config({}, { exec: { command: 'aws' } }), '"exec"'],
   [config({}, {}, { 'current-context': 'lost' }), 'no context named "lost"'],
   ['', 'expected object'],
+  ['clusters:\n\t- name: c', 'line 2: Tabs'],
 ])('refuses %s', async (source, reason) => {
   const path = await temporaryFile(source);
   expect(() => readKubeconfig(path)).toThrow(UsageError);
