@@ -7,7 +7,7 @@ import type { Kind, KubeObject } from '../base/kube-object.js';
 import type { ControllerSettings } from '../install/controller-settings.js';
 import { isConflict, type KubeApi, type Reconcile, WatchCache, WorkQueue } from '../kube/index.js';
 import { Node, Pod } from '../resources/core/index.js';
-import { Fleet, GameServer, GameServerSet } from '../resources/index.js';
+import { Fleet, FleetAutoscaler, GameServer, GameServerSet } from '../resources/index.js';
 import { Census } from './census.js';
 import { Events } from './events.js';
 import { leanPod, leanNode, templateSharer } from './lean.js';
@@ -26,6 +26,7 @@ export interface Environment {
 
 interface Caches {
   readonly fleets: WatchCache<Fleet>;
+  readonly autoscalers: WatchCache<FleetAutoscaler>;
   readonly sets: WatchCache<GameServerSet>;
   readonly servers: WatchCache<GameServer>;
   /** Every pod and node, cut down as in lean.ts: patch them, never replace them. */
@@ -62,6 +63,7 @@ export function createContext(environment: Environment): Context {
     });
   const caches: Caches = {
     fleets: cache(Fleet),
+    autoscalers: cache(FleetAutoscaler),
     sets: cache(GameServerSet),
     servers: cache(GameServer, templateSharer()),
     pods: cache(Pod, leanPod),

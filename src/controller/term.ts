@@ -28,7 +28,7 @@ export async function runTogether(
 
 /** One term as leader. It starts with new lists, so nothing is decided from what an earlier term saw. */
 export function serveTerm(context: Context, parts: readonly Part[], signal: AbortSignal): Promise<void> {
-  const caches = [context.nodes, context.pods, context.servers, context.sets, context.fleets];
+  const caches = [context.nodes, context.pods, context.servers, context.sets, context.fleets, context.autoscalers];
   const lead = async (term: AbortSignal): Promise<void> => {
     await Promise.all(caches.map((cache) => cache.synced(term)));
     await runTogether(

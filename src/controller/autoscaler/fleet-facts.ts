@@ -1,3 +1,4 @@
+import * as z from 'zod';
 import { sum } from '../../base/collections.js';
 import { type Fleet, type GameServer, gameServerSpec } from '../../resources/index.js';
 import { isOffered } from '../allocation/choose.js';
@@ -9,6 +10,9 @@ import type { Facts } from './decide.js';
 import type { Room } from './sizing.js';
 
 type Holder = Pick<GameServer['status'], 'counters' | 'lists'>;
+
+// A template is stored without its defaults.
+const withDefaults = z.object({ counters: gameServerSpec.shape.counters, lists: gameServerSpec.shape.lists });
 
 function roomIn({ counters, lists }: Holder, type: 'Counter' | 'List', key: string): Room | undefined {
   if (type === 'Counter') return entryOf(counters, key);
@@ -25,8 +29,7 @@ export function fleetFacts({ census, nodes, clock }: Context, fleet: Fleet): Omi
     now: clock.now(),
     allocatedServers: () => sum(sets, (set) => census.count(set).allocated),
     rooms(type, key) {
-      // A template is stored without its defaults.
-      const fresh = roomIn(gameServerSpec.parse(fleet.spec.template.spec), type, key);
+      const fresh = roomIn(withDefaults.safeParse(fleet.spec.template.spec).data ?? {}, type, key);
       if (!fresh) return undefined;
       const roomOf = ({ status }: GameServer): Room => roomIn(status, type, key) ?? { count: 0, capacity: 0 };
       const usableRoomOf = (server: GameServer): Room => {

@@ -1,13 +1,13 @@
 import { isDeepStrictEqual } from 'node:util';
 import { SECOND } from '../../base/clock.js';
-import { messageOf } from '../../base/errors.js';
-import { ifPresent, keyOf, WatchCache } from '../../kube/index.js';
+import { ifPresent, keyOf } from '../../kube/index.js';
 import { Fleet, FleetAutoscaler, type FleetAutoscalerStatus, fleetNameOf } from '../../resources/index.js';
 import { type Context, type Part, queueOf } from '../context.js';
 import { OWN_WRITE } from '../writes.js';
 import { Answers } from './answers.js';
 import { type Decision, decide } from './decide.js';
 import { fleetFacts } from './fleet-facts.js';
+import { fleetKeyOf, oldestFirst } from './forecast.js';
 import { autoscalerMetrics } from './metrics.js';
 import { statusAfter, unableStatus } from './status.js';
 
@@ -16,20 +16,13 @@ const CONCURRENCY = 16;
 // The first change is acted on at once. A rush of allocations must not mean a pass and two writes for each.
 const SPACING_MS = SECOND / 4;
 
-const fleetKeyOf = ({ metadata, spec }: FleetAutoscaler): string => keyOf({ ...metadata, name: spec.fleetName });
-const ageOf = ({ metadata }: FleetAutoscaler): string => `${metadata.creationTimestamp} ${metadata.name}`;
-
 /** Sizes each fleet by its autoscalers. The unit of work is the fleet, so that two of them never fight over it. */
 export function autoscalerPart(context: Context): Part {
-  const { api, clock, log, events, fleets, servers } = context;
-  const autoscalers = new WatchCache(api, FleetAutoscaler, {
-    clock,
-    onError: (error) => log.warn({ watch: FleetAutoscaler.plural }, messageOf(error)),
-  });
+  const { api, clock, log, events, fleets, servers, autoscalers } = context;
   const byFleet = autoscalers.index(fleetKeyOf);
   const answers = new Map<string, Answers>();
   const quietUntil = new Map<string, number>();
-  autoscalerMetrics(context, autoscalers);
+  autoscalerMetrics(context);
 
   function answersOf(autoscaler: FleetAutoscaler): Answers {
     const key = keyOf(autoscaler.metadata);
@@ -68,9 +61,9 @@ export function autoscalerPart(context: Context): Part {
     await report(autoscaler, status, scaled);
   }
 
-  async function scale(key: string, oldestFirst: readonly FleetAutoscaler[]): Promise<void> {
+  async function scale(key: string): Promise<void> {
     let inCharge: string | undefined;
-    for (const { metadata } of oldestFirst) {
+    for (const { metadata } of byFleet.get(key).sort(oldestFirst)) {
       // Either may have changed while an earlier one was being written.
       const [autoscaler, fleet] = [autoscalers.get(keyOf(metadata)), fleets.get(key)];
       if (!autoscaler || fleetKeyOf(autoscaler) !== key) continue;
@@ -93,12 +86,11 @@ export function autoscalerPart(context: Context): Part {
   }
 
   const queue = queueOf(context, 'autoscalers', CONCURRENCY, async (key) => {
-    const oldestFirst = byFleet.get(key).sort((a, b) => (ageOf(a) < ageOf(b) ? -1 : 1));
-    if (oldestFirst.length === 0) return void quietUntil.delete(key);
+    if (byFleet.count(key) === 0) return void quietUntil.delete(key);
     const wait = (quietUntil.get(key) ?? 0) - clock.now();
     if (wait > 0) return wait;
     quietUntil.set(key, clock.now() + SPACING_MS);
-    await scale(key, oldestFirst);
+    await scale(key);
     const waits = byFleet.get(key).map((autoscaler) => answersOf(autoscaler).nextLookMs);
     return waits.length > 0 ? Math.min(...waits) : undefined;
   });
@@ -121,12 +113,11 @@ export function autoscalerPart(context: Context): Part {
     if (name) look(keyOf({ namespace: server.metadata.namespace, name }));
   });
 
-  async function work(signal: AbortSignal): Promise<void> {
-    await autoscalers.synced(signal);
-    for (const key of byFleet.keys()) queue.add(key);
-    await queue.run(signal);
-    for (const key of answers.keys()) forgetAnswers(key);
-  }
-
-  return { lead: (signal) => Promise.all([autoscalers.run(signal), work(signal)]) };
+  return {
+    async lead(signal) {
+      for (const key of byFleet.keys()) queue.add(key);
+      await queue.run(signal);
+      for (const key of answers.keys()) forgetAnswers(key);
+    },
+  };
 }

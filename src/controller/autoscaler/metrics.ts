@@ -1,4 +1,3 @@
-import type { View } from '../../kube/index.js';
 import type { FleetAutoscaler } from '../../resources/index.js';
 import type { Context } from '../context.js';
 import { gauge } from '../metrics.js';
@@ -6,10 +5,10 @@ import { gauge } from '../metrics.js';
 /** A gauge's values for one autoscaler, by the label `type` where it has one. */
 type Values = number | Readonly<Record<string, number>>;
 
-export function autoscalerMetrics(context: Context, autoscalers: View<FleetAutoscaler>): void {
+export function autoscalerMetrics(context: Context): void {
   const each = (metric: string, help: string, read: (autoscaler: FleetAutoscaler) => Values): void =>
     gauge(context, `agones_fleet_autoscalers_${metric}`, help, ['name', 'fleet_name', 'namespace', 'type'], () =>
-      [...autoscalers.values()].flatMap((autoscaler) => {
+      [...context.autoscalers.values()].flatMap((autoscaler) => {
         const { name, namespace = '' } = autoscaler.metadata;
         const labels = { name, namespace, fleet_name: autoscaler.spec.fleetName };
         const values = read(autoscaler);

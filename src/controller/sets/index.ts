@@ -1,5 +1,6 @@
 import { keyOf } from '../../kube/index.js';
 import { type GameServer, type GameServerSet, isCordoned } from '../../resources/index.js';
+import { shrinkForecast } from '../autoscaler/forecast.js';
 import { IDLE_STAGES, ownerKey } from '../census.js';
 import { type Context, type Part, queueOf } from '../context.js';
 import type { Cause } from '../servers/pod-state.js';
@@ -14,11 +15,14 @@ import { totalsOf } from './totals.js';
 const CONCURRENCY = 16;
 // Each write brings the set back for another pass.
 const WRITES_PER_PASS = 64;
+// In case a shrink that was foreseen does not come.
+const RECHECK_MS = 1000;
 
 /** Keeps each set at its size, off cordoned nodes, and with its overflow marked. */
 export function setsPart(context: Context): Part {
   const { sets, servers, nodes, census, startFailures } = context;
   const creator = new ServerCreator(context);
+  const comingShrink = shrinkForecast(context);
   const ordered = (set: GameServerSet, candidates: Iterable<GameServer>): GameServer[] =>
     inRemovalOrder(candidates, set.spec, (node) => census.servingOn(node));
 
@@ -50,14 +54,15 @@ export function setsPart(context: Context): Part {
       failing: startFailures.causeFor(set) !== undefined,
     });
     const staying = surplus > 0 ? [...census.serversOf(set, IDLE_STAGES)].filter((one) => !leaving.has(one)) : [];
-    const permit = startFailures.permit(set, Math.min(add, WRITES_PER_PASS));
+    const needless = add > 0 ? Math.min(add, comingShrink(set)) : 0;
+    const permit = startFailures.permit(set, Math.min(add - needless, WRITES_PER_PASS));
     await allWritten([
       ...(permit.now > 0 ? [creator.create(set, permit.now)] : []),
       ...shutDown(ordered(set, staying).slice(0, surplus), REMOVALS.surplus),
       ...shutDown(moved, REMOVALS.moved),
       ...markOverflow(set),
     ]);
-    return permit.againInMs;
+    return needless > 0 ? RECHECK_MS : permit.againInMs;
   }
 
   const queue = queueOf(context, 'sets', CONCURRENCY, reconcile);

@@ -203,7 +203,7 @@ test('racing counter actions lose no update while the game writes the same count
       };
       await cluster.admin.patch(GameServer, ref, { merge }).then(
         () => game.writes++,
-        (error: unknown) => expect(error).toSatisfy(isConflict),
+        (error: unknown) => void expect(error).toSatisfy(isConflict),
       );
     }
   }

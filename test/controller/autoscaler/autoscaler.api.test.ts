@@ -82,6 +82,8 @@ test('Buffer 2 with 2 matches: it grows at once, and when one ends the same 2 se
   await expect.poll(() => replicasOf(arena)).toBe(3);
   await expect.poll(() => arena.tally()).toEqual({ Ready: 2, Allocated: 1 });
   expect(namesOf(arena.servers('Ready'))).toEqual(spare);
+  const creates = cluster.controllerApi.writesIn('buffer', 'POST').filter(({ path }) => path.endsWith('/gameservers'));
+  expect(creates).toHaveLength(4);
 });
 
 test('under buffer 5 and surge 1, a fleet applied with no replicas keeps its size and rolls one at a time', async () => {
