@@ -4,7 +4,7 @@ import { createHash } from 'node:crypto';
 import { cp, readFile, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { gunzipSync, gzipSync } from 'node:zlib';
-import { beforeAll, expect, test } from 'vitest';
+import { beforeAll, beforeEach, expect, test } from 'vitest';
 import { MINUTE, pause, SECOND, systemClock } from '../../src/base/clock.js';
 import { packagePath, readTemplate } from '../../src/base/package-files.js';
 import { AGENT_ANNOTATIONS, AGENT_APP } from '../../src/resources/agent.js';
@@ -46,6 +46,14 @@ beforeAll(async () => {
   await createPuppetFleet(api, 'idle', 'grpc');
   [grpcGame, restGame] = await Promise.all([puppetOf(api, 'grpc'), puppetOf(api, 'rest')]);
 });
+
+beforeEach(({ onTestFailed }) =>
+  onTestFailed(async () => {
+    const { stdout } = await cluster.start(['status']);
+    const logs = await cluster.shell(minion(), 'tail -n 15 /var/log/pods/{default_*,kube-up-system_agent*}/*/*.log');
+    console.log(stdout, logs);
+  }, MINUTE),
+);
 
 test('a game on the official Node SDK goes through every call', async () => {
   expect(await grpcGame.seen()).toMatchObject({ first: grpcGame.at, port: String(grpcGame.at.port) });
@@ -146,7 +154,7 @@ test('the agent is upgraded under two matches, whose streams stay open, and the 
 });
 
 test("after kill -9 of the agent a match's players are answered, a new call succeeds, and it stays healthy", async () => {
-  await createPuppetFleet(cluster.api, 'crash', 'grpc', { health: { ...HEALTH, initialDelaySeconds: 5 } });
+  await createPuppetFleet(cluster.api, 'crash', 'grpc');
   const match = await puppetOf(cluster.api, 'crash');
   await match.sdk('allocate');
   await expect.poll(match.state).toBe('Allocated');
@@ -158,7 +166,10 @@ test("after kill -9 of the agent a match's players are answered, a new call succ
   await expect.poll(match.read).toMatchObject({ metadata: { labels: { 'agones.dev/sdk-after': 'crash' } } });
 
   // The official SDK never reopens its health stream. This is longer than a game may otherwise be silent.
-  await pause(systemClock, (5 + HEALTH.periodSeconds * (HEALTH.failureThreshold + 1)) * SECOND);
+  await pause(
+    systemClock,
+    (HEALTH.initialDelaySeconds + HEALTH.periodSeconds * (HEALTH.failureThreshold + 1)) * SECOND,
+  );
   expect(await match.state()).toBe('Allocated');
 });
 

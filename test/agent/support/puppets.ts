@@ -1,5 +1,6 @@
 // Puts puppet-game.mjs into a local cluster, and gives it orders as a player would: by datagram.
 import { build } from 'esbuild';
+import { gzipSync } from 'node:zlib';
 import { expect } from 'vitest';
 import { packagePath } from '../../../src/base/package-files.js';
 import { DEFAULT_NODE_IMAGE } from '../../../src/config/index.js';
@@ -12,8 +13,12 @@ import { DECLARED } from './servers.js';
 
 const namespace = 'default';
 
-/** Health fails after 6 to 8 s of silence. */
-export const HEALTH = { initialDelaySeconds: 30, periodSeconds: 2, failureThreshold: 3 };
+// With the official SDK in it, the game fits in a ConfigMap only gzipped.
+const UNPACK_AND_RUN =
+  "fs.writeFileSync('/tmp/game.mjs', zlib.gunzipSync(fs.readFileSync('/files/game'))); import('/tmp/game.mjs')";
+
+/** Health fails after 12 to 15 s of silence. */
+export const HEALTH = { initialDelaySeconds: 8, periodSeconds: 3, failureThreshold: 4 };
 
 export async function installPuppetGame(api: KubeApi) {
   const { outputFiles } = await build({
@@ -25,7 +30,8 @@ export async function installPuppetGame(api: KubeApi) {
     format: 'esm',
     write: false,
   });
-  await api.create(ConfigMap, { metadata: { name: 'puppet', namespace }, data: { 'game.mjs': outputFiles[0]!.text } });
+  const binaryData = { game: gzipSync(outputFiles[0]!.contents).toString('base64') };
+  await api.create(ConfigMap, { metadata: { name: 'puppet', namespace }, binaryData });
 }
 
 /** A pod's spec that runs Node with a ConfigMap at /files. */
@@ -44,7 +50,7 @@ export const nodePod = (configMap: string, args: string[], env: { name: string; 
 });
 
 export function createPuppetFleet(api: KubeApi, name: string, uses: 'grpc' | 'rest', more: object = {}) {
-  const template = { spec: nodePod('puppet', ['/files/game.mjs'], [{ name: 'USES', value: uses }]) };
+  const template = { spec: nodePod('puppet', ['-e', UNPACK_AND_RUN], [{ name: 'USES', value: uses }]) };
   const spec = { replicas: 1, template: { spec: { ...DECLARED, health: HEALTH, template, ...more } } };
   return api.create(Fleet, { metadata: { name, namespace }, spec } as unknown as Fleet);
 }
