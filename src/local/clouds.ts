@@ -30,6 +30,8 @@ export interface LocalCloud {
   readonly machines: boolean;
   /** The LocalStack that holds its records, which outlive it unless they are deleted. */
   readonly upstream?: string;
+  /** The one that it was started with. */
+  readonly region?: string;
 }
 
 export interface CloudSummary {
@@ -48,14 +50,14 @@ export async function runningRecord(name: string, env: NodeJS.ProcessEnv): Promi
   return (await recordsNamed(foldersFrom(env).state, name)).find(isRunning);
 }
 
-function cloudOf({ name, endpoint, site, upstream, networkNamespace }: RunningRecord): LocalCloud {
+function cloudOf({ name, endpoint, site, upstream, region, networkNamespace }: RunningRecord): LocalCloud {
   if (networkNamespace !== ownNetworkNamespace()) {
     throw new KubeUpError(`The local cluster ${name} runs in another network namespace, which this one cannot reach.`, {
       remedy: 'Run the command where the cluster was started, or choose another --name.',
     });
   }
   const credentials = { accessKeyId: 'testing', secretAccessKey: 'testing' };
-  return { name, endpoint, credentials, machines: site !== undefined, upstream };
+  return { name, endpoint, credentials, machines: site !== undefined, upstream, region };
 }
 
 export async function findCloud(name: string, env: NodeJS.ProcessEnv): Promise<LocalCloud | undefined> {
@@ -95,7 +97,7 @@ function refuseChange({ name, site, upstream }: CloudRecord, wanted: CloudOption
 }
 
 async function startNew(name: string, context: LocalContext, options: CloudOptions): Promise<RunningRecord> {
-  const { machines = true, internet = false, upstream } = options;
+  const { machines = true, internet = false, upstream, region } = options;
   const { state, cache } = foldersFrom(context.env);
   await prepare(context, options);
   await mkdir(cloudsFolder(state), { recursive: true });
@@ -104,7 +106,7 @@ async function startNew(name: string, context: LocalContext, options: CloudOptio
   return reported(context.progress, 'Local cloud', async (update) => {
     if (!machines && root) await perform({ kind: 'remove', state, name }, context, { root });
     const image = machines ? machineImage(cache) : undefined;
-    const launch = { name, state, image, internet, upstream, moto: motoProgram(cache) };
+    const launch = { name, state, image, internet, upstream, region, moto: motoProgram(cache) };
     await perform({ kind: 'launch', launch }, context, { root: machines });
     update('starting the emulator');
     return untilServing(name, context);

@@ -17,4 +17,6 @@ export interface CloudOptions {
   readonly internet?: boolean;
   /** A running LocalStack that holds the records, in place of our own moto. */
   readonly upstream?: string;
+  /** Remembered for later commands, since the emulator keeps each region's records apart. */
+  readonly region?: string;
 }

@@ -18,6 +18,7 @@ export interface CloudRecord {
   readonly folder: string;
   readonly networkNamespace: string;
   readonly upstream?: string;
+  readonly region?: string;
   /** Absent when only the emulator runs. */
   readonly site?: Site;
   readonly daemon?: ProcessId;

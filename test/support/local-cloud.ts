@@ -1,11 +1,14 @@
 import { EC2, type RunInstancesRequest } from '@aws-sdk/client-ec2';
 import { execa } from 'execa';
-import { expect } from 'vitest';
 import { foldersFrom } from '../../src/base/folders.js';
+import { lastLines } from '../../src/base/text.js';
+import { done, notYet, waitFor } from '../../src/base/wait.js';
 import { runningRecord } from '../../src/local/clouds.js';
 import { insideMachine } from '../../src/local/daemon/inside.js';
 import { INSPECTOR_KEY } from '../../src/local/front/index.js';
-import { type CloudOptions, type LocalContext, removeCloud, startCloud } from '../../src/local/index.js';
+import { type CloudOptions, type LocalContext, startCloud } from '../../src/local/index.js';
+
+const PATIENTLY = { everyMs: 250, withinMs: 420_000 };
 
 export const NODE_CIDR = '10.0.0.0/21';
 
@@ -41,6 +44,8 @@ export async function openCloud(name: string, context: LocalContext, options?: C
 
   function machine(id: string) {
     const describe = async () => (await ec2.describeInstances({ InstanceIds: [id] })).Reservations![0]!.Instances![0]!;
+    const readConsole = async () =>
+      Buffer.from((await ec2.getConsoleOutput({ InstanceId: id, Latest: true })).Output ?? '', 'base64').toString();
     const attempt = (script: string) => {
       const [program, ...args] = insideMachine(record, id, ['bash', '-c', script]);
       return execa(program, args, { reject: false, stdin: 'ignore', timeout: 120_000 });
@@ -49,10 +54,18 @@ export async function openCloud(name: string, context: LocalContext, options?: C
       id,
       describe,
       attempt,
-      until: (state: string) =>
-        expect.poll(async () => (await describe()).State?.Name, { timeout: 180_000 }).toBe(state),
-      console: async () =>
-        Buffer.from((await ec2.getConsoleOutput({ InstanceId: id, Latest: true })).Output ?? '', 'base64').toString(),
+      untilState: (wanted: string) =>
+        waitFor(`${id} to be ${wanted}`, PATIENTLY, async () => {
+          const { State, StateReason } = await describe();
+          if (State?.Name === 'terminated') throw new Error(StateReason?.Message);
+          return State?.Name === wanted ? done(undefined) : notYet(State?.Name ?? '');
+        }),
+      /** Resolves with the whole console log. */
+      untilConsole: (wanted: RegExp) =>
+        waitFor(`${wanted} on the console of ${id}`, PATIENTLY, async () => {
+          const log = await readConsole();
+          return wanted.test(log) ? done(log) : notYet(lastLines(log, 20));
+        }),
       async run(script: string) {
         const { failed, stdout, stderr } = await attempt(script);
         if (failed) throw new Error(`${script} failed in ${id}: ${stderr}`);
@@ -69,11 +82,11 @@ export async function openCloud(name: string, context: LocalContext, options?: C
       ...request,
     });
     const launched = machine(Instances![0]!.InstanceId!);
-    await launched.until('running');
+    await launched.untilState('running');
     return { ...launched, privateIp: Instances![0]!.PrivateIpAddress! };
   }
 
-  return { endpoint, record, ec2, GroupId, RouteTableId, launch, remove: () => removeCloud(name, context) };
+  return { endpoint, record, ec2, GroupId, RouteTableId, launch };
 }
 
 export type Cloud = Awaited<ReturnType<typeof openCloud>>;

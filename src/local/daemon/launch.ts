@@ -18,6 +18,7 @@ export interface Launch {
   readonly state: string;
   readonly moto: string;
   readonly upstream?: string;
+  readonly region?: string;
   /** Absent when only the emulator runs. */
   readonly image?: MachineImage;
   readonly internet: boolean;
@@ -25,7 +26,7 @@ export interface Launch {
 
 /** Starts a cloud's daemon unless it has one, after clearing away what an earlier one left. It does not wait for it. */
 export function launch(wanted: Launch): Promise<void> {
-  const { name, state, upstream } = wanted;
+  const { name, state, upstream, region } = wanted;
   return exclusively(state, async () => {
     if ((await recordsNamed(state, name)).some((record) => isAlive(record.daemon))) return;
     await removeRemains(state, name);
@@ -35,6 +36,7 @@ export function launch(wanted: Launch): Promise<void> {
       folder: cloudFolder(state, name),
       networkNamespace: ownNetworkNamespace(),
       upstream,
+      region,
     };
     // The shell takes moto along if the daemon dies.
     if (!wanted.image) return startDaemon(['sh', '-c', '"$@"; kill -KILL 0', 'sh'], record, wanted);
