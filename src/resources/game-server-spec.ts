@@ -120,6 +120,12 @@ function crossFieldRules(spec: GameServerSpec, refuse: (path: FieldPath, message
     if (entry.container && !lasting.some(({ name }) => name === entry.container)) {
       refuse(['ports', n, 'container'], 'must be empty or the name of a container in the pod template');
     }
+    if (
+      entry.protocol !== 'UDP' &&
+      [spec.sdkServer.grpcPort, spec.sdkServer.httpPort].includes(entry.containerPort ?? 0)
+    ) {
+      refuse(['ports', n, 'containerPort'], "is one of the SDK's ports: choose another, or move those with sdkServer");
+    }
     if (entry.portPolicy !== 'Static' || !entry.hostPort) return;
     const taken = protocolsOf(entry).map((protocol) => `${entry.hostPort}/${protocol}`);
     if (taken.some((name) => staticPorts.has(name))) refuse(['ports', n, 'hostPort'], 'is used by an earlier port');

@@ -20,7 +20,7 @@ export type Meddler = (request: Write, send: () => Promise<string>) => Promise<s
 export class MeddlingApi extends KubeClient {
   readonly writes: Write[] = [];
   readonly meddlers = new Set<Meddler>();
-  /** Says how long a watch event is held back. Later events of that watch stay behind it. */
+  /** Says how long a watch event is held back. Later events of that watch stay behind it. Infinity deafens the watch. */
   lagOf: (kind: Kind, object: KubeObject) => number = () => 0;
 
   constructor(connection: Connection) {
@@ -28,8 +28,10 @@ export class MeddlingApi extends KubeClient {
   }
 
   /** The writes to one namespace, events included. */
-  writesIn(namespace: string, method?: string, plural = '') {
-    const inside = this.writes.filter(({ path }) => path.includes(`/namespaces/${namespace}/${plural}`));
+  writesIn(namespace: string, method?: string, plural?: string) {
+    const inside = this.writes.filter(({ path }) =>
+      `${path}/`.includes(`/namespaces/${namespace}/${plural ? `${plural}/` : ''}`),
+    );
     return inside.filter((write) => !method || write.method === method);
   }
 
@@ -47,9 +49,12 @@ export class MeddlingApi extends KubeClient {
     onEvent: (event: WatchEvent<T>) => void,
   ) {
     let delivered = Promise.resolve();
+    let isDeaf = false;
     try {
       await super.watch(kind, options, (event) => {
         const lag = this.lagOf(kind, event.object);
+        isDeaf ||= lag === Infinity;
+        if (isDeaf) return;
         const due = lag > 0 ? new Promise((resolve) => setTimeout(resolve, lag)) : undefined;
         delivered = Promise.all([delivered, due]).then(() => void (options.signal.aborted || onEvent(event)));
       });

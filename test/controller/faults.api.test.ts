@@ -1,0 +1,194 @@
+// These disturb the whole controller, so they run one after another.
+import { pino } from 'pino';
+import { afterEach, expect, test } from 'vitest';
+import { type Clock, MINUTE, SECOND } from '../../src/base/clock.js';
+import { createContext } from '../../src/controller/context.js';
+import { PARTS } from '../../src/controller/parts.js';
+import { serveTerm } from '../../src/controller/term.js';
+import { KubeUnreachableError } from '../../src/kube/index.js';
+import { Node, Pod } from '../../src/resources/core/index.js';
+import { GameServer } from '../../src/resources/index.js';
+import { namesOf } from '../support/arena.js';
+import { useGameCluster } from '../support/game-cluster.js';
+
+const settings = { portRanges: { default: '7000-8000', few: '9000-9002' }, reservedPorts: [] };
+const cluster = useGameCluster({ settings });
+const FEW = { ports: [{ containerPort: 1, range: 'few' }] };
+
+afterEach(() => {
+  cluster.controllerApi.lagOf = () => 0;
+  cluster.controllerApi.meddlers.clear();
+});
+
+/** The reconcilers alone, with no lease to lose, on a clock that runs fast. */
+async function atSpeed(factor: number, work: (clock: Clock) => Promise<void>) {
+  const start = Date.now();
+  const clock: Clock = {
+    now: () => start + (Date.now() - start) * factor,
+    after(ms, action) {
+      const timer = setTimeout(action, ms / factor + 1);
+      return () => clearTimeout(timer);
+    },
+  };
+  const context = createContext({
+    api: cluster.controllerApi,
+    clock,
+    random: Math.random,
+    log: pino({ enabled: false }),
+    settings,
+  });
+  const stop = new AbortController();
+  await cluster.stopController();
+  const term = serveTerm(
+    context,
+    PARTS.map((makePart) => makePart(context)),
+    stop.signal,
+  );
+  try {
+    await work(clock);
+  } finally {
+    stop.abort();
+    await term;
+    await cluster.startController();
+  }
+}
+
+test('from 0 to 50 with the watches 5 s late is exactly 50 creates', async () => {
+  const arena = await cluster.arena('late');
+  cluster.controllerApi.lagOf = ({ kind }) => (kind === 'Fleet' || kind === 'Node' ? 0 : 5 * SECOND);
+  await arena.applyFleet(50);
+  await expect.poll(() => arena.servers().length).toBe(50);
+  await expect.poll(() => arena.servers('Starting')).toEqual([]);
+  cluster.controllerApi.lagOf = () => 0;
+  await expect.poll(() => arena.tally()).toEqual({ Ready: 50 });
+  expect(
+    ['gameserversets', 'gameservers', 'pods'].map(
+      (plural) => cluster.controllerApi.writesIn('late', 'POST', plural).length,
+    ),
+  ).toEqual([1, 50, 50]);
+});
+
+test('a create whose reply is lost makes nothing twice, even with the watches late', async () => {
+  const arena = await cluster.arena('unanswered');
+  const lost = new Set<string>();
+  cluster.controllerApi.lagOf = ({ kind }) => (kind === 'Fleet' || kind === 'Node' ? 0 : SECOND);
+  cluster.controllerApi.meddlers.add(async ({ method, path, body }, send) => {
+    const reply = await send();
+    const name = `${path} ${(body as Pod | undefined)?.metadata?.name}`;
+    if (method !== 'POST' || !/unanswered\/(gameserver|pods)/.test(path) || lost.has(name)) return reply;
+    lost.add(name);
+    throw new KubeUnreachableError('the API server', new Error('connection reset'));
+  });
+  const most = arena.follow(() => arena.servers().length);
+  await arena.applyFleet(5);
+  await expect.poll(() => arena.tally()).toEqual({ Ready: 5 });
+  expect([lost.size, most.most]).toEqual([11, 5]);
+});
+
+test('a server that is found unplaceable, and gets a node and a match before the verdict is written, stays Allocated', async () => {
+  const arena = await cluster.arena('reprieved');
+  const thief = arena.ref('thief');
+  let verdicts = 0;
+  cluster.controllerApi.meddlers.add(async ({ method, path, body }, send) => {
+    if (method === 'POST' && path.endsWith('/reprieved/pods')) {
+      const containers = [{ name: 'thief', image: 'other', ports: (body as Pod).spec.containers[0]!.ports }];
+      await cluster.admin.create(Pod, { metadata: thief, spec: { nodeName: arena.nodes[0], containers } });
+    }
+    if (!JSON.stringify(body ?? '').includes('"state":"Unhealthy"')) return send();
+    await cluster.admin.delete(Pod, thief);
+    await expect.poll(() => arena.pod(path.split('/').at(-1)!)?.spec.nodeName).toBeDefined();
+    await arena.setState(arena.servers()[0]!, 'Allocated');
+    return send().finally(() => verdicts++);
+  });
+  await arena.applyFleet(1);
+  await expect.poll(() => verdicts).toBe(1);
+  await expect
+    .poll(() => arena.servers().map(({ status }) => [status.state, status.nodeName]))
+    .toEqual([['Allocated', 'reprieved-0']]);
+});
+
+test('a node that the cache has not heard of yet is no evidence against a server', async () => {
+  const arena = await cluster.arena('unheard', 1, { pods: 0 });
+  await arena.createServer('game');
+  await expect.poll(() => arena.server('game')?.status.reason).toBe('Unschedulable');
+  cluster.controllerApi.lagOf = ({ kind }) => (kind === 'Node' ? 3 * SECOND : 0);
+  await arena.addNode();
+  await expect.poll(() => arena.server('game')?.status.state).toMatch(/Ready|Unhealthy/);
+  expect(arena.server('game')?.status.state).not.toBe('Unhealthy');
+});
+
+test('nodes added and deleted while the controller is dead are reconciled, and its restart ends no match', async () => {
+  const arena = await cluster.arena('orphaned', 2);
+  await arena.applyFleet(8, FEW);
+  await expect.poll(() => arena.tally()).toEqual({ Ready: 6, PortAllocation: 2 });
+  const onSurvivor = ({ status }: GameServer) => status.nodeName === 'orphaned-1';
+  await arena.allocate(2, onSurvivor);
+  const survivors = namesOf(arena.servers().filter(onSurvivor));
+
+  await cluster.stopController();
+  await cluster.admin.delete(Node, { name: 'orphaned-0' });
+  await Promise.all([arena.addNode(), arena.addNode()]);
+  await cluster.startController();
+  await expect.poll(() => arena.servers().filter(({ status }) => status.nodeName === 'orphaned-0')).toEqual([]);
+  await expect.poll(() => arena.tally()).toEqual({ Ready: 6, Allocated: 2 });
+  expect(namesOf(arena.servers().filter(onSurvivor))).toEqual(survivors);
+});
+
+test('a fleet of 3 whose pods are always refused makes under 30 creates in 5 minutes, and says why', async () => {
+  const arena = await cluster.arena('refused');
+  await arena.applyFleet(0, { pod: { priorityClassName: 'no-such-class' } });
+  await atSpeed(50, async (clock) => {
+    const times: number[] = [];
+    cluster.controllerApi.meddlers.add(({ method, path }, send) => {
+      if (method === 'POST' && /refused\/(gameservers|pods)$/.test(path)) times.push(clock.now());
+      return send();
+    });
+    await arena.scale(3);
+    await expect
+      .poll(() => arena.condition('Progressing'))
+      .toMatchObject({
+        status: 'False',
+        reason: 'PodRefused',
+        message: expect.stringContaining('no PriorityClass with name no-such-class'),
+      });
+    await expect.poll(() => times.at(-1)! - times[0]!).toBeGreaterThan(5 * MINUTE);
+    expect(times.filter((time) => time - times[0]! <= 5 * MINUTE).length).toBeLessThan(30);
+    await arena.scale(0);
+  });
+});
+
+test('a match on a silent node is given up after 30 minutes, and not before', async () => {
+  const arena = await cluster.arena('forsaken');
+  await arena.createServer('match');
+  await expect.poll(() => arena.tally()).toEqual({ Ready: 1 });
+  await arena.allocate(1);
+  await atSpeed(50, async (clock) => {
+    const since = clock.now() - 27 * MINUTE;
+    await cluster.standIns.setSilent('forsaken-0', true, since);
+    await expect.poll(() => arena.server('match')?.status.reason).toBe('NodeLost');
+    expect(clock.now() - since).toBeGreaterThan(30 * MINUTE - SECOND);
+  });
+});
+
+test(
+  'node changes that the watches missed before an outage of the API server are reconciled after it',
+  async () => {
+    const arena = await cluster.arena('outage', 2);
+    await arena.applyFleet(7, FEW);
+    await expect.poll(() => arena.tally()).toEqual({ Ready: 6, PortAllocation: 1 });
+    await arena.allocate(1, ({ status }) => status.nodeName === 'outage-1');
+
+    // The controller hears nothing of the changes until after the outage.
+    cluster.controllerApi.lagOf = () => Infinity;
+    await cluster.admin.delete(Node, { name: 'outage-0' });
+    await Promise.all([arena.addNode(), arena.addNode()]);
+    await cluster.server.stopApiServer();
+    cluster.controllerApi.lagOf = () => 0;
+    await cluster.server.startApiServer();
+    await expect
+      .poll(() => arena.servers().filter(({ status }) => status.nodeName === 'outage-0'), { timeout: 2 * MINUTE })
+      .toEqual([]);
+    await expect.poll(() => arena.tally(), { timeout: 2 * MINUTE }).toEqual({ Ready: 6, Allocated: 1 });
+  },
+  6 * MINUTE,
+);

@@ -1,0 +1,115 @@
+import { describe, expect, test } from 'vitest';
+import { Node, Pod } from '../../src/resources/core/index.js';
+import { AGENT_ANNOTATIONS } from '../../src/resources/agent.js';
+import { GameServer, isReady } from '../../src/resources/index.js';
+import { type Arena, namesOf } from '../support/arena.js';
+import { useGameCluster } from '../support/game-cluster.js';
+
+const cluster = useGameCluster({ settings: { portRanges: { default: '7000-7004' } } });
+
+const whereabouts = (arena: Arena) =>
+  arena.tally(({ status }) => `${status.state} on ${status.nodeName?.at(-1) ?? 'none'}`);
+
+/** A fleet on node 0 with some matches, and an empty node 1. */
+async function crowdOneNode(name: string, replicas: number, matches: number, game = {}) {
+  const arena = await cluster.arena(name);
+  await arena.applyFleet(replicas, game);
+  await expect.poll(() => arena.tally()).toEqual({ Ready: replicas });
+  await arena.allocate(matches);
+  await arena.addNode();
+  return arena;
+}
+
+describe.concurrent('a cordoned node', () => {
+  test('moves its idle servers, the new one first, and keeps its match', async ({ expect }) => {
+    const arena = await crowdOneNode('moving', 4, 1);
+    const ready = arena.follow(() => arena.servers().filter(isReady).length);
+    await arena.cordon('moving-0');
+    await expect.poll(() => whereabouts(arena)).toEqual({ 'Allocated on 0': 1, 'Ready on 1': 3 });
+    expect(ready.least).toBe(3);
+    await arena.setState(arena.servers('Allocated')[0]!, 'Shutdown');
+    await expect.poll(() => whereabouts(arena)).toEqual({ 'Ready on 1': 4 });
+  });
+
+  test('empties even when there is no room elsewhere, and fills again once uncordoned', async ({ expect }) => {
+    const arena = await cluster.arena('cramped', 2);
+    await arena.applyFleet(10);
+    await expect.poll(() => arena.tally()).toEqual({ Ready: 10 });
+    await arena.cordon('cramped-0');
+    await expect.poll(() => whereabouts(arena)).toEqual({ 'Ready on 1': 5, 'PortAllocation on none': 5 });
+    await arena.cordon('cramped-0', false);
+    await expect.poll(() => arena.tally()).toEqual({ Ready: 10 });
+  });
+
+  test('never ends a server that was handed out as it was about to move', async ({ expect }) => {
+    const arena = await crowdOneNode('raced', 4, 1);
+    const lucky = arena.servers('Ready').slice(0, 2);
+    cluster.controllerApi.meddlers.add(async ({ method, path }, send) => {
+      const server = lucky.find(({ metadata }) => method !== 'GET' && path.endsWith(metadata.name));
+      if (server) await arena.setState(server, 'Allocated');
+      return send();
+    });
+    await arena.cordon('raced-0');
+    await expect.poll(() => whereabouts(arena)['Ready on 0']).toBeUndefined();
+    await expect.poll(() => arena.servers().length).toBe(4);
+    const handedOut = namesOf(lucky).filter((name) =>
+      cluster.controllerApi.writesIn('raced').some(({ path }) => path.endsWith(name)),
+    );
+    expect(handedOut).not.toEqual([]);
+    expect(namesOf(arena.servers('Allocated'))).toEqual(expect.arrayContaining(handedOut));
+  });
+
+  test('takes no new server even from a template that tolerates everything', async ({ expect }) => {
+    const arena = await crowdOneNode('tolerant', 2, 1, { pod: { tolerations: [{ operator: 'Exists' }] } });
+    await arena.cordon('tolerant-0');
+    await expect.poll(() => whereabouts(arena)).toEqual({ 'Allocated on 0': 1, 'Ready on 1': 1 });
+    expect(cluster.controllerApi.writesIn('tolerant', 'POST', 'gameservers')).toHaveLength(3);
+  });
+});
+
+describe.concurrent('a node that changes', () => {
+  test('falls silent: its idle servers are replaced, its match is kept, and no pod is forced', async ({ expect }) => {
+    const arena = await crowdOneNode('silent', 3, 1);
+    await cluster.standIns.setSilent('silent-0', true);
+    await expect.poll(() => whereabouts(arena)).toEqual({ 'Allocated on 0': 1, 'Unhealthy on 0': 2, 'Ready on 1': 2 });
+    await expect
+      .poll(() => namesOf(arena.servers()).filter((name) => arena.pod(name)?.metadata.deletionTimestamp))
+      .toHaveLength(2);
+    await cluster.standIns.setSilent('silent-0', false);
+    await expect.poll(() => whereabouts(arena)).toEqual({ 'Allocated on 0': 1, 'Ready on 1': 2 });
+  });
+
+  test('is deleted: all its servers are replaced, and its pods do not linger', async ({ expect }) => {
+    const arena = await crowdOneNode('deleted', 3, 1);
+    await cluster.admin.delete(Node, { name: 'deleted-0' });
+    await expect.poll(() => whereabouts(arena)).toEqual({ 'Ready on 1': 3 });
+    expect((await cluster.admin.list(Pod, { namespace: 'deleted' })).items).toHaveLength(3);
+  });
+
+  test('gets a new address: no server is offered at the old one', async ({ expect }) => {
+    const arena = await cluster.arena('restarted', 1, { address: '198.18.7.1' });
+    await arena.applyFleet(3);
+    await expect.poll(() => arena.tally()).toEqual({ Ready: 3 });
+    const [match] = await arena.allocate(1);
+    const status = { addresses: [{ type: 'ExternalIP', address: '198.18.7.2' }] };
+    await cluster.admin.patch(Node, { name: 'restarted-0' }, { merge: { status } }, { subresource: 'status' });
+    await expect
+      .poll(() => arena.tally(({ status }) => `${status.state} ${status.address}`))
+      .toEqual({
+        'Ready 198.18.7.2': 2,
+        'Allocated 198.18.7.2': 1,
+      });
+    expect(namesOf(arena.servers('Allocated'))).toEqual([match!.metadata.name]);
+  });
+
+  test("has an agent on its way out: that agent's idle servers are replaced", async ({ expect }) => {
+    const arena = await crowdOneNode('retiring', 3, 1);
+    const before = arena.servers();
+    const merge = { metadata: { annotations: { [AGENT_ANNOTATIONS.retire]: 'upgrade' } } };
+    await Promise.all(before.map(({ metadata }) => cluster.admin.patch(GameServer, metadata, { merge })));
+    await expect
+      .poll(() => namesOf(before).filter((name) => arena.server(name)))
+      .toEqual(namesOf(arena.servers('Allocated')));
+    expect(arena.tally()).toEqual({ Allocated: 1, Ready: 2 });
+  });
+});

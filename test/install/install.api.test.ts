@@ -1,0 +1,110 @@
+import { gzipSync } from 'node:zlib';
+import { afterAll, beforeAll, expect, test } from 'vitest';
+import { systemClock } from '../../src/base/clock.js';
+import { UsageError } from '../../src/base/errors.js';
+import { runControllerProcess } from '../../src/controller/index.js';
+import { applyExample, EXAMPLE, installAll, waitUntilServing } from '../../src/install/index.js';
+import { ConfigMap, Deployment, Namespace, Pod, Service } from '../../src/resources/core/index.js';
+import { ANNOTATIONS, CONTROLLER_NAME, Fleet, LABELS, SYSTEM_NAMESPACE } from '../../src/resources/index.js';
+import { type ApiServer, startApiServer } from '../support/api-server.js';
+import { MeddlingApi } from '../support/meddling-api.js';
+
+const clock = systemClock;
+const settings = { nodeImage: 'node:test', portRange: '7000-8000', portRanges: {}, reservedPorts: [] };
+const CONTROLLER = { namespace: SYSTEM_NAMESPACE, name: CONTROLLER_NAME };
+let server: ApiServer;
+let api: MeddlingApi;
+
+beforeAll(async () => {
+  // As kubeadm sets it up. The other tests' API servers route by endpoints.
+  server = await startApiServer({ flags: ['--enable-aggregator-routing=false'] });
+  api = new MeddlingApi(server.connection);
+});
+afterAll(async () => {
+  api.close();
+  await server.close();
+});
+
+/** Installs programs whose code is `release`, and returns the names of what was written. */
+async function install(release: string, changes = {}, level = 9) {
+  const before = api.writes.length;
+  await installAll(
+    api,
+    { ...settings, ...changes },
+    { clock, readBundle: (program) => gzipSync(program + release, { level }) },
+  );
+  return api.writes.slice(before).map(({ path }) => path.split('/').slice(-2).join('/'));
+}
+const bundles = async () =>
+  (await api.list(ConfigMap, { labelSelector: LABELS.bundle })).items.map(({ metadata }) => metadata.name);
+const runProcess = (signal: AbortSignal, install: boolean) =>
+  runControllerProcess({ kubeconfig: server.kubeconfig, install, portRange: '7000-7004', logLevel: 'silent', signal });
+
+test('a plain process refuses to start where nothing is installed', async () => {
+  await expect(runProcess(AbortSignal.abort(), false)).rejects.toMatchObject({ remedy: 'Add --install.' });
+});
+
+test('a plain process installs itself and admits the example, which is then left to its owner', async () => {
+  const stop = new AbortController();
+  const running = runProcess(stop.signal, true);
+  try {
+    await expect.poll(() => api.get(Service, CONTROLLER)).toHaveProperty('spec.type', 'ExternalName');
+    await waitUntilServing(api, { clock });
+    await applyExample(api, settings, { clock });
+    await api.patch(Fleet, EXAMPLE, { merge: { spec: { replicas: 7 } } });
+    await applyExample(api, settings, { clock });
+    const { spec } = await api.get(Fleet, EXAMPLE);
+    expect([spec.replicas, spec.template.spec.template.spec.containers[0]!.image]).toEqual([7, 'node:test']);
+  } finally {
+    stop.abort();
+    await running;
+  }
+});
+
+test('a second install writes nothing, even from a system whose gzip differs', async () => {
+  expect(await install('1')).toContain('deployments/kube-up-controller');
+  expect(await install('1')).toEqual([]);
+  expect(await install('1', {}, 1)).toEqual([]);
+});
+
+test('a plain process will not cut off the controller of the cluster', async () => {
+  await expect(runProcess(AbortSignal.abort(), true)).rejects.toThrow(UsageError);
+});
+
+test('what was deleted or edited is put back, and nothing else is written', async () => {
+  await api.delete(Service, CONTROLLER);
+  await api.patch(Deployment, CONTROLLER, { merge: { spec: { replicas: 0 } } });
+  expect(await install('1')).toEqual(['services/kube-up-controller', 'deployments/kube-up-controller']);
+});
+
+test('a new port range reaches the controller', async () => {
+  expect(await install('1', { portRanges: { voice: '9000-9001' } })).toEqual(['deployments/kube-up-controller']);
+  expect(JSON.stringify(await api.get(Deployment, CONTROLLER))).toContain('9000-9001');
+});
+
+test('an upgrade collects old bundles, but none that a pod mounts or the controller still names', async () => {
+  const oldAgent = (await bundles()).find((name) => name.startsWith('agent-'))!;
+  const spec = {
+    containers: [{ name: 'agent', image: 'node' }],
+    volumes: [{ name: 'bundle', configMap: { name: oldAgent } }],
+  };
+  await api.create(Pod, { metadata: { namespace: SYSTEM_NAMESPACE, name: 'old-agent' }, spec });
+  await install('2');
+  expect(await bundles()).toHaveLength(4);
+  await install('3');
+  expect(await bundles()).toHaveLength(5);
+  expect(await bundles()).toContain(oldAgent);
+});
+
+test('an older release never downgrades, and refuses a change that it would have to drop', async () => {
+  const merge = { metadata: { annotations: { [ANNOTATIONS.version]: '999.0.0' } } };
+  await api.patch(Namespace, { name: SYSTEM_NAMESPACE }, { merge });
+  expect(await install('older')).toEqual([]);
+  await expect(install('older', { portRange: '1-2' })).rejects.toMatchObject({
+    remedy: 'Run the same command with kube-up 999.0.0 or later.',
+  });
+});
+
+test('a controller that does not come up is an error that says where it stands', async () => {
+  await expect(waitUntilServing(api, { clock, withinMs: 1 })).rejects.toThrow('Last seen: its pod is not made yet');
+});
