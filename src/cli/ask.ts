@@ -2,6 +2,7 @@ import { createInterface } from 'node:readline';
 import { UsageError } from '../base/errors.js';
 import type { Question } from '../base/progress.js';
 import type { Display } from './display.js';
+import { isCi } from './views/paint.js';
 
 interface Asking {
   readonly yes: boolean;
@@ -13,7 +14,8 @@ interface Asking {
 export async function ask({ lines, prompt }: Question, { yes, display, signal }: Asking): Promise<boolean> {
   display.say([...lines, '']);
   if (yes) return true;
-  if (!process.stdin.isTTY) {
+  // A job's terminal has nobody at it.
+  if (!process.stdin.isTTY || isCi(process.env)) {
     throw new UsageError('Nothing was changed: there is no terminal to ask on.', {
       remedy: 'Add --yes to go ahead with this plan.',
     });

@@ -14,8 +14,10 @@ export const FLAG_VARIABLES = [
 ].map(variableOf);
 
 const FOOTER = `
-With no command, kube-up runs up. Try it without an AWS account: kube-up up --local --example
-Each flag has a variable, as --port-range has KUBE_UP_PORT_RANGE. Settings also come from .env and kube-up.yaml.
+With no command, kube-up runs up. To try it with no AWS account:
+  kube-up --local --example
+"kube-up up --help" lists the settings, such as --minions and --port-range.
+They also come from variables (KUBE_UP_PORT_RANGE), .env and kube-up.yaml.
 Exit codes: 0 done, 1 failed, 2 bad usage or settings.`;
 
 /** Resolves to the exit code. */

@@ -26,7 +26,7 @@ export function listOf<T>(item: z.ZodType<T>, least = 0): z.ZodType<T[]> {
     .array(item, 'expected a list')
     .min(least, 'expected at least one entry')
     .max(LIMITS.listLength, `expected at most ${LIMITS.listLength} entries`);
-  return fromText(splitAtCommas, list);
+  return fromText(splitAtCommas, list.meta({ type: ['array', 'string'] }));
 }
 
 export function mapOf(
@@ -96,17 +96,19 @@ export const taint = fromText(
     const [, key, value, effect] = /^([^=:]+)(?:=([^:]*))?:(\w+)$/.exec(text) ?? [];
     return key ? { key, effect, ...(value ? { value } : {}) } : text;
   },
-  z.strictObject(
-    {
-      key: labelKey,
-      value: labelValue.optional(),
-      effect: z.enum(
-        ['NoSchedule', 'PreferNoSchedule', 'NoExecute'],
-        'expected NoSchedule, PreferNoSchedule or NoExecute',
-      ),
-    },
-    'expected a taint, such as pool=ranked:NoSchedule',
-  ),
+  z
+    .strictObject(
+      {
+        key: labelKey,
+        value: labelValue.optional(),
+        effect: z.enum(
+          ['NoSchedule', 'PreferNoSchedule', 'NoExecute'],
+          'expected NoSchedule, PreferNoSchedule or NoExecute',
+        ),
+      },
+      'expected a taint, such as pool=ranked:NoSchedule',
+    )
+    .meta({ type: ['object', 'string'] }),
 );
 
 const plainText = (least: number, most: number): z.ZodString =>
@@ -119,10 +121,12 @@ const plainText = (least: number, most: number): z.ZodString =>
 
 // Tags also go on SSM parameters, whose rule is stricter than EC2's.
 const tagText = (least: number, most: number): z.ZodString =>
-  plainText(least, most).refine(
-    (text) => /^[\p{L}\p{Zs}\p{N}_.:/=+@-]*$/u.test(text),
-    'expected only letters, digits, spaces and _ . : / = + - @, as AWS requires',
-  );
+  plainText(least, most)
+    .normalize()
+    .refine(
+      (text) => /^[\p{L}\p{Zs}\p{N}_.:/=+@-]*$/u.test(text),
+      'expected only letters, digits, spaces and _ . : / = + - @, as AWS requires',
+    );
 
 export const tagKey = tagText(1, 128).refine(
   (key) => !/^(aws:|kube-up\.dev\/|kubernetes\.io\/cluster\/)/i.test(key) && key !== 'Name',

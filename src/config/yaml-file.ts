@@ -27,6 +27,7 @@ const DIALECTS: Readonly<Record<Dialect, yaml.DocumentOptions & yaml.SchemaOptio
 
 // What a web page or a word processor leaves in pasted text.
 const STRAY_CHARACTER = /^[\u00a0\u200b\u2018\u201c]|[\u00a0\u200b]$|:\u00a0/;
+const STRAY: [string, string] = ['this holds a curly quote or an invisible space.', 'Type the line again.'];
 
 /** Every document that is not empty. JSON is read too. Whatever could be read in two ways is refused. */
 export function parseYaml(text: string, file: string, dialect: Dialect): YamlDocument[] {
@@ -38,12 +39,17 @@ export function parseYaml(text: string, file: string, dialect: Dialect): YamlDoc
 
   return [...composer.compose(shallowTokens(text, lines, fault))].flatMap((document) => {
     const [error] = [...document.errors, ...document.warnings.filter(({ code }) => code === 'TAG_RESOLVE_FAILED')];
-    if (error?.code === 'TAB_AS_INDENT') throw fault(error.pos[0], 'a tab indents this line.', 'Indent with spaces.');
-    if (error) throw fault(error.pos[0], `${error.message}.`);
+    if (error) throw fault(error.pos[0], ...explain(error, text.split('\n')[lineAt(error.pos[0]) - 1] ?? ''));
     inspect(document, fault);
     const value = valueOf(document, fault);
     return value === null ? [] : [{ value, lineOf: (path) => lineAt(offsetOf(document, path)) }];
   });
+}
+
+function explain({ code, message }: yaml.YAMLError, line: string): [cause: string, remedy?: string] {
+  if (code === 'TAB_AS_INDENT') return ['a tab indents this line.', 'Indent with spaces.'];
+  if (line.startsWith('```')) return ['this is a Markdown fence.', 'Delete the line.'];
+  return STRAY_CHARACTER.test(line) ? STRAY : [`${message}.`];
 }
 
 /** Stops at the nesting limit, before anything recursive sees the text. */
@@ -83,7 +89,7 @@ function inspect(document: yaml.Document, fault: Fault): void {
       const { source = '', value } = scalar;
       if (scalar.type !== 'PLAIN') return;
       if (STRAY_CHARACTER.test(source)) {
-        throw fault(startOf(scalar), 'this holds a curly quote or an invisible space.', 'Type the line again.');
+        throw fault(startOf(scalar), ...STRAY);
       }
       // YAML 1.1 would read the key `on` as true, and the value `.` as a number.
       if ((place === 'key' && source !== '<<') || Number.isNaN(value)) scalar.value = source;

@@ -21,18 +21,20 @@ export async function up(context: Context, request: Request): Promise<UpReport> 
   }
   const cloud = existing && !context.settings.local ? existing : await openLocalCloud(context, request, !existing);
   const report = await provision.up({ ...cloud, dryRun });
-  const showsExample = context.settings.example && report.apiServer && !dryRun;
+  const showsExample =
+    context.settings.example && !dryRun && report.nodes.some(({ role, ready }) => role === 'minion' && ready);
   const example = showsExample ? await usingCluster(cloud, ({ client }) => exampleServers(client, context)) : [];
   return { ...report, example };
 }
 
 /** A new cloud is asked about first, so that a no leaves nothing running. That answer then covers its cluster too. */
 async function openLocalCloud(context: Context, { machines, internet }: Request, isNew: boolean): Promise<Cloud> {
+  const options = { machines, internet, upstream: context.settings.endpoint };
   if (isNew) {
     const lines = provision.describePlan(localPlace(context), newLocalPlan(context));
+    await local.prepare(context, options);
     if (!(await context.confirm({ lines, prompt: 'Create it?' }))) throw new KubeUpError('Nothing was changed.');
   }
-  const upstream = context.settings.endpoint;
-  const cloud = localCloud(context, await local.startCloud(nameOf(context), context, { machines, internet, upstream }));
+  const cloud = localCloud(context, await local.startCloud(nameOf(context), context, options));
   return isNew ? { ...cloud, confirm: () => Promise.resolve(true) } : cloud;
 }

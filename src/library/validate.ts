@@ -26,7 +26,7 @@ export async function validateFiles(paths: readonly string[], flagVariables: rea
 }
 
 function settingsIn({ name, text }: TextFile, flagVariables: readonly string[]): GivenSettings | undefined {
-  if (/^\.env(\.|$)|\.env$/.test(basename(name))) return settingsInEnvFile(text, name, flagVariables);
+  if (/^\.env(\.|$)|\.env$/i.test(basename(name))) return settingsInEnvFile(text, name, flagVariables);
   const isManifest = /\b(apiVersion|kind|metadata)["']?\s*:/.test(text) || text.trim() === '';
   return isManifest && !SETTINGS_FILES.includes(basename(name)) ? undefined : parseSettingsFile(text, name);
 }

@@ -67,6 +67,12 @@ test.each([
   { fault: 'a mistyped field', text: FLEET.replace('replicas', 'replica'), at: '6: spec.replica is not a known' },
   { fault: 'too many replicas', text: FLEET.replace('2', '100001'), at: '6: spec.replicas must be at most 100000' },
   { fault: 'a name against RFC 1123', text: FLEET.replace('arena', 'Arena_1'), at: '4: metadata.name must be' },
+  { fault: 'a bad name of another kind', text: head('Ünï'), at: '3: metadata.name must be' },
+  {
+    fault: 'a no-break space',
+    text: FLEET.replace('kind: ', 'kind:\u00a0'),
+    at: '2: this holds a curly quote or an invisible',
+  },
   { fault: 'a second document', text: `${FLEET}---\nkind: Pod\n`, at: '17: apiVersion is required' },
   { fault: 'a tab', text: FLEET.replace('  replicas', '\treplicas'), at: '6: a tab indents' },
   { fault: 'a repeated key', text: `${FLEET}${FLEET}`, at: '16: the key apiVersion is repeated' },

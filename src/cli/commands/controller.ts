@@ -20,9 +20,7 @@ export const controller: Command = {
   async run({ flags, settings, signal }) {
     const kubeconfig = flags.text('kubeconfig');
     if (!kubeconfig) throw new UsageError('The controller needs --kubeconfig.');
-    const { resolveSettings } = await import('../../config/index.js');
     const { portRange, portRanges, reservedPorts } = settings;
-    resolveSettings({ portRange, portRanges, reservedPorts });
     const port = (key: string): number | undefined => flags.number(key, 0, 65_535);
     const options = {
       kubeconfig,

@@ -1,12 +1,18 @@
 import { UsageError } from '../../base/errors.js';
-import { ANY_NAMESPACE, type Command, EXIT, FILES } from '../command.js';
+import { ANY_NAMESPACE, type Command, DRY_RUN, EXIT, FILES } from '../command.js';
+import { DRY_RUN_NOTE } from '../views/cluster.js';
 import { shortName } from '../views/games.js';
 
 export const remove: Command = {
   name: 'delete',
   operands: '[name...]',
   summary: 'delete fleets and game servers by name, or whatever manifests describe',
-  flags: { file: FILES, namespace: ANY_NAMESPACE, force: { about: 'delete a fleet although it has matches' } },
+  flags: {
+    file: FILES,
+    namespace: ANY_NAMESPACE,
+    force: { about: 'delete a fleet although it has matches' },
+    dryRun: DRY_RUN,
+  },
   async run(session, names) {
     const { flags, confirm, signal } = session;
     const paths = flags.list('file');
@@ -14,19 +20,19 @@ export const remove: Command = {
       throw new UsageError('Name what to delete, or give its manifest with -f, but not both.');
     }
     const scope = { namespace: flags.text('namespace'), signal };
+    const [force, dryRun] = [flags.isOn('force'), flags.isOn('dryRun')];
     const library = await import('../../library/index.js');
     const manifests = paths && library.parseManifests(await library.readInputs(paths));
     await library.withCluster(session, async ({ client }) => {
       const found = await (manifests
         ? library.findDescribed(client, manifests, scope)
         : library.findNamed(client, names, scope));
-      await library.deleteObjects(client, found, { force: flags.isOn('force'), confirm, signal });
+      if (!dryRun) await library.deleteObjects(client, found, { force, confirm, signal });
       const objects = found.map(({ kind, name, namespace }) => ({ kind: kind.kind, name, namespace }));
-      session.print({ objects }, () =>
-        objects.length > 0
-          ? objects.map((one) => `${one.kind} ${shortName(one)} deleted`)
-          : ['The cluster has none of these objects.'],
-      );
+      session.print({ objects, dryRun }, () => {
+        if (objects.length === 0) return ['The cluster has none of these objects.'];
+        return [...objects.map((one) => `${one.kind} ${shortName(one)} deleted`), ...(dryRun ? [DRY_RUN_NOTE] : [])];
+      });
     });
     return EXIT.done;
   },

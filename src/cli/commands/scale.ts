@@ -1,5 +1,6 @@
-import { ANY_NAMESPACE, type Command, EXIT, WAIT_FLAGS } from '../command.js';
+import { ANY_NAMESPACE, type Command, DRY_RUN, EXIT, WAIT_FLAGS } from '../command.js';
 import { wholeNumber } from '../flags.js';
+import { DRY_RUN_NOTE } from '../views/cluster.js';
 import { shortName } from '../views/games.js';
 import { waitMs } from '../waiting.js';
 
@@ -7,21 +8,23 @@ export const scale: Command = {
   name: 'scale',
   operands: '<fleet> <size>',
   summary: 'set how many servers a fleet has; no match is ended',
-  flags: { namespace: ANY_NAMESPACE, ...WAIT_FLAGS },
+  flags: { namespace: ANY_NAMESPACE, ...WAIT_FLAGS, dryRun: DRY_RUN },
   async run(session, [typed = '', written = '']) {
     const { flags, progress, signal } = session;
     const { Fleet, MAX_REPLICAS } = await import('../../resources/index.js');
-    const [size, withinMs] = [wholeNumber(written, 'size', 0, MAX_REPLICAS), waitMs(flags)];
+    const size = wholeNumber(written, 'size', 0, MAX_REPLICAS);
+    const [withinMs, dryRun] = [waitMs(flags), flags.isOn('dryRun')];
     const library = await import('../../library/index.js');
     await library.withCluster(session, async ({ client }) => {
       const fleet = await library.findFleet(client, typed, { namespace: flags.text('namespace'), signal });
-      await library.scaleFleet(client, fleet, size, progress);
+      if (!dryRun) await library.scaleFleet(client, fleet, size, progress);
       const { name, namespace } = fleet.metadata;
       const before = fleet.spec.replicas;
-      session.print({ name, namespace, size, before }, () => [
+      session.print({ name, namespace, size, before, dryRun }, () => [
         `Fleet ${shortName(fleet.metadata)} scaled from ${before} to ${size}`,
+        ...(dryRun ? [DRY_RUN_NOTE] : []),
       ]);
-      if (withinMs === undefined) return;
+      if (withinMs === undefined || dryRun) return;
       await library.waitForRollouts(client, [{ kind: Fleet, name, namespace }], { withinMs, progress, signal });
     });
     return EXIT.done;

@@ -10,9 +10,11 @@ export interface Screen extends NodeJS.WritableStream {
 
 const isTerminal = (screen: Screen, env: NodeJS.ProcessEnv): boolean => Boolean(screen.isTTY) && env.TERM !== 'dumb';
 
+export const isCi = ({ CI }: NodeJS.ProcessEnv): boolean => Boolean(CI) && CI !== 'false';
+
 /** Whether lines may be drawn again. Some CI services give a terminal, but keep every redraw in their log. */
 export const isLive = (screen: Screen, env: NodeJS.ProcessEnv): boolean =>
-  isTerminal(screen, env) && Boolean(screen.columns) && (!env.CI || env.CI === 'false');
+  isTerminal(screen, env) && Boolean(screen.columns) && !isCi(env);
 
 export function paintFor(screen: Screen, env: NodeJS.ProcessEnv): Paint {
   const coloured = isTerminal(screen, env) && !env.NO_COLOR;

@@ -10,6 +10,7 @@ import {
   GameServerAllocation,
   type FieldPath,
   formatProblem,
+  isDnsName,
   labelsAndAnnotations,
   type Problem,
   resourceFor,
@@ -28,21 +29,22 @@ interface Entry {
   readonly placeOf: Manifest['placeOf'];
 }
 
-const envelope = z.looseObject({
-  apiVersion: z.string().regex(/^([a-z0-9][-a-z0-9.]*\/)?[a-z0-9]+$/, 'must be such as v1 or agones.dev/v1'),
-  kind: z.string().min(1),
-  metadata: z
-    .looseObject({
-      ...labelsAndAnnotations.shape,
-      // Each kind has its own rule, which the API server knows. No kind allows these.
-      name: z
-        .string()
-        .regex(/^(?!\.\.?$)[^/%\s]{1,253}$/, 'must be up to 253 characters, with no space, / or %')
-        .optional(),
-      namespace: z.string().optional(),
-    })
-    .refine(({ name, generateName }) => name ?? generateName, { path: ['name'], message: 'is required' }),
-});
+// Their names may hold colons and capitals, as system:auth-delegator does.
+const FREELY_NAMED = /^(rbac\.authorization|certificates)\.k8s\.io\//;
+
+const envelope = z
+  .looseObject({
+    apiVersion: z.string().regex(/^([a-z0-9][-a-z0-9.]*\/)?[a-z0-9]+$/, 'must be such as v1 or agones.dev/v1'),
+    kind: z.string().regex(/^[A-Z][A-Za-z0-9]*$/, 'must be such as Fleet or ConfigMap'),
+    metadata: z
+      .looseObject({ ...labelsAndAnnotations.shape, name: z.string().optional(), namespace: z.string().optional() })
+      .refine(({ name, generateName }) => name || generateName, { path: ['name'], message: 'is required' }),
+  })
+  .refine(
+    ({ apiVersion, metadata: { name } }) =>
+      !name || isDnsName(name) || (FREELY_NAMED.test(apiVersion) && /^\w[^/%]*$/.test(name)),
+    { path: ['metadata', 'name'], message: 'must be up to 253 lower-case letters, digits, "-" and "." (RFC 1123)' },
+  );
 
 /** `Fleet example`, for people. */
 export const titleOf = ({ kind, metadata }: Manifest['object']): string =>
