@@ -122,8 +122,7 @@ export class Machine {
       this.spec.instanceId,
     ];
     // systemd writes to its console only if that is a terminal, and runc gives it one only from a terminal.
-    // The outer one must not turn line ends a second time.
-    const command = `stty -opost && exec ${runc.map(shellQuote).join(' ')}`;
+    const command = `exec ${runc.map(shellQuote).join(' ')}`;
     const child = spawn('script', ['--quiet', '--return', '--command', command, '/dev/null'], {
       cwd: this.#folder,
       // Not the daemon's own: runc acts on variables of systemd's, such as NOTIFY_SOCKET.
@@ -132,7 +131,9 @@ export class Machine {
     await once(child, 'spawn');
     for (const stream of [child.stdout, child.stderr]) {
       stream.setEncoding('utf8').on('data', (text: string) => {
-        this.console = (this.console + text).slice(-CONSOLE_CHARACTERS);
+        // Each of the two terminals adds a carriage return.
+        const lines = text.replaceAll('\r', '').replaceAll('\n', '\r\n');
+        this.console = (this.console + lines).slice(-CONSOLE_CHARACTERS);
       });
     }
     const boot: Boot = { hasEnded: false };
