@@ -28,11 +28,9 @@ export class MeddlingApi extends KubeClient {
   }
 
   /** The writes to one namespace, events included. */
-  writesIn(namespace: string, method?: string, plural?: string) {
-    const inside = this.writes.filter(({ path }) =>
-      `${path}/`.includes(`/namespaces/${namespace}/${plural ? `${plural}/` : ''}`),
-    );
-    return inside.filter((write) => !method || write.method === method);
+  writesIn(namespace: string, method?: string, plural = '') {
+    const inside = new RegExp(`/namespaces/${namespace}/${plural}\\b`);
+    return this.writes.filter((write) => inside.test(write.path) && (!method || write.method === method));
   }
 
   override text(raw: RawRequest) {
