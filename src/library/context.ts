@@ -26,8 +26,12 @@ export const nameOf = ({ settings }: Context): string => targetOf(settings).name
 /** AWS, or the emulator that `endpoint` names. */
 export const remoteCloud = ({ env, ...context }: Context): Cloud => ({ ...context, folders: foldersFrom(env) });
 
-export function localCloud(context: Context, { endpoint, credentials }: local.LocalCloud): Cloud {
-  const { profile, region = LOCAL_REGION, ...settings } = context.settings;
+/** A local cloud keeps the region that it was started with, whatever this shell's AWS_REGION is. */
+export function localCloud(
+  context: Context,
+  { endpoint, credentials, region = LOCAL_REGION }: local.LocalCloud,
+): Cloud {
+  const { profile, ...settings } = context.settings;
   return remoteCloud({ ...context, credentials, settings: { ...settings, region, endpoint } });
 }
 

@@ -29,7 +29,8 @@ export async function up(context: Context, request: Request): Promise<UpReport> 
 
 /** A new cloud is asked about first, so that a no leaves nothing running. That answer then covers its cluster too. */
 async function openLocalCloud(context: Context, { machines, internet }: Request, isNew: boolean): Promise<Cloud> {
-  const options = { machines, internet, upstream: context.settings.endpoint };
+  const { endpoint: upstream, region } = context.settings;
+  const options = { machines, internet, upstream, region };
   if (isNew) {
     const lines = provision.describePlan(localPlace(context), newLocalPlan(context));
     await local.prepare(context, options);
