@@ -8,6 +8,8 @@ interface Timer {
 }
 
 const LONGEST_SKIP_MS = 500;
+// A request that has just been made takes a turn or two of the event loop to reach its socket.
+const QUIET_TURNS = 3;
 const REQUESTS = 'http.client.request.start';
 
 /**
@@ -16,16 +18,16 @@ const REQUESTS = 'http.client.request.start';
  */
 export class SkippingClock implements Clock {
   private readonly timers = new Set<Timer>();
-  private readonly ticker = setInterval(() => this.tick(), 1);
   private time = Date.now();
   private inFlight = 0;
-  private quietTicks = 0;
+  private nextTick?: NodeJS.Timeout;
+  private stopped = false;
 
   private readonly onRequest = (message: unknown) => {
     this.inFlight++;
     (message as { request: ClientRequest }).request.once('close', () => {
       this.inFlight--;
-      this.quietTicks = 0;
+      this.tickIn(QUIET_TURNS);
     });
   };
 
@@ -40,23 +42,28 @@ export class SkippingClock implements Clock {
   after(ms: number, action: () => void) {
     const timer = { at: this.time + Math.max(0, ms), action };
     this.timers.add(timer);
+    this.tickIn(QUIET_TURNS);
     return () => void this.timers.delete(timer);
   }
 
   stop() {
-    clearInterval(this.ticker);
+    this.stopped = true;
+    clearTimeout(this.nextTick);
     unsubscribe(REQUESTS, this.onRequest);
   }
 
+  private tickIn(turns: number) {
+    clearTimeout(this.nextTick);
+    if (this.stopped || this.inFlight > 0 || this.timers.size === 0) return;
+    this.nextTick = setTimeout(() => (turns > 1 ? this.tickIn(turns - 1) : this.tick()), 1);
+  }
+
   private tick() {
-    // A request that has just been made takes a turn or two of the event loop to reach its socket.
-    if (this.inFlight > 0 || this.timers.size === 0 || ++this.quietTicks < 3) return;
+    if (this.inFlight > 0 || this.timers.size === 0) return;
     const next = Math.min(...[...this.timers].map(({ at }) => at));
     this.time = Math.max(this.time, Math.min(Math.ceil(next), this.time + LONGEST_SKIP_MS));
-    for (const timer of [...this.timers]) {
-      if (timer.at > this.time || !this.timers.delete(timer)) continue;
-      this.quietTicks = 0;
-      timer.action();
-    }
+    const due = [...this.timers].filter(({ at }) => at <= this.time);
+    for (const timer of due) if (this.timers.delete(timer)) timer.action();
+    this.tickIn(due.length > 0 ? QUIET_TURNS : 1);
   }
 }

@@ -1,3 +1,4 @@
+import { randomUUID } from 'node:crypto';
 import { once, setMaxListeners } from 'node:events';
 import { createServer, type IncomingMessage } from 'node:http';
 import type { AddressInfo } from 'node:net';
@@ -96,7 +97,8 @@ export async function startFront(options: FrontOptions): Promise<Front> {
     answer(request).then(
       (reply) => {
         if (!reply) return void response.destroy();
-        const headers = { 'content-type': reply.contentType, date: new Date(clock.now()).toUTCString() };
+        const date = new Date(clock.now()).toUTCString();
+        const headers = { 'content-type': reply.contentType, date, 'x-amzn-requestid': randomUUID() };
         response.writeHead(reply.status, headers).end(reply.body);
       },
       () => response.destroy(),

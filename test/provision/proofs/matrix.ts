@@ -1,0 +1,109 @@
+import fc from 'fast-check';
+import { expect } from 'vitest';
+import { SECOND } from '../../../src/base/clock.js';
+import type { CallRecord } from '../../../src/local/front/index.js';
+import type { TestCloud } from '../../support/cloud.js';
+import { Operator } from '../../support/operator.js';
+import { inspector, operatorNamed } from './people.js';
+import { shapeOf } from './shape.js';
+
+export interface Scenario {
+  readonly command: string;
+  /** The size of the cluster beforehand, if there is one. */
+  readonly minions?: number;
+  readonly run: (operator: Operator, signal?: AbortSignal) => Promise<unknown>;
+}
+
+export type Mishap = 'killed, then run again' | 'killed, then down' | 'its reply lost';
+
+/** One changing call of a command: the n-th with this action and this text. */
+export interface Point {
+  readonly action: string;
+  readonly mentions?: string;
+  readonly skip: number;
+}
+
+const VICTIM = 'victim';
+const LOCK_HELD = '"released":false';
+
+/** SSM's writes are told apart by what they write, since the lock's renewals fall between them at varying places. */
+function subjectOf({ action, params }: CallRecord) {
+  if (action !== 'PutParameter') return undefined;
+  return /"released":\w+/.exec(String(params.Value))?.[0] ?? /\/\w+$/.exec(String(params.Name))?.[0];
+}
+
+function pointsIn(calls: readonly CallRecord[]): Point[] {
+  const points: Point[] = [];
+  for (const call of calls.filter(({ changing, outcome }) => changing && outcome === 'ok')) {
+    const [action, mentions] = [call.action, subjectOf(call)];
+    const skip = points.filter((point) => point.action === action && point.mentions === mentions).length;
+    // Taking the lock, and one renewal of it, stand for all the renewals.
+    if (mentions !== LOCK_HELD || skip < 2) points.push({ action, mentions, skip });
+  }
+  const key = ({ action, mentions, skip }: Point) => `${action} ${mentions} ${skip}`;
+  return points.sort((a, b) => key(a).localeCompare(key(b)));
+}
+
+/** All the points when KUBE_UP_TEST_MATRIX is `all`; else a sample, seeded by that variable's number. */
+export function chosen(points: readonly Point[], size: number, salt: number): readonly Point[] {
+  const wanted = process.env.KUBE_UP_TEST_MATRIX ?? '1';
+  if (wanted === 'all') return points;
+  const sample = fc.shuffledSubarray([...points], { minLength: size, maxLength: size });
+  return fc.sample(sample, { seed: Number(wanted) * 100 + salt, numRuns: 1, unbiased: true })[0]!;
+}
+
+async function endState(cloud: TestCloud) {
+  // A terminated instance's interface takes a moment to go.
+  await cloud.pass(5000);
+  const { Reservations = [] } = await cloud.ec2.describeInstances();
+  const everLaunched = Reservations.flatMap(({ Instances = [] }) => Instances).length;
+  return { ...shapeOf(await cloud.snapshot()), everLaunched };
+}
+
+async function prepare(cloud: TestCloud, { minions }: Scenario, onCall?: (call: CallRecord) => void) {
+  await cloud.reset({ onCall });
+  const empty = await cloud.snapshot();
+  if (minions !== undefined) await inspector(cloud).up({ minions });
+  return empty;
+}
+
+/** The command with nothing in its way: its changing calls, and where it ends. */
+export async function undisturbed(cloud: TestCloud, scenario: Scenario) {
+  await prepare(cloud, scenario);
+  await scenario.run(operatorNamed(VICTIM, cloud));
+  const points = pointsIn(cloud.calls.filter(({ accessKeyId }) => accessKeyId === VICTIM));
+  return { points, end: await endState(cloud) };
+}
+
+type Baseline = Awaited<ReturnType<typeof undisturbed>>;
+
+/** The call at the point acts, and its reply never arrives. A killed command also makes no call after it. */
+export async function disturb(cloud: TestCloud, scenario: Scenario, mishap: Mishap, point: Point, { end }: Baseline) {
+  const death = new AbortController();
+  const empty = await prepare(cloud, scenario, ({ outcome }) => {
+    if (outcome !== 'dropped' || mishap === 'its reply lost') return;
+    cloud.inject({ kind: 'error', code: 'Killed', accessKeyId: VICTIM });
+    death.abort();
+  });
+  cloud.inject({ kind: 'drop-reply', accessKeyId: VICTIM, times: 1, ...point });
+  await scenario.run(operatorNamed(VICTIM, cloud), death.signal).catch((error: unknown) => {
+    if (!death.signal.aborted) throw error;
+  });
+  // A quick run may end before it has to renew its lock.
+  if (point.mentions !== LOCK_HELD || point.skip === 0) {
+    expect(cloud.calls.map(({ outcome }) => outcome)).toContain('dropped');
+  }
+
+  // The next command would spend this time polling, for the lock and for searches to catch up. After a launch,
+  // where a twin costs most, it is made to.
+  if (death.signal.aborted && point.action !== 'RunInstances') await cloud.pass(45 * SECOND);
+  const next = new Operator(cloud);
+  if (mishap === 'killed, then down') await next.down();
+  if (mishap === 'killed, then run again') await scenario.run(next);
+  if (mishap === 'killed, then down' || scenario.command === 'down') {
+    expect(await cloud.snapshot()).toEqual(empty);
+  } else {
+    expect(await endState(cloud)).toEqual(end);
+    expect((await inspector(cloud).status()).problems).toEqual([]);
+  }
+}

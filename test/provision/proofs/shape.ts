@@ -1,0 +1,38 @@
+import type { Tag } from '@aws-sdk/client-ec2';
+import type { Snapshot } from '../../support/cloud-snapshot.js';
+
+const nameIn = (tags: Tag[] = []) => tags.find(({ Key }) => Key === 'Name')?.Value ?? 'untagged';
+
+/** An account with its ids and addresses left out, so that two ways to the same end can be compared. */
+export function shapeOf(account: Snapshot) {
+  const roleOf = (id?: string) => nameIn(account.instances.find(({ InstanceId }) => InstanceId === id)?.Tags);
+  const shape = {
+    vpcs: account.vpcs.map((vpc) => `${nameIn(vpc.Tags)} ${vpc.CidrBlock}`),
+    subnets: account.subnets.map((subnet) => `${nameIn(subnet.Tags)} ${subnet.CidrBlock}`),
+    gateways: account.gateways.map((gateway) => `${nameIn(gateway.Tags)} attached ${gateway.Attachments?.length}`),
+    routeTables: account.routeTables.map((table) => `${nameIn(table.Tags)} used by ${table.Associations?.length}`),
+    routes: account.routeTables.flatMap(({ Routes = [] }) =>
+      Routes.map((route) => `${route.State} ${route.GatewayId?.split('-')[0] ?? roleOf(route.InstanceId)}`),
+    ),
+    groups: account.groups.map((group) => `${nameIn(group.Tags)} ${group.GroupName}`),
+    rules: account.groups.flatMap(({ GroupName, IpPermissions = [] }) =>
+      IpPermissions.flatMap(({ IpProtocol, FromPort, ToPort, IpRanges = [], UserIdGroupPairs = [] }) =>
+        [...IpRanges.map(({ CidrIp }) => CidrIp), ...UserIdGroupPairs.map(() => 'a group')].map(
+          (source) => `${GroupName} ${IpProtocol} ${FromPort}-${ToPort} from ${source}`,
+        ),
+      ),
+    ),
+    interfaces: account.interfaces.map((each) => `${nameIn(each.TagSet)} ${each.Status}`),
+    addresses: account.addresses.map((address) => `${nameIn(address.Tags)} on ${roleOf(address.InstanceId)}`),
+    volumes: account.volumes.map((volume) => `${nameIn(volume.Tags)} ${volume.State}`),
+    instances: account.instances.map(
+      (each) => `${nameIn(each.Tags)} ${each.State?.Name} check ${each.SourceDestCheck}`,
+    ),
+    // A lock that was not released runs out by itself, and the next holder deletes it.
+    parameters: account.parameters.flatMap(({ Name = '' }) =>
+      Name.includes('/lock/') ? [] : Name.split('/').slice(-1),
+    ),
+  };
+  for (const lines of Object.values(shape)) lines.sort();
+  return shape;
+}
