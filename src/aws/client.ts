@@ -91,6 +91,22 @@ export class Aws {
     return items;
   }
 
+  /** For what is only good to know: nothing, if `work` fails or takes too long. */
+  async briefly<T>(withinMs: number, work: (aws: Aws) => Promise<T>): Promise<T | undefined> {
+    const over = new AbortController();
+    const cancel = this.clock.after(withinMs, () => over.abort());
+    const { signal } = this.manner;
+    try {
+      return await work(this.with({ signal: signal ? AbortSignal.any([signal, over.signal]) : over.signal }));
+    } catch {
+      signal?.throwIfAborted();
+      return undefined;
+    } finally {
+      cancel();
+      over.abort();
+    }
+  }
+
   retry<T>(patienceWith: (error: unknown) => number, work: () => Promise<T>): Promise<T> {
     const { signal, patienceMs = Infinity } = this.manner;
     const capped = (error: unknown): number => Math.min(patienceMs, patienceWith(error));

@@ -60,8 +60,8 @@ function explain(action: Action, code: string, status: number | undefined, said:
     return {
       message: `Found no usable AWS credentials. ${said}`,
       remedy:
-        'For AWS, set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or name a profile with --profile (after ' +
-        '`aws sso login`, if it uses SSO). To run a cluster on this machine with no account, add --local.',
+        'For AWS, run `aws configure` or `aws sso login`, or set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY. ' +
+        'For a cluster on this machine, with no account, run `kube-up up --local`.',
     };
   }
   if (BAD_CREDENTIALS.includes(code)) {
@@ -132,6 +132,12 @@ export function isUncertain(error: unknown): boolean {
   }
   return error.status === undefined || error.status >= 500;
 }
+
+/** AWS looked at the request and turned it down, so no earlier attempt at it can have worked either. */
+export const isRefusal = (error: unknown): boolean =>
+  error instanceof AwsError &&
+  !isUncertain(error) &&
+  !hasCode(error, ...THROTTLED, ...BAD_CREDENTIALS, ...NO_CREDENTIALS);
 
 /** The call's result, or nothing if it fails in a way that is as good as success. */
 export async function unless<T>(isFine: (error: unknown) => boolean, call: Promise<T>): Promise<T | undefined> {

@@ -9,7 +9,7 @@ export type InstanceState = 'pending' | 'running' | 'stopping' | 'stopped' | 'sh
 export interface Instance extends Resource {
   readonly state: InstanceState;
   /** Why it stopped or terminated. */
-  readonly stateReason: string | undefined;
+  readonly stateReason: string;
   readonly type: string;
   readonly spot: boolean;
   readonly vpcId: string | undefined;
@@ -34,7 +34,7 @@ export const toInstance = (instance: ec2.Instance): Instance => ({
   id: required(instance.InstanceId, 'instance id'),
   tags: tagsFrom(instance.Tags),
   state: instance.State?.Name ?? 'pending',
-  stateReason: instance.StateReason?.Message || undefined,
+  stateReason: instance.StateReason?.Message || 'EC2 gives no reason',
   type: instance.InstanceType ?? '',
   spot: instance.InstanceLifecycle === 'spot',
   vpcId: instance.VpcId,

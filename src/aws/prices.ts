@@ -2,7 +2,7 @@
 import * as z from 'zod';
 import type { Aws } from './client.js';
 
-const HOURS_PER_MONTH = 730;
+export const HOURS_PER_MONTH = 730;
 
 /** Each public IPv4 address costs the same in every region. */
 export const PUBLIC_ADDRESS_PRICE = 0.005;

@@ -4,6 +4,8 @@ import { createOnce } from './create-once.js';
 import { hasCode, isMissing, required, unless } from './errors.js';
 import { filtersOf, type Resource, type Search, searchFor, tagged, type Tags, tagsFrom } from './tags.js';
 
+export const EVERYWHERE = '0.0.0.0/0';
+
 export interface Route {
   /** Absent for IPv6 ranges and prefix lists. */
   readonly destination: string | undefined;

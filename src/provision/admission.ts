@@ -9,7 +9,8 @@ import { deleteNode, hasAgent, joinNodes, type Straggler } from './cluster/joini
 import type { WiredMachine } from './cluster/node-setup.js';
 import type { Context } from './graph/step.js';
 import { CasualtyError, terminate } from './removal.js';
-import { BOOT_MS, CONSOLE_LINES, onCluster, RETURN_MS, waitingOf } from './steps/kubernetes-api.js';
+import { shortagesOf } from './sizes.js';
+import { BOOT_MS, CONSOLE_LINES, onCluster, patienceWith, RETURN_MS, waitingOf } from './steps/kubernetes-api.js';
 
 // Between two turns we ask EC2 whether those that are late have died or given up.
 const TURN_MS = 10 * SECOND;
@@ -23,8 +24,12 @@ interface Site {
 export async function admitMinions(context: Context, site: Site, machines: readonly WiredMachine[]): Promise<void> {
   const { clock } = context;
   const start = clock.now();
-  const deadlines = new Map(machines.map(({ id }) => [id, start + patienceWith(context, id)]));
-  let awaited = machines.filter(({ id }) => context.waitsForAll || !hasServed(context, id));
+  // A new agent needs its image, however old its machine is.
+  const deadlines = new Map(
+    machines.map(({ id }) => [id, start + (context.needsDeploy ? BOOT_MS : patienceWith(context, id))]),
+  );
+  const bystanders = context.waitsForAll ? new Set() : bystandersOf(context);
+  let awaited = machines.filter(({ id }) => !bystanders.has(id));
   let lastAnswer = start;
   for (let turn = 0; awaited.length > 0; turn++) {
     const late = await joinNodes(site.api, awaited, { ...waitingOf(context, TURN_MS), needsAgent: true }).catch(
@@ -42,17 +47,15 @@ export async function admitMinions(context: Context, site: Site, machines: reado
   }
 }
 
-function hasServed({ cluster, inventory }: Context, id: string): boolean {
-  const node = cluster?.nodes.get(id);
-  const wasRunning = inventory.instances.some((known) => known.id === id && known.state === 'running');
-  return wasRunning && node !== undefined && hasAgent(node) && !node.spec?.unschedulable;
-}
-
-/** One that has been running for longer than a boot takes has had its time. */
-function patienceWith({ inventory, clock, needsDeploy }: Context, id: string): number {
-  const known = inventory.instances.find((instance) => instance.id === id);
-  const isOld = known?.state === 'running' && clock.now() - known.launchedAt > BOOT_MS;
-  return isOld && !needsDeploy ? RETURN_MS : BOOT_MS;
+/** Those that were admitted before, and that this command neither starts nor takes back. */
+function bystandersOf(context: Context): Set<string> {
+  const takenBack = shortagesOf(context, context.settings).flatMap(({ takeBack }) => takeBack);
+  const admitted = context.inventory.instances.filter((instance) => {
+    const node = context.cluster?.nodes.get(instance.id);
+    const isInPlace = node && (hasAgent(node) || node.spec?.unschedulable);
+    return isInPlace && instance.state === 'running' && !takenBack.includes(instance);
+  });
+  return new Set(admitted.map(({ id }) => id));
 }
 
 /** Why each is given up on. Only one that is dead or has no Node can be a casualty: any other may hold matches. */
@@ -63,9 +66,7 @@ async function judge(
 ): Promise<Map<string, KubeUpError>> {
   const verdicts = new Map<string, KubeUpError>();
   const ids = late.map(({ id }) => id);
-  for (const { id, stateReason = 'EC2 gives no reason' } of (await getInstances(aws, ids)).filter(
-    (one) => !isAlive(one),
-  )) {
+  for (const { id, stateReason } of (await getInstances(aws, ids)).filter((one) => !isAlive(one))) {
     verdicts.set(id, new CasualtyError(`${id} ended before it was Ready: ${stateReason}.`));
   }
   const outside = late.filter(({ joined }) => !joined).map(({ id }) => id);

@@ -22,14 +22,14 @@ const CONSOLES_SHOWN = 3;
 const CATCH_UP_MS = 5 * SECOND;
 
 /** All that is amiss: what the steps find, and the twins that a lost reply left. */
-export function findingsOf(facts: Facts): Finding[] {
+export function findingsOf(facts: Facts, goals = CLUSTER): Finding[] {
   const twins = holdingsOf(CLUSTER, facts.twins).map(({ what }): Finding => ({
     code: 'resource-spare',
     subject: what,
     message: `${what} is a spare that nothing uses.`,
     change: { action: 'delete', what: `${what}, a spare` },
   }));
-  return [...reviewSteps(CLUSTER, facts), ...twins];
+  return [...reviewSteps(goals, facts), ...twins];
 }
 
 function nodeReport(facts: Facts, instance: Instance): NodeReport {

@@ -15,7 +15,7 @@ export interface Kubeconfig {
 
 /** A client with a new certificate, if the master has ever booted. The session closes it. */
 export async function connectToCluster(
-  { boots, clock, connections }: Session,
+  { boots, clock, signal, connections }: Session,
   { cluster, secrets }: Store,
   masterPublicIp: string,
 ): Promise<KubeClient | undefined> {
@@ -26,6 +26,8 @@ export async function connectToCluster(
   const servername = masterPublicIp === cluster?.master?.publicIp ? undefined : 'kubernetes';
   const client = new KubeClient({ ...connection, servername }, { clock });
   connections.add(client);
+  // Ctrl-C must not wait for a master that drops our packets.
+  signal?.addEventListener('abort', () => client.close(), { once: true });
   return client;
 }
 

@@ -15,7 +15,7 @@ import type { ChangeOptions } from './options.js';
 import { Consent, hourlyCost } from './plan.js';
 import { preflight } from './preflight.js';
 import { CasualtyError } from './removal.js';
-import type { Change, ChangeReport } from './reports.js';
+import type { Change, ChangeReport, ClusterReport, Plan } from './reports.js';
 import { notice, type Session } from './session.js';
 import { example } from './steps/deploy.js';
 import { CLUSTER } from './steps/index.js';
@@ -25,6 +25,8 @@ import { withChanges } from './stopping.js';
 import { holdingLock } from './store/lock.js';
 import type { Resize } from './store/records.js';
 import { refuseOversized } from './store/store.js';
+import { resourcesIn } from './survey/inventory.js';
+import { hasWholeNetwork } from './survey/lag.js';
 import { type Survey, takeSurvey } from './survey/survey.js';
 
 export interface Aim {
@@ -57,29 +59,28 @@ export function converge(options: ChangeOptions, goal: Goal): Promise<ChangeRepo
     const usdPerHour = first.changes.length > 0 ? await hourlyCost(session, first.settings) : null;
     const skipped = inOrder(first.goals).flatMap((next) => (isSkipped(next, session.boots) ? [next.title] : []));
     const outcome = { plan: { changes: first.changes, usdPerHour }, dryRun: options.dryRun ?? false, skipped };
-    if (outcome.dryRun || first.settled) {
-      return { ...(await reportOn(session, first.facts, { writes: !outcome.dryRun })), ...outcome };
-    }
-
-    const consent = new Consent(session.place, options.confirm);
-    await consent.require(outcome.plan);
-    await holdingLock(session, { command: goal.command, tags: first.settings.tags }, async (locked) => {
-      const course = await chart(locked);
-      await consent.require({ changes: course.changes, usdPerHour });
-      begin();
-      const casualties = await follow(locked, catalog, goal, course);
-      if (casualties.length === 0) return;
-      for (const { message, output } of casualties) notice(session, [message, output].filter(Boolean).join('\n'));
-      notice(session, `Launching ${counted(casualties.length, 'replacement')}.`);
-      const [again, ...more] = await follow(locked, catalog, goal, await chart(locked));
-      if (again) throw summary(again, more.length);
-    });
-    if (skipped.length > 0)
+    const report =
+      outcome.dryRun || first.settled
+        ? await reportOn(session, first.facts, { writes: !outcome.dryRun })
+        : await carryOut(outcome.plan, first.settings);
+    if (skipped.length > 0 && !outcome.dryRun) {
       notice(
         session,
         `Nothing boots at ${session.place.endpoint}, so these steps were skipped: ${skipped.join(', ')}.`,
       );
-    return { ...(await reportAfterChange(session)), ...outcome };
+    }
+    return { ...report, ...outcome };
+
+    async function carryOut(plan: Plan, { tags }: Settings): Promise<ClusterReport> {
+      const consent = new Consent(session.place, options.confirm);
+      await consent.require(plan);
+      return holdingLock(session, { command: goal.command, tags }, async (locked) => {
+        const course = await chart(locked);
+        await consent.require({ ...plan, changes: course.changes });
+        begin();
+        return followTwice(locked, catalog, goal, course);
+      });
+    }
   });
 }
 
@@ -92,17 +93,40 @@ async function chartCourse(session: Session, catalog: Catalog, goal: Goal): Prom
   const settings = await preflight(session, catalog, survey, aim.settings);
   refuseOversized(wantedRecord({ store, settings }));
   const facts = await factsOf(session, survey, settings, { upgrades: goal.command === 'up' });
-  const findings = findingsOf(facts).filter(({ tolerated }) => !tolerated);
-  const wantsExample = settings.example && !(await hasExample(survey));
+  const goals = settings.example && !(await hasExample(survey)) ? [...CLUSTER, example] : CLUSTER;
+  const findings = findingsOf(facts, goals).filter(({ tolerated }) => !tolerated);
   const changes = findings.flatMap(({ change }) => change ?? []);
-  if (wantsExample && session.boots) changes.push({ action: 'create', what: 'Fleet default/example' });
   const unfinished = store.secrets?.joinToken !== undefined || store.cluster?.resize?.command === 'grow';
-  const settled = findings.length === 0 && changes.length === 0 && !unfinished;
-  return { ...aim, settings, facts, goals: wantsExample ? [...CLUSTER, example] : CLUSTER, changes, settled };
+  return { ...aim, settings, facts, goals, changes, settled: findings.length === 0 && !unfinished };
 }
 
 const hasExample = async ({ cluster }: Survey): Promise<boolean> =>
   cluster !== undefined && (await ifPresent(cluster.client.get(Fleet, EXAMPLE))) !== undefined;
+
+/** A second round replaces the machines that the first one lost. */
+async function followTwice(session: Session, catalog: Catalog, goal: Goal, first: Course): Promise<ClusterReport> {
+  let course = first;
+  const casualties = await follow(session, catalog, goal, course);
+  if (casualties.length > 0) {
+    for (const { message, output } of casualties) notice(session, [message, output].filter(Boolean).join('\n'));
+    notice(session, `Launching ${counted(casualties.length, 'replacement')}.`);
+    course = await chartCourse(session, catalog, goal);
+    const [again, ...more] = await follow(session, catalog, goal, course);
+    if (again) throw summary(again, more.length);
+  }
+  if (!hasWholeNetwork(first.facts.inventory) || resourcesIn(first.facts.twins).length > 0) await removeTwins(session);
+  const report = await reportAfterChange(session);
+  // This comes last: until then the same command must finish this grow, and not start another.
+  if (course.resize?.command === 'grow') await course.facts.store.update('cluster', { resize: undefined });
+  return report;
+}
+
+/** By now all is in use, and a patient survey shows which of two is the spare. */
+async function removeTwins(session: Session): Promise<void> {
+  const { twins } = await takeSurvey(session, { patient: true });
+  const [failure] = await tearDown(CLUSTER, session, twins);
+  if (failure) throw failure.error;
+}
 
 /** Runs the steps once. Returns the new machines that were lost, and throws any other failure. */
 async function follow(session: Session, catalog: Catalog, goal: Goal, course: Course): Promise<KubeUpError[]> {
@@ -115,11 +139,8 @@ async function follow(session: Session, catalog: Catalog, goal: Goal, course: Co
     throw error;
   }
   await facts.store.update('secrets', { joinToken: undefined });
-  const [spare] = await tearDown(CLUSTER, session, facts.twins);
-  if (spare) throw spare.error;
   const lasting = setbacks.find((setback) => !(setback instanceof CasualtyError));
   if (lasting) throw summary(lasting, setbacks.length - 1);
-  if (setbacks.length === 0 && resize?.command === 'grow') await facts.store.update('cluster', { resize: undefined });
   return setbacks;
 }
 

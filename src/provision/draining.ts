@@ -25,8 +25,8 @@ const NODES_SHOWN = 3;
 type Seen = DrainState & { readonly minion: Instance };
 
 export class Drain {
-  /** The instances that have been terminated. */
-  readonly removed: string[] = [];
+  /** The instances that are on their way out. */
+  readonly ending = new Set<string>();
   /** Absent where there is no cluster to ask, and then every minion counts as empty. */
   private client: KubeClient | undefined;
   private readonly withinMs: number;
@@ -57,8 +57,9 @@ export class Drain {
     if (going.length > 0) {
       const title = `Remove ${going.length === 1 ? going.join() : counted(going.length, 'minion')}`;
       await reported(locked.progress, title, () => terminate(locked.aws, going));
-      this.removed.push(...going);
     }
+    const shuttingDown = inventory.instances.filter(({ state }) => state === 'shutting-down').map(({ id }) => id);
+    for (const id of [...going, ...shuttingDown]) this.ending.add(id);
     const instances = inventory.instances.map((one) =>
       going.includes(one.id) ? { ...one, state: 'terminated' as const } : one,
     );
@@ -66,9 +67,7 @@ export class Drain {
     for (const name of [...going, ...survey.staleNodes])
       if (survey.cluster) await deleteNode(survey.cluster.client, name);
 
-    const left = this.forcing ? [] : where('waiting');
-    if (left.length === 0 && record.resize?.command === 'shrink') await store.update('cluster', { resize: undefined });
-    return left;
+    return this.forcing ? [] : where('waiting');
   }
 
   /** Without the lock. Returns when one of them is empty or was taken back, or when it is time for force. */

@@ -1,13 +1,12 @@
 // Each launch's token is stored before its call, so that no kill and no lost reply launches anything twice.
 import { randomUUID } from 'node:crypto';
 import {
-  AwsError,
   findInstances,
   hasCode,
   type Image,
   type Instance,
   isAlive,
-  isUncertain,
+  isRefusal,
   type LaunchRequest,
   runInstances,
 } from '../aws/index.js';
@@ -56,7 +55,7 @@ export async function resumeLaunch(context: Context, order: Order, wanted: numbe
     if (hasCode(error, 'IdempotentInstanceTerminated')) return [];
     // The settings or the release have changed since, and the first call did arrive.
     if (hasCode(error, 'IdempotentParameterMismatch')) return searchByToken(context, unanswered.token);
-    if (error instanceof AwsError && !isUncertain(error)) return [];
+    if (isRefusal(error)) return [];
     throw error;
   });
   return instances.filter((instance) => isAlive(instance) && !known.has(instance.id));
@@ -72,16 +71,13 @@ async function send(context: Context, order: Order, stored: Launch): Promise<Ins
     instances = await runInstances(aws, request);
   } catch (error) {
     // If this write fails too, the next command repeats the launch and is refused in the same way.
-    if (error instanceof AwsError && !isUncertain(error)) await forgetQuickly(context, token);
+    if (isRefusal(error)) await keep(context, token, undefined).catch(() => undefined);
     throw error;
   }
   await keep(context, token, { ...stored, at: clock.now(), launched: instances.length });
   // A reply never has the public address, so each is looked at again.
   return instances.map((instance) => (isAlive(instance) ? { ...instance, state: 'pending' } : instance));
 }
-
-const forgetQuickly = (context: Context, token: string): Promise<void> =>
-  keep(context, token, undefined).catch(() => undefined);
 
 /** Stores or forgets one launch, and drops those that any search shows by now. */
 function keep({ store, clock }: Context, token: string, launch: Launch | undefined): Promise<void> {

@@ -1,43 +1,30 @@
-import { diskPricePerGb, instancePrice, PUBLIC_ADDRESS_PRICE } from '../aws/index.js';
+import { diskPricePerGb, HOURS_PER_MONTH, instancePrice, PUBLIC_ADDRESS_PRICE } from '../aws/index.js';
 import { SECOND } from '../base/clock.js';
 import { sum } from '../base/collections.js';
 import { KubeUpError } from '../base/errors.js';
 import type { Confirm } from '../base/progress.js';
 import type { Settings } from '../config/index.js';
 import type { Change, Place, Plan } from './reports.js';
-import { alsoStoppedBy, describePlace, type Session } from './session.js';
+import { describePlace, type Session } from './session.js';
 import { MASTER_DISK_GB } from './steps/master.js';
 
 const PRICES_WITHIN_MS = 10 * SECOND;
-const HOURS_PER_MONTH = 730;
 const SIGNS = { create: '+', change: '~', delete: '-' } as const;
 
 /** On-demand prices of each group's first type, with disks and public addresses. Null unless all are known. */
 export async function hourlyCost(session: Session, { masterType, groups }: Settings): Promise<number | null> {
   if (session.place.target === 'local') return 0;
-  const timeout = new AbortController();
-  const cancel = session.clock.after(PRICES_WITHIN_MS, () => timeout.abort());
-  const aws = alsoStoppedBy(session, timeout.signal).aws.with({ patienceMs: 0 });
-  const machines = [{ instanceTypes: [masterType], size: 1, diskGb: MASTER_DISK_GB }, ...groups].filter(
-    ({ size }) => size > 0,
-  );
-  try {
-    const [perGb = NaN, ...prices] = await Promise.all([
-      diskPricePerGb(aws),
-      ...machines.map(({ instanceTypes: [type = ''] }) => instancePrice(aws, type)),
-    ]);
-    const total = sum(
-      machines.entries(),
-      ([n, { size, diskGb }]) => size * ((prices[n] ?? NaN) + diskGb * perGb + PUBLIC_ADDRESS_PRICE),
-    );
-    return Number.isNaN(total) ? null : Number(total.toFixed(4));
-  } catch {
-    session.signal?.throwIfAborted();
-    return null;
-  } finally {
-    cancel();
-    timeout.abort();
-  }
+  const master = { instanceTypes: [masterType], size: 1, diskGb: MASTER_DISK_GB };
+  const kinds = [master, ...groups].filter(({ size }) => size > 0);
+  const total = await session.aws.with({ patienceMs: 0 }).briefly(PRICES_WITHIN_MS, async (aws) => {
+    const perGb = (await diskPricePerGb(aws)) ?? NaN;
+    const costs = kinds.map(async ({ instanceTypes: [type = ''], size, diskGb }) => {
+      const machine = (await instancePrice(aws, type)) ?? NaN;
+      return size * (machine + diskGb * perGb + PUBLIC_ADDRESS_PRICE);
+    });
+    return sum(await Promise.all(costs), Number);
+  });
+  return total ? Number(total.toFixed(4)) : null;
 }
 
 function describeCost({ target }: Place, usdPerHour: number | null): string[] {

@@ -1,5 +1,5 @@
 // What is checked before the first create, so that a cluster that cannot work costs nothing.
-import { hasKeyPair, isAlive } from '../aws/index.js';
+import { EVERYWHERE, hasKeyPair, isAlive } from '../aws/index.js';
 import { sum } from '../base/collections.js';
 import { UsageError } from '../base/errors.js';
 import { counted } from '../base/text.js';
@@ -94,7 +94,7 @@ function checkRoom({ inventory }: Survey, settings: Settings, launching: number)
   const routes = inventory.routeTables[0]?.routes ?? [];
   const alive = inventory.instances.filter(isAlive);
   const ours = new Set([
-    '0.0.0.0/0',
+    EVERYWHERE,
     ...alive.map((instance) => podRangeOf(instance, settings)),
     ...deadRoutes(routes, inventory.instances, settings),
   ]);

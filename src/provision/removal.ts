@@ -1,6 +1,7 @@
 import * as cloud from '../aws/index.js';
 import { MINUTE, SECOND } from '../base/clock.js';
 import { KubeUpError } from '../base/errors.js';
+import { counted } from '../base/text.js';
 import { done, notYet, waitFor } from '../base/wait.js';
 
 const TERMINATION_MS = 10 * MINUTE;
@@ -26,3 +27,6 @@ export async function terminate(aws: cloud.Aws, ids: readonly string[]): Promise
   await cloud.terminateInstances(aws, ids);
   await waitForEnd(aws, ids, (instance) => !cloud.isAlive(instance));
 }
+
+export const describeInstances = (count: number): string =>
+  `${counted(count, 'instance')} with ${count === 1 ? 'its disk' : 'their disks'}`;

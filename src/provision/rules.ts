@@ -1,13 +1,12 @@
 // What the security groups let in. Nothing here does I/O.
-import type { Rule } from '../aws/index.js';
+import { EVERYWHERE, type Rule } from '../aws/index.js';
 import { parsePortRange } from '../base/port-range.js';
 import type { ClusterSettings } from '../config/index.js';
+import { ALLOCATOR_PORT } from '../install/endpoints.js';
 import { API_PORT } from './cluster/access.js';
 import type { Role } from './tags.js';
 
 const SSH_PORT = 22;
-const ALLOCATOR_PORT = 8443;
-const EVERYONE = '0.0.0.0/0';
 
 // A rule has no tags of ours, so its description tells it from one that the user added.
 const OURS = 'kube-up: ';
@@ -21,13 +20,13 @@ export function wantedRules(role: Role, settings: ClusterSettings): Rule[] {
   const games = [portRange, ...Object.values(portRanges)]
     .map(parsePortRange)
     .flatMap(({ min, max }) =>
-      ['udp', 'tcp'].map((protocol) => ({ protocol, from: min, to: max, cidr: EVERYONE, description: GAMES })),
+      ['udp', 'tcp'].map((protocol) => ({ protocol, from: min, to: max, cidr: EVERYWHERE, description: GAMES })),
     );
   const rules = [
     { protocol: '-1', cidr: nodeCidr, description: `${OURS}nodes` },
     { protocol: '-1', cidr: podCidr, description: `${OURS}pods` },
     // "Fragmentation needed": the VPC's packets are larger than the internet's.
-    { protocol: 'icmp', from: 3, to: 4, cidr: EVERYONE, description: `${OURS}path MTU discovery` },
+    { protocol: 'icmp', from: 3, to: 4, cidr: EVERYWHERE, description: `${OURS}path MTU discovery` },
     ...(sshKey ? tcp(SSH_PORT, adminCidr, 'SSH') : []),
     ...(role === 'master'
       ? [...tcp(API_PORT, adminCidr, 'Kubernetes API'), ...tcp(ALLOCATOR_PORT, allocatorCidr, 'allocator service')]

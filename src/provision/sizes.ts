@@ -2,12 +2,11 @@
 import type { Instance } from '../aws/index.js';
 import { UsageError } from '../base/errors.js';
 import type { NodeGroup, Settings } from '../config/index.js';
+import { AGENT_ANNOTATIONS } from '../resources/agent.js';
 import { isDraining } from './cluster/drain.js';
 import type { Resize } from './store/records.js';
 import { minionsIn, type Survey } from './survey/survey.js';
 import { groupOf } from './tags.js';
-
-const SPOT_NOTICE = 'kube-up.dev/spot-interruption';
 
 export interface Headcount {
   readonly staying: readonly Instance[];
@@ -41,7 +40,7 @@ export function shortageOf(seen: Seen, group: NodeGroup): Shortage {
   const { staying, draining } = headcount(seen, group.name);
   const missing = Math.max(0, group.size - staying.length);
   const takeBack = draining
-    .filter(({ id }) => !seen.cluster?.nodes.get(id)?.metadata.annotations?.[SPOT_NOTICE])
+    .filter(({ id }) => !seen.cluster?.nodes.get(id)?.metadata.annotations?.[AGENT_ANNOTATIONS.spotInterruption])
     .slice(0, missing);
   return { group, takeBack, launch: missing - takeBack.length };
 }

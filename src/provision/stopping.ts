@@ -1,10 +1,11 @@
 // However a changing command stops, the user is told how to go on and what they are paying for.
-import { findAddresses, findInstances, isAlive } from '../aws/index.js';
+import { AwsError, findAddresses, findInstances, isAlive } from '../aws/index.js';
 import { SECOND } from '../base/clock.js';
 import { KubeUpError, UsageError } from '../base/errors.js';
 import { counted } from '../base/text.js';
 import type { CommandOptions } from './options.js';
 import { DeclinedError } from './plan.js';
+import { describeInstances } from './removal.js';
 import { type Session, withSession } from './session.js';
 import { ownedBy } from './tags.js';
 
@@ -22,7 +23,8 @@ export async function withChanges<T>(
   try {
     return await withSession(options, (session) =>
       work(session, () => (begun = true)).catch(async (error: unknown) => {
-        throw begun ? await explainStop(session, error, wayOn) : error;
+        if (begun) throw await explainStop(session, error, wayOn);
+        throw error instanceof AwsError ? await explainStop(session, error, 'Nothing was changed.') : error;
       }),
     );
   } catch (cause) {
@@ -43,26 +45,17 @@ async function explainStop(session: Session, cause: unknown, wayOn: string): Pro
   });
 }
 
-async function describeBill({ aws: stopped, clock, place }: Session): Promise<string | undefined> {
+async function describeBill({ aws, place }: Session): Promise<string | undefined> {
   if (place.target === 'local') return undefined;
-  const timeout = new AbortController();
-  const cancel = clock.after(BILLING_WITHIN_MS, () => timeout.abort());
-  const aws = stopped.with({ signal: timeout.signal });
-  try {
-    const ours = ownedBy(place.name);
-    const [instances, addresses] = await Promise.all([findInstances(aws, ours), findAddresses(aws, ours)]);
-    const machines = instances.filter(isAlive).length;
-    const billed = [
-      ...(machines > 0 ? [`${counted(machines, 'instance')} with ${machines === 1 ? 'its disk' : 'their disks'}`] : []),
-      ...(addresses.length > 0 ? [counted(addresses.length, 'Elastic IP')] : []),
-    ];
-    return billed.length > 0
-      ? `Still billed in ${place.region}: ${billed.join(', and ')}.`
-      : 'EC2 lists nothing that is billed.';
-  } catch {
-    return `Still billed in ${place.region}: every instance, disk and Elastic IP of the cluster. EC2 would not list them.`;
-  } finally {
-    cancel();
-    timeout.abort();
-  }
+  const ours = ownedBy(place.name);
+  const found = await aws
+    .with({ signal: undefined })
+    .briefly(BILLING_WITHIN_MS, (brief) => Promise.all([findInstances(brief, ours), findAddresses(brief, ours)]));
+  const still = `Still billed in ${place.region}`;
+  if (!found) return `${still}: whatever instances, disks and Elastic IP the cluster has. EC2 would not list them.`;
+  const [machines, addresses] = [found[0].filter(isAlive).length, found[1].length];
+  const billed = [machines > 0 && describeInstances(machines), addresses > 0 && counted(addresses, 'Elastic IP')];
+  return billed.some(Boolean)
+    ? `${still}: ${billed.filter(Boolean).join(', and ')}.`
+    : 'Nothing is billed, by what EC2 lists.';
 }

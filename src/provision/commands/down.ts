@@ -8,7 +8,7 @@ import { type Failure, holdingsOf, tearDown } from '../graph/teardown.js';
 import type { DownOptions } from '../options.js';
 import { Consent } from '../plan.js';
 import type { DownReport, Plan } from '../reports.js';
-import { describePlace, notice, type Session } from '../session.js';
+import { describePlace, type Session } from '../session.js';
 import { CLUSTER } from '../steps/index.js';
 import { withChanges } from '../stopping.js';
 import { holdingLock } from '../store/lock.js';
@@ -50,9 +50,7 @@ export function down(options: DownOptions): Promise<DownReport> {
             await reported(session.progress, 'Delete the records in SSM', () => lock.dissolve(names));
           },
         );
-      } else {
-        notice(session, `Found nothing of ${describePlace(place)}.`);
-      }
+          }
       await removeKubeconfig(session);
       return report;
     },

@@ -14,9 +14,10 @@ import type { Change, ChangeReport } from '../reports.js';
 import { notice, type Session } from '../session.js';
 import { checkAmounts, isLeaving } from '../sizes.js';
 import { UNREACHABLE_REMEDY } from '../steps/kubernetes-api.js';
-import { wantedRecord } from '../steps/records.js';
+import { changesOfSettings, wantedRecord } from '../steps/records.js';
 import { withChanges } from '../stopping.js';
 import { holdingLock } from '../store/lock.js';
+import { Store } from '../store/store.js';
 import { existingRecord, type Survey, takeSurvey } from '../survey/survey.js';
 
 // A `grow` may hold the cluster for as long as a boot takes, twice.
@@ -45,6 +46,7 @@ export async function shrink(options: ShrinkOptions): Promise<ChangeReport> {
     await consent.require(outcome.plan, blind ? ['The cluster does not answer, so any match on them will end.'] : []);
     const drain = new Drain(session, options);
     const lock = { command: 'shrink', tags: first.settings.tags };
+    const again = { ...lock, withinMs: LOCK_AGAIN_WITHIN_MS };
     let left = await holdingLock(session, lock, async (locked) => {
       const course = await chart(locked, options);
       await consent.require({ changes: course.changes, usdPerHour });
@@ -56,12 +58,18 @@ export async function shrink(options: ShrinkOptions): Promise<ChangeReport> {
     while (left.length > 0) {
       const waiting = left;
       await drain.waitForOne(waiting);
-      left = await holdingLock(session, { ...lock, withinMs: LOCK_AGAIN_WITHIN_MS }, async (locked) =>
+      left = await holdingLock(session, again, async (locked) =>
         drain.removeEmpty(locked, await takeSurvey(locked, { patient: false }), waiting),
       );
     }
-    await reported(session.progress, 'Instances terminated', () => waitForEnd(session.aws, drain.removed));
-    return { ...(await reportAfterChange(session)), ...outcome };
+    await reported(session.progress, 'Instances terminated', () => waitForEnd(session.aws, [...drain.ending]));
+    const report = await reportAfterChange(session);
+    // This comes last: until then the same command must finish this shrink, and not start another.
+    await holdingLock(session, again, async ({ aws, place }) => {
+      const store = await Store.read(aws, place.name);
+      if (store.cluster?.resize?.command === 'shrink') await store.update('cluster', { resize: undefined });
+    });
+    return { ...report, ...outcome };
   });
 }
 
@@ -79,9 +87,7 @@ async function chart(session: Session, options: ShrinkOptions): Promise<Course> 
   const matchesOn = (id: string): number => cluster?.matches.filter(({ node }) => node === id).length ?? 0;
   const change = (action: Change['action']) => (what: string) => ({ action, what });
   const changes = [
-    ...departures.settings.groups
-      .filter(({ size }, n) => size !== stored.groups[n]?.size)
-      .map(({ name, size }) => change('change')(`The size of the group ${name} becomes ${size}`)),
+    ...changesOfSettings(stored, departures.settings).map(change('change')),
     ...departures.spared.map(({ id }) => change('change')(`Take back ${id}, which is draining`)),
     ...[
       ...departures.leaving.map(({ id }) => `Minion ${id}${matchesOn(id) > 0 ? ', once its matches have ended' : ''}`),

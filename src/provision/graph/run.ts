@@ -1,12 +1,13 @@
-import { reported } from '../../base/progress.js';
 import { alsoStoppedBy } from '../session.js';
 import { type Context, inOrder, isSkipped, type Step } from './step.js';
+
+type Shared = Omit<Context, 'update'>;
 
 /**
  * Starts each step as soon as its needs are met. The first failure stops the others, and is thrown once none of them
  * has a call in flight.
  */
-export async function runSteps(goals: readonly Step<unknown>[], base: Omit<Context, 'update'>): Promise<void> {
+export async function runSteps(goals: readonly Step<unknown>[], base: Shared): Promise<void> {
   const failure = new AbortController();
   const context = alsoStoppedBy(base, failure.signal);
   const outputs = new Map<Step<unknown>, Promise<unknown>>();
@@ -18,19 +19,17 @@ export async function runSteps(goals: readonly Step<unknown>[], base: Omit<Conte
       Object.entries(next.needs).map(async ([key, need]) => [key, await outputs.get(need)] as const),
     );
     context.signal?.throwIfAborted();
-    return new Promise((handOn, reject) => {
-      const work = reported(context.progress, next.title, async (update) => {
-        const output = await next.run({ ...context, update }, Object.fromEntries(inputs));
-        const parts = next.parts?.(output) ?? [];
-        parts.forEach(watch);
-        // A step with no parts is reported as done before the next one starts.
-        if (parts.length > 0) handOn(output);
-        await Promise.all(parts);
-        return output;
-      });
-      watch(work);
-      work.then(handOn, reject);
-    });
+    const line = lineFor(next, context);
+    try {
+      const output = await next.run(line.context, Object.fromEntries(inputs));
+      const parts = next.parts?.(output) ?? [];
+      parts.forEach(watch);
+      watch(Promise.all(parts).then(line.done, line.failed));
+      return output;
+    } catch (error) {
+      line.failed();
+      throw error;
+    }
   };
 
   for (const next of inOrder(goals)) {
@@ -45,4 +44,29 @@ export async function runSteps(goals: readonly Step<unknown>[], base: Omit<Conte
   // The list grows while it is awaited.
   for (const ending of endings) await ending;
   failure.signal.throwIfAborted();
+}
+
+/** A step's line of progress. One that finds nothing to change or wait for never shows. */
+function lineFor(next: Step<unknown>, shared: Shared): { context: Context; done: () => void; failed: () => void } {
+  const { progress, aws } = shared;
+  const step = next.title;
+  let shown = false;
+  const show = (): void => {
+    if (!shown) progress({ kind: 'started', step });
+    shown = true;
+  };
+  if ([...(next.review?.(shared) ?? [])].some(({ change }) => change)) show();
+  const update = (text: string): void => {
+    show();
+    progress({ kind: 'update', step, text });
+  };
+  const beforeChange = async (): Promise<void> => {
+    show();
+    await aws.manner.beforeChange?.();
+  };
+  return {
+    context: { ...shared, update, aws: aws.with({ beforeChange }) },
+    done: () => shown && progress({ kind: 'done', step }),
+    failed: () => shown && progress({ kind: 'failed', step }),
+  };
 }

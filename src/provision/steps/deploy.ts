@@ -1,7 +1,9 @@
 import { packageVersion } from '../../base/package-files.js';
-import { applyExample, installAll, waitUntilServing } from '../../install/index.js';
+import { applyExample, EXAMPLE, installAll, waitUntilServing } from '../../install/index.js';
+import { keyOf } from '../../kube/index.js';
 import { step } from '../graph/step.js';
-import { BOOT_MS, kubernetesApi as api, waitingOf } from './kubernetes-api.js';
+import { BOOT_MS, kubernetesApi as api, patienceWith, waitingOf } from './kubernetes-api.js';
+import { master } from './master.js';
 import { masterNode, minionNodes } from './nodes.js';
 
 export const deploy = step({
@@ -27,12 +29,22 @@ export const deploy = step({
 
 export const serving = step({
   title: 'Controller serving',
-  needs: { api, deploy, masterNode },
-  run: (context, { api }) => waitUntilServing(api, waitingOf(context, BOOT_MS)),
+  needs: { api, deploy, master, masterNode },
+  run: (context, { api, master }) =>
+    waitUntilServing(api, waitingOf(context, context.needsDeploy ? BOOT_MS : patienceWith(context, master.id))),
 });
 
+/** Joins the goals only when it was asked for and is not there. */
 export const example = step({
   title: 'Example fleet',
   needs: { api, serving, minionNodes },
+  review: () => [
+    {
+      code: 'example-missing',
+      subject: EXAMPLE.name,
+      message: 'The example fleet is missing.',
+      change: { action: 'create', what: `Fleet ${keyOf(EXAMPLE)}` },
+    },
+  ],
   run: (context, { api }) => applyExample(api, context.settings, context),
 });

@@ -1,4 +1,4 @@
-import { consoleOutput } from '../../aws/index.js';
+import { consoleOutput, getInstances, isAlive } from '../../aws/index.js';
 import { MINUTE } from '../../base/clock.js';
 import { DeadlineError, KubeUpError } from '../../base/errors.js';
 import { lastLines } from '../../base/text.js';
@@ -33,15 +33,21 @@ export const waitingOf = ({ clock, signal, update }: Context, withinMs: number):
   onSaw: update,
 });
 
+/** A machine that has been running for longer than a boot takes has had its time. */
+export function patienceWith({ inventory, clock }: Context, id: string): number {
+  const known = inventory.instances.find((instance) => instance.id === id);
+  return known?.state === 'running' && clock.now() - known.launchedAt > BOOT_MS ? RETURN_MS : BOOT_MS;
+}
+
 /** Repeats one piece of work for as long as the API server is away. */
 export function onCluster<T>(context: Context, subject: string, work: () => Promise<T>): Promise<T> {
   return waitOnCluster(subject, waitingOf(context, RETURN_MS), async () => done(await work()));
 }
 
-async function reach(context: Context, publicIp: string, consoleLog: () => Promise<string>): Promise<KubeClient> {
-  const { store, inventory } = context;
-  const wasUp = store.secrets?.clusterCaCert !== undefined && masterIn(inventory)?.state === 'running';
-  const waiting = waitingOf(context, wasUp ? RETURN_MS : BOOT_MS);
+async function reach(context: Context, id: string, publicIp: string): Promise<KubeClient> {
+  const { store } = context;
+  const waiting = waitingOf(context, patienceWith(context, id));
+  const consoleLog = (): Promise<string> => consoleOfLiving(context, id);
   if (!store.secrets?.clusterCaCert) {
     const clusterCaCert = await learnClusterCa({ publicIp, joinToken: joinTokenOf(context), consoleLog }, waiting);
     await store.update('secrets', { clusterCaCert });
@@ -50,6 +56,15 @@ async function reach(context: Context, publicIp: string, consoleLog: () => Promi
   if (!client) throw new Error('There is no client for a master that has booted');
   await waitForApiServer(client, waiting);
   return client;
+}
+
+async function consoleOfLiving({ aws }: Context, id: string): Promise<string> {
+  const [log, [instance]] = await Promise.all([consoleOutput(aws, id), getInstances(aws, [id])]);
+  if (!instance || isAlive(instance)) return log;
+  throw new KubeUpError(`The master ${id} ended while it booted: ${instance.stateReason}.`, {
+    output: lastLines(log, CONSOLE_LINES),
+    remedy: 'Run `kube-up down`, then `kube-up up`.',
+  });
 }
 
 export const kubernetesApi = step({
@@ -61,15 +76,15 @@ export const kubernetesApi = step({
     if (!subject || state !== 'running') return;
     if (unreachable) yield { code: 'api-unreachable', subject, message: unreachable, remedy: UNREACHABLE_REMEDY };
     else if (!store.secrets?.clusterCaCert) {
-      yield { code: 'master-booting', subject, message: `The master ${subject} has not been seen to finish its boot.` };
+      const change = { action: 'change', what: `Wait for the master ${subject} to boot` } as const;
+      yield { code: 'master-booting', subject, message: `The master ${subject} has not finished its boot.`, change };
     }
   },
   async run(context, { master, running, masterAddress }) {
     await running[0];
-    const consoleLog = (): Promise<string> => consoleOutput(context.aws, master.id);
-    const client = await reach(context, masterAddress.publicIp, consoleLog).catch(async (cause: unknown) => {
+    const client = await reach(context, master.id, masterAddress.publicIp).catch(async (cause: unknown) => {
       if (!(cause instanceof DeadlineError)) throw cause;
-      const output = lastLines(await consoleLog().catch(() => ''), CONSOLE_LINES);
+      const output = lastLines(await consoleOutput(context.aws, master.id).catch(() => ''), CONSOLE_LINES);
       throw new KubeUpError(cause.message, { cause, output, remedy: UNREACHABLE_REMEDY });
     });
     const token = context.store.secrets?.joinToken;

@@ -4,8 +4,6 @@ import { zoneOf } from '../preflight.js';
 import { tagsFor } from '../tags.js';
 import { records } from './records.js';
 
-const EVERYWHERE = '0.0.0.0/0';
-
 export const vpc = resource({
   title: 'VPC',
   needs: { records },
@@ -59,7 +57,7 @@ export const routeTable = resource({
       };
     }
     // A live default route to something else is the user's own choice.
-    const route = table.routes.find(({ destination }) => destination === EVERYWHERE);
+    const route = table.routes.find(({ destination }) => destination === cloud.EVERYWHERE);
     if (
       !route ||
       route.blackhole ||
@@ -70,7 +68,7 @@ export const routeTable = resource({
         subject: table.id,
         message: `The route table ${table.id} has no route to the internet.`,
         change: { action: 'create', what: 'Route to the internet' },
-        apply: ({ aws }, { gateway }) => cloud.setRoute(aws, table, EVERYWHERE, { gatewayId: gateway.id }),
+        apply: ({ aws }, { gateway }) => cloud.setRoute(aws, table, cloud.EVERYWHERE, { gatewayId: gateway.id }),
       };
     }
   },

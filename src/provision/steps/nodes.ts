@@ -11,7 +11,7 @@ import { zoneOf } from '../preflight.js';
 import { masterIn } from '../survey/inventory.js';
 import { minionsIn, staleAmong } from '../survey/survey.js';
 import { groupOf, isMaster } from '../tags.js';
-import { BOOT_MS, kubernetesApi as api, onCluster, waitingOf } from './kubernetes-api.js';
+import { kubernetesApi as api, onCluster, patienceWith, waitingOf } from './kubernetes-api.js';
 import { routeTable } from './network.js';
 import { routes } from './wiring.js';
 
@@ -99,7 +99,10 @@ export const masterNode = step({
   review: (facts) => reviewNode(facts, masterIn(facts.inventory)),
   async run(context, { api, routes }) {
     const machine = machineOf(context, cloud.required(await routes[0], 'master'));
-    const [late] = await joinNodes(api, [machine], { ...waitingOf(context, BOOT_MS), needsAgent: false });
+    const [late] = await joinNodes(api, [machine], {
+      ...waitingOf(context, patienceWith(context, machine.id)),
+      needsAgent: false,
+    });
     if (late)
       throw new KubeUpError(`The master ${late.id} ${late.state}.`, {
         remedy: `Read its console with \`kube-up logs ${late.id}\`.`,

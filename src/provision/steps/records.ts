@@ -24,7 +24,7 @@ export function changedSettings(before: ClusterSettings, after: ClusterSettings)
   return keys.filter((key) => !isDeepStrictEqual(comparable(before, key), comparable(after, key)));
 }
 
-export const willLaunch = (facts: Facts): boolean =>
+const willLaunch = (facts: Facts): boolean =>
   !masterIn(facts.inventory) || shortagesOf(facts, facts.settings).some(({ launch }) => launch > 0);
 
 function review(facts: Facts): Finding[] {
@@ -34,10 +34,25 @@ function review(facts: Facts): Finding[] {
     const change = { action: 'create', what: `SSM parameters under ${subject}` } as const;
     return [{ code: 'records-missing', subject, message: `The SSM parameters under ${subject} are missing.`, change }];
   }
-  const changed = changedSettings(store.cluster.settings, wantedRecord(facts).settings).join(', ');
-  if (!changed) return [];
-  const change = { action: 'change', what: `Stored settings: ${changed}` } as const;
-  return [{ code: 'settings-differ', subject, message: `These settings are not stored yet: ${changed}.`, change }];
+  return changesOfSettings(store.cluster.settings, wantedRecord(facts).settings).map((what) => ({
+    code: 'settings-differ',
+    subject,
+    message: `Not stored yet: ${what}.`,
+    change: { action: 'change', what },
+  }));
+}
+
+/** A line for each group's new size, and one for all else. */
+export function changesOfSettings(before: ClusterSettings, after: ClusterSettings): string[] {
+  const sizeBefore = (name: string): number | undefined => before.groups.find((group) => group.name === name)?.size;
+  const atOldSizes = after.groups.map((group) => ({ ...group, size: sizeBefore(group.name) ?? group.size }));
+  const others = changedSettings(before, { ...after, groups: atOldSizes });
+  return [
+    ...after.groups
+      .filter(({ name, size }) => size !== (sizeBefore(name) ?? size))
+      .map(({ name, size }) => `The size of the group ${name} becomes ${size}`),
+    ...(others.length > 0 ? [`Stored settings: ${others.join(', ')}`] : []),
+  ];
 }
 
 /** Comes first, so that whatever is made can be found and finished by the next command. */

@@ -1,9 +1,8 @@
 import * as cloud from '../../aws/index.js';
 import { MINUTE, SECOND } from '../../base/clock.js';
-import { counted } from '../../base/text.js';
 import { done, notYet, waitFor } from '../../base/wait.js';
 import { type Context, type Holding, step } from '../graph/step.js';
-import { CasualtyError, waitForEnd } from '../removal.js';
+import { CasualtyError, describeInstances, waitForEnd } from '../removal.js';
 import type { Inventory } from '../survey/inventory.js';
 import { isMaster } from '../tags.js';
 import { masterAddress } from './master-address.js';
@@ -34,9 +33,7 @@ function watchUntilRunning(context: Context, awaited: Expected, masterId: string
     const seen = await cloud.getInstances(aws, [...awaited.keys()]);
     for (const instance of seen.filter((one) => one.state === 'running' || !cloud.isAlive(one))) {
       if (!cloud.isAlive(instance)) {
-        const casualty = new CasualtyError(
-          `${instance.id} ended before it ran: ${instance.stateReason ?? 'EC2 gives no reason'}.`,
-        );
+        const casualty = new CasualtyError(`${instance.id} ended before it ran: ${instance.stateReason}.`);
         if (instance.id === masterId) throw casualty;
         setbacks.push(casualty);
       }
@@ -67,9 +64,7 @@ function holds({ instances }: Inventory): Holding[] {
     }
     await waitForEnd(aws, idsOf(left));
   };
-  return [
-    { what: `${counted(left.length, 'instance')}, with ${left.length === 1 ? 'its disk' : 'their disks'}`, destroy },
-  ];
+  return [{ what: describeInstances(left.length), destroy }];
 }
 
 export const running = step({
@@ -82,7 +77,7 @@ export const running = step({
         code: state === 'pending' ? 'instance-pending' : 'instance-stopped',
         subject: id,
         message: `${id} is ${state}.`,
-        change: state === 'pending' ? undefined : { action: 'change', what: `Start ${id}` },
+        change: { action: 'change', what: state === 'pending' ? `Wire ${id} once it runs` : `Start ${id}` },
       })),
   run(context, { master, minions, masterAddress }): Arrivals<cloud.Instance> {
     const awaited: Expected = new Map();

@@ -63,7 +63,7 @@ export async function removeDeadRoutes(
 }
 
 /** A node takes games only once we have set it up, which comes after its route. */
-export function mayHoldGames({ boots, cluster, inventory, store }: Facts, { id }: cloud.Instance): boolean {
+function mayHoldGames({ boots, cluster, inventory, store }: Facts, { id }: cloud.Instance): boolean {
   if (cluster) return cluster.nodes.get(id)?.spec?.providerID !== undefined;
   return boots && store.cluster?.deployedBy !== undefined && inventory.instances.some((known) => known.id === id);
 }

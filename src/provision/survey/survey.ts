@@ -1,4 +1,4 @@
-import { type Aws, CONSISTENCY_PATIENCE_MS, getInstances, type Instance, isAlive } from '../../aws/index.js';
+import { type Aws, CONSISTENCY_PATIENCE_MS, findInstances, getInstances, type Instance, isAlive } from '../../aws/index.js';
 import { SECOND } from '../../base/clock.js';
 import { KubeUpError } from '../../base/errors.js';
 import { done, notYet, waitFor } from '../../base/wait.js';
@@ -6,10 +6,10 @@ import { connectToCluster } from '../connection.js';
 import { describePlace, notice, type Session } from '../session.js';
 import type { ClusterRecord } from '../store/records.js';
 import { Store } from '../store/store.js';
-import { isMinion } from '../tags.js';
+import { isMaster, isMinion, ownedBy } from '../tags.js';
 import { type ClusterView, viewCluster } from './cluster-view.js';
 import { type Inventory, masterIn, splitTwins, takeInventory } from './inventory.js';
-import { stillUnseen } from './lag.js';
+import { hasWholeNetwork, stillUnseen } from './lag.js';
 
 /** All that is known of a cluster at one moment. Plans and reports are pure functions of it. */
 export interface Survey {
@@ -33,7 +33,7 @@ export async function takeSurvey(session: Session, { patient }: { patient: boole
   const searched = patient ? await outwaitLag(session, store, first) : first;
   const masterId = store.cluster?.master?.id;
   const unlisted = await lookUpUnlisted(aws, searched, masterId ? [masterId] : []);
-  const everything = { ...searched, instances: [...searched.instances, ...unlisted] };
+  const everything = { ...searched, instances: [...searched.instances, ...unlisted.filter(isMaster)] };
   const { kept: inventory, twins } = splitTwins(everything);
 
   const address = masterIn(inventory)?.state === 'running' ? inventory.addresses[0] : undefined;
@@ -70,9 +70,12 @@ async function outwaitLag(session: Session, store: Store, first: Inventory): Pro
   const unseen = unseenIn(first);
   if (!unseen) return first;
   notice(session, `Waiting to see whether EC2 lists ${unseen} that a command asked for a moment ago.`);
-  const waiting = { clock, signal, everyMs: 2 * SECOND, withinMs: 2 * CONSISTENCY_PATIENCE_MS };
+  const waiting = { clock, signal, everyMs: 3 * SECOND, withinMs: 2 * CONSISTENCY_PATIENCE_MS };
+  let inventory = first;
   return waitFor("EC2's searches to catch up", waiting, async () => {
-    const inventory = await takeInventory(aws, place.name);
+    inventory = hasWholeNetwork(inventory)
+      ? { ...inventory, instances: await findInstances(aws, ownedBy(place.name)) }
+      : await takeInventory(aws, place.name);
     const still = unseenIn(inventory);
     return still ? notYet(still) : done(inventory);
   });
