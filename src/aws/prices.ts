@@ -18,9 +18,12 @@ async function onDemandPrice(aws: Aws, attributes: Record<string, string>): Prom
     Field,
     Value,
   }));
-  const { PriceList = [] } = await aws.call('pricing:GetProducts', { ServiceCode: 'AmazonEC2', Filters });
+  // The SDK wraps each product's JSON in a String of its own.
+  const reply = (await aws.call('pricing:GetProducts', { ServiceCode: 'AmazonEC2', Filters })) as {
+    PriceList?: unknown[];
+  };
   // A type may have a second product, for capacity blocks, at a price of zero.
-  return (PriceList as unknown[])
+  return (reply.PriceList ?? [])
     .flatMap((text) => Object.values(product.safeParse(JSON.parse(String(text))).data?.terms.OnDemand ?? {}))
     .flatMap(({ priceDimensions }) => Object.values(priceDimensions))
     .map(({ pricePerUnit }) => pricePerUnit.USD)

@@ -81,11 +81,12 @@ export async function reportOn(session: Session, survey: Survey, { writes = true
   };
   const minions = minionsIn(inventory).sort((a, b) => (groupOf(a) ?? '').localeCompare(groupOf(b) ?? ''));
   const master = masterIn(inventory);
+  const running = master && cluster?.nodes.get(master.id)?.status?.nodeInfo?.kubeletVersion;
   return {
     ...place,
     exists,
     zone,
-    kubernetesVersion: store.cluster?.versions.kubernetes ?? null,
+    kubernetesVersion: running ?? store.cluster?.versions.kubernetes ?? null,
     apiServer: cluster?.client.connection.server ?? null,
     kubeconfig: cluster && writes ? (await writeKubeconfig(session, cluster.client)).path : null,
     groups: store.cluster?.settings.groups.map(({ name, size }) => ({ name, size })) ?? [],

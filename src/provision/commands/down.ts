@@ -50,7 +50,7 @@ export function down(options: DownOptions): Promise<DownReport> {
             await reported(session.progress, 'Delete the records in SSM', () => lock.dissolve(names));
           },
         );
-          }
+      }
       await removeKubeconfig(session);
       return report;
     },

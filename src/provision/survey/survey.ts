@@ -1,4 +1,11 @@
-import { type Aws, CONSISTENCY_PATIENCE_MS, findInstances, getInstances, type Instance, isAlive } from '../../aws/index.js';
+import {
+  type Aws,
+  CONSISTENCY_PATIENCE_MS,
+  findInstances,
+  getInstances,
+  type Instance,
+  isAlive,
+} from '../../aws/index.js';
 import { SECOND } from '../../base/clock.js';
 import { KubeUpError } from '../../base/errors.js';
 import { done, notYet, waitFor } from '../../base/wait.js';
