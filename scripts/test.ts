@@ -3,6 +3,7 @@ import { execa } from 'execa';
 import { delimiter } from 'node:path';
 import { formatDuration } from '../src/base/duration.js';
 import { messageOf } from '../src/base/errors.js';
+import { installHostPrograms } from './test/host-programs.js';
 import { findIsolation, runOffline } from './test/offline.js';
 import { LOCALSTACK_FOLDER, type Suite, SUITES } from './test/suites.js';
 import { cache, TOOLS_FOLDER } from './test/tools.js';
@@ -14,7 +15,12 @@ const vitestWords = words.filter((word) => !isName(word));
 const suites = SUITES.filter(({ name }) => names.length === 0 || names.includes(name));
 const lints = words.length === 0 || names.includes('lint');
 
+const lacking = suites.some(({ install }) => install) ? await installHostPrograms() : [];
 const isolation = await findIsolation(suites.some(({ name }) => name === 'e2e'));
+const host = {
+  obstacle: isolation.obstacle ?? (lacking.length > 0 ? `it needs ${lacking.join(', ')}` : undefined),
+  hasRoot: isolation.hasRoot,
+};
 const outcomes: string[] = [];
 
 async function stage(title: string, work: () => Promise<unknown>): Promise<boolean> {
@@ -37,7 +43,7 @@ async function lint(): Promise<void> {
 
 /** Whether the suite can run, once all that it needs is installed. */
 async function prepare(suite: Suite): Promise<boolean> {
-  const obstacle = await suite.obstacle(isolation);
+  const obstacle = await suite.obstacle(host);
   if (obstacle === undefined) return suite.install ? stage(`installing for ${suite.name}`, suite.install) : true;
   outcomes.push(`NOT RUN  ${suite.name}: ${obstacle}`);
   if (process.env.CI === 'true') process.exitCode = 1;

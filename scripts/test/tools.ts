@@ -2,6 +2,7 @@
 import { mkdir, rm, symlink } from 'node:fs/promises';
 import { join } from 'node:path';
 import { foldersFrom } from '../../src/base/folders.js';
+import type { LocalContext } from '../../src/local/context.js';
 import { condaEnvironment } from '../../src/local/index.js';
 
 const PACKAGES = [
@@ -30,13 +31,21 @@ const PROGRAMS = [
   'shellcheck',
 ];
 
+export const CONTEXT: LocalContext = {
+  env: process.env,
+  confirm: () => Promise.resolve(true),
+  progress(event) {
+    if (event.kind === 'started') console.error(event.step);
+  },
+};
+
 export const { cache } = foldersFrom(process.env);
 
 /** Goes first on the tests' PATH. It holds only our programs, so that conda's own do not shadow the host's. */
 export const TOOLS_FOLDER = join(cache, 'test-programs');
 
 async function install(): Promise<string> {
-  const bin = await condaEnvironment({ label: 'tests', packages: PACKAGES }, { env: process.env, progress: () => {} });
+  const bin = await condaEnvironment({ label: 'tests', packages: PACKAGES }, CONTEXT);
   await rm(TOOLS_FOLDER, { recursive: true, force: true });
   await mkdir(TOOLS_FOLDER, { recursive: true });
   for (const program of PROGRAMS) await symlink(join(bin, program), join(TOOLS_FOLDER, program));

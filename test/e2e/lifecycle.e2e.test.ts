@@ -13,12 +13,14 @@ import { masterOf, minionsOf, useLocalCluster } from '../support/local-cluster.j
 import { play } from '../support/player.js';
 import { temporaryFolder } from '../support/temporary.js';
 
-const cluster = useLocalCluster('lifecycle', ['--port-range', '7000-7004', '--example']);
+const FLAGS = ['--port-range', '7000-7004', '--example', '--allocator-cidr', '0.0.0.0/0'];
+const cluster = useLocalCluster('lifecycle', FLAGS);
 const PATIENT = { timeout: 180_000, interval: 500 };
 
 const aws = () => clientsFor(cluster.report.endpoint);
 const readyServers = async () => (await cluster.api.list(GameServer)).items.filter(isReady);
-const answerOf = ({ status }: GameServer, text = 'hello') => play(status.address!, status.ports![0]!.port, text);
+const answerOf = ({ status }: GameServer, text = 'hello', withinMs?: number) =>
+  play(status.address!, status.ports![0]!.port, text, withinMs);
 const nameOf = ({ metadata }: GameServer) => metadata.name;
 
 async function expectToAnswer(count: number) {
@@ -51,7 +53,7 @@ test('up ends with a master, two minions and an example that answers', async () 
     ['minion', true],
   ]);
   const servers = await readyServers();
-  expect(await Promise.all(servers.map((server) => answerOf(server)))).toEqual(
+  expect(await Promise.all(servers.map((server) => answerOf(server, 'hello', 30_000)))).toEqual(
     servers.map((server) => `${nameOf(server)}: hello`),
   );
   expect(servers).toHaveLength(2);
@@ -223,6 +225,26 @@ describe('secrets', () => {
   });
 });
 
+describe('a matchmaker', () => {
+  test('allocates through the Kubernetes API, and a repeated request gets the same server', async () => {
+    const allocate = () => cluster.run(['allocate', 'example', '--request-id', 'ticket']);
+    const endpoint = await allocate();
+    expect(await allocate()).toBe(endpoint);
+    expect(await cluster.run(['send', endpoint, 'hello'])).toMatch(/: hello$/);
+  });
+
+  test('allocates through the allocator service, but only with its certificate', async () => {
+    await cluster.run(['certificate', 'matchmaker']);
+    const url = `https://${masterOf(cluster.report).publicIp}:8443/gameserverallocation`;
+    const request = ['-sSf', '-m', '60', '--cacert', 'ca.crt', '-d', '{"namespace":"default"}', url];
+    const curl = (...flags: string[]) => execa('curl', [...request, ...flags], { cwd: `${cluster.home}/matchmaker` });
+    await expect(curl()).rejects.toThrow();
+    const reply = JSON.parse((await curl('--cert', 'client.crt', '--key', 'client.key')).stdout);
+    const answer = () => play(reply.address as string, reply.ports[0].port as number, 'hello');
+    await expect.poll(answer, PATIENT).toBe(`${reply.gameServerName}: hello`);
+  });
+});
+
 test('the master renews its certificates before they expire, and serves on', async () => {
   const master = masterOf(cluster.report).id;
   const serial = async () =>
@@ -232,5 +254,5 @@ test('the master renews its certificates before they expire, and serves on', asy
   await cluster.shell(master, 'kube-up-certificates 400');
   expect(await serial()).not.toBe(before);
   await expect.poll(() => cluster.api.text({ path: '/readyz' }), PATIENT).toBe('ok');
-  await expectToAnswer(10);
+  await expectToAnswer(8);
 });

@@ -11,6 +11,8 @@ apiServer:
     - { name: client-ca-file, value: /etc/kubernetes/pki/client-ca.crt }
     # Webhooks and the allocation API are reached at their pods, with no wait for kube-proxy.
     - { name: enable-aggregator-routing, value: 'true' }
+    # Otherwise open watches keep a restarting API server away for a whole minute.
+    - { name: shutdown-watch-termination-grace-period, value: 2s }
 controllerManager:
   extraArgs:
     # A node's pod range follows from its address.
