@@ -6,7 +6,8 @@ import { CONTROLLER_NAME } from '../resources/index.js';
 import type { Environment } from './context.js';
 
 const REPEAT_AFTER_MS = 10 * MINUTE;
-const BURST = 25;
+// Routine events run out first, so that a busy autoscaler cannot crowd out a warning.
+const BURST = { Normal: 10, Warning: 25 };
 const SPACING_MS = SECOND;
 const LONGEST_MESSAGE = 1000;
 
@@ -26,13 +27,19 @@ export class Events {
     this.record('Warning', kind, object, reason, message);
   }
 
-  private record(type: Event['type'], kind: Kind, { metadata }: KubeObject, reason: string, message: string): void {
+  private record(
+    type: keyof typeof BURST,
+    kind: Kind,
+    { metadata }: KubeObject,
+    reason: string,
+    message: string,
+  ): void {
     const { api, clock, log } = this.environment;
     const { name, namespace, uid } = metadata;
     const now = clock.now();
     if (this.isRepeat(`${uid} ${reason} ${message}`, now)) return;
     log.info({ kind: kind.kind, namespace, name, reason }, message);
-    if (this.restedAt - now >= BURST * SPACING_MS) return;
+    if (this.restedAt - now >= BURST[type] * SPACING_MS) return;
     this.restedAt = Math.max(this.restedAt, now) + SPACING_MS;
     const time = new Date(now).toISOString();
     api

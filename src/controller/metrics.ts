@@ -1,6 +1,7 @@
 // Agones's names and labels, so that its dashboards work. Gauges are counted when they are scraped.
 import { Counter, Gauge, Histogram } from 'prom-client';
 import { SECOND } from '../base/clock.js';
+import type { KubeObject } from '../base/kube-object.js';
 import type { Node } from '../resources/core/index.js';
 import { type Fleet, fleetNameOf, type GameServer, isNodeOpen, LABELS, STATES, type Sums } from '../resources/index.js';
 import type { Context, Part } from './context.js';
@@ -13,10 +14,14 @@ const FLEET_LABELS = ['name', 'namespace', 'type'];
 const SECONDS = [0.1, 0.5, 1, 2, 4, 8, 16, 32, 64, 128, 256, 512, 1024, 2048, 4096, 8192, 16384];
 const SERVERS_PER_NODE = [0, 1, 2, 3, 4, 6, 8, 12, 16, 32, 48, 64, 96, 128, 256];
 
+export const fleetLabelsOf = (object: KubeObject): Labels => ({
+  fleet_name: fleetNameOf(object) ?? 'none',
+  namespace: object.metadata.namespace ?? '',
+});
+
 const labelsOf = (server: GameServer): Labels => ({
   type: server.status.state ?? 'Creating',
-  fleet_name: fleetNameOf(server) ?? 'none',
-  namespace: server.metadata.namespace ?? '',
+  ...fleetLabelsOf(server),
 });
 
 export function metricsPart(context: Context): Part {
@@ -54,7 +59,7 @@ function serverGauges(context: Context): void {
   const players = (name: string, help: string, amountOf: (count: number, capacity: number) => number): void =>
     gauge(context, `agones_gameserver_player_${name}_total`, help, ['fleet_name', 'name', 'namespace'], () =>
       all().flatMap((server): Sample[] => {
-        const { type: _, ...labels } = labelsOf(server);
+        const labels = fleetLabelsOf(server);
         const { players: tracked } = server.status;
         return tracked ? [[{ ...labels, name: server.metadata.name }, amountOf(tracked.count, tracked.capacity)]] : [];
       }),
@@ -66,9 +71,8 @@ function serverGauges(context: Context): void {
 function serverHistory({ servers, fleets, metrics, clock }: Context): void {
   const common = { labelNames: SERVER_LABELS, registers: [metrics] };
   const entered = new Counter({ ...common, name: 'agones_gameservers_total', help: 'Entries into each state' });
-  const seconds = (name: string, help: string): Histogram => new Histogram({ ...common, name, help, buckets: SECONDS });
-  const stayed = seconds('agones_gameserver_state_duration', 'Seconds spent in each state');
-  const started = seconds('agones_gameserver_creation_duration', 'Seconds from creation until first Ready');
+  const help = 'Seconds spent in each state';
+  const stayed = new Histogram({ ...common, name: 'agones_gameserver_state_duration', help, buckets: SECONDS });
   const enteredAt = new Map<string | undefined, number>();
 
   servers.onChange((before, after) => {
@@ -79,16 +83,13 @@ function serverHistory({ servers, fleets, metrics, clock }: Context): void {
     if (!after) return void enteredAt.delete(before?.metadata.uid);
     enteredAt.set(after.metadata.uid, now);
     entered.inc(labelsOf(after));
-    const wasNew = ['Starting', 'Scheduled', 'RequestReady'].includes(before?.status.state ?? '');
-    const age = (now - Date.parse(after.metadata.creationTimestamp ?? '')) / SECOND;
-    if (wasNew && after.status.state === 'Ready' && age >= 0) started.observe(labelsOf(after), age);
   });
   // Fleets that come and go would otherwise leave their series behind for good.
   const byFleet = servers.index((server) => `${server.metadata.namespace}/${fleetNameOf(server)}`);
   function forgetIfGone(namespace = '', name = ''): void {
     if (!name || fleets.get(`${namespace}/${name}`) || byFleet.count(`${namespace}/${name}`) > 0) return;
     for (const type of STATES) {
-      for (const metric of [entered, stayed, started]) metric.remove({ type, fleet_name: name, namespace });
+      for (const metric of [entered, stayed]) metric.remove({ type, fleet_name: name, namespace });
     }
   }
   fleets.onChange((fleet, after) => !after && forgetIfGone(fleet?.metadata.namespace, fleet?.metadata.name));

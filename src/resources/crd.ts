@@ -41,14 +41,16 @@ export const OPAQUE = { 'x-kubernetes-preserve-unknown-fields': true };
 /** For `.meta()` on a union of a number and text. */
 export const INT_OR_STRING = { 'x-kubernetes-int-or-string': true };
 /** For `.meta()`: the API server writes no defaults into this value. */
-export const AS_WRITTEN = { asWritten: true };
+export const AS_WRITTEN = { storesDefaults: false };
+/** For `.meta()` within such a value: a client that read this one without its defaults would write back zeros. */
+export const WITH_DEFAULTS = { storesDefaults: true };
 
 const KEPT = ['type', 'enum', 'required', 'description', 'maxLength', 'minItems', 'maxItems', 'maxProperties'];
 const LIST_KEYS = ['x-kubernetes-list-type', 'x-kubernetes-list-map-keys'];
 
 /** Rewrites a JSON Schema into the structural form that Kubernetes demands. */
 function structural(schema: Json, withDefaults: boolean): Json {
-  const defaults = withDefaults && !schema.asWritten;
+  const defaults = Boolean(schema.storesDefaults ?? withDefaults);
   const result: Json = defaults && 'default' in schema ? { default: schema.default } : {};
   if (schema['x-kubernetes-int-or-string']) return { ...result, ...INT_OR_STRING };
   if (schema['x-kubernetes-preserve-unknown-fields']) return { ...result, type: 'object', ...OPAQUE };

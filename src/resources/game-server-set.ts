@@ -1,8 +1,9 @@
 import { isDeepStrictEqual } from 'node:util';
 import * as z from 'zod';
 import type { Kind, KubeObject } from '../base/kube-object.js';
+import { choice } from './choice.js';
 import { AGE_COLUMN, AS_WRITTEN, type Column } from './crd.js';
-import { gameServerSpec, scheduling, serverRules } from './game-server-spec.js';
+import { completeSpec, gameServerSpec, serverRules } from './game-server-spec.js';
 import { labelsAndAnnotations, templateMetadata } from './metadata.js';
 import { priority } from './priorities.js';
 import { check } from './problems.js';
@@ -10,16 +11,33 @@ import { defineResource } from './resource.js';
 
 export const MAX_REPLICAS = 100_000;
 
-/** It takes no defaults: a default that a later release adds must not look like a new version of the game. */
+/** It is stored as it was written. A server gets its defaults when it is made. */
 export const serverTemplate = z
   .strictObject({ metadata: templateMetadata.optional(), spec: gameServerSpec })
   .meta(AS_WRITTEN);
 export type ServerTemplate = z.input<typeof serverTemplate>;
 
+const meanings = new WeakMap<ServerTemplate, unknown>();
+
+function meaningOf(template: ServerTemplate): unknown {
+  const parsed = check(serverTemplate, template);
+  if (!parsed.ok) return template;
+  const isPadding = (key: string, value: object): boolean =>
+    (key === 'metadata' || key === 'resources') && Object.keys(value).length === 0;
+  const text = JSON.stringify({ ...parsed.value, spec: completeSpec(parsed.value.spec) });
+  return JSON.parse(text, (key, value: object) => (isPadding(key, value) ? undefined : value));
+}
+
+/** A default that is spelt out is no new version, nor are the empty fields that a Go client adds to what it read. */
+export function isSameTemplate(a: ServerTemplate, b: ServerTemplate): boolean {
+  for (const template of [a, b]) if (!meanings.has(template)) meanings.set(template, meaningOf(template));
+  return isDeepStrictEqual(meanings.get(a), meanings.get(b));
+}
+
 export const setSpec = z.strictObject({
   replicas: z.int().min(0).max(MAX_REPLICAS),
   template: serverTemplate,
-  scheduling: scheduling.default('Packed'),
+  scheduling: choice('Packed', 'Distributed'),
   priorities: z.array(priority).optional(),
   allocationOverflow: labelsAndAnnotations.optional(),
 });
@@ -78,8 +96,7 @@ export const gameServerSetResource = defineResource<GameServerSet>({
   subresources: REPLICA_SUBRESOURCES,
   rules({ spec }, { previous, portRanges }) {
     if (!previous) return serverRules(spec.template, ['spec', 'template'], portRanges);
-    const before = check(serverTemplate, previous.spec.template);
-    if (before.ok && isDeepStrictEqual(before.value, spec.template)) return [];
+    if (isSameTemplate(previous.spec.template, spec.template)) return [];
     return [{ path: ['spec', 'template'], message: 'cannot be updated after creation' }];
   },
   complete: (set, _, written) => ({ ...set, spec: { ...set.spec, template: written.spec.template } }),

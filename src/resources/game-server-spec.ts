@@ -1,5 +1,6 @@
 import { isIP } from 'node:net';
 import * as z from 'zod';
+import { WITH_DEFAULTS } from './crd.js';
 import { ANNOTATIONS, DEFAULT_PORT_RANGE } from './names.js';
 import { podTemplate, portNumber } from './pod-template.js';
 import type { FieldPath, Problem } from './problems.js';
@@ -69,8 +70,8 @@ const fields = z.strictObject({
     })
     .prefault({}),
   eviction: eviction.prefault({}),
-  counters: keyed(counter).optional(),
-  lists: keyed(list).optional(),
+  counters: keyed(counter.meta(WITH_DEFAULTS)).optional(),
+  lists: keyed(list.meta(WITH_DEFAULTS)).optional(),
   players: z.strictObject({ initialCapacity: amount.default(0) }).optional(),
   /** Lets a disruption budget count a server as one replica. */
   immutableReplicas: z.int().min(1).max(1).default(1),

@@ -1,10 +1,11 @@
 import * as z from 'zod';
+import { choice } from './choice.js';
 import type { GameServer } from './game-server.js';
 
 export const priority = z.strictObject({
   type: z.enum(['Counter', 'List']),
   key: z.string().min(1),
-  order: z.enum(['Ascending', 'Descending']).default('Ascending'),
+  order: choice('Ascending', 'Descending'),
 });
 export type Priority = z.output<typeof priority>;
 

@@ -22,23 +22,6 @@ function heldImage(image: string) {
 }
 
 describe.concurrent('rollouts', () => {
-  test('100 at 25% never has fewer than 75 Ready or more than 125 in all, and kubectl can wait for it', async ({
-    expect,
-  }) => {
-    const arena = await cluster.arena('hundred', 2);
-    await arena.applyFleet(100, { image: 'v1' });
-    await expect.poll(() => arena.versions(), { timeout: 120_000 }).toEqual({ 'v1 Ready': 100 });
-    const [ready, live] = [readyIn(arena), liveIn(arena)];
-    await arena.applyFleet(100, { image: 'v2' });
-    const wait = ['wait', '--for=condition=Ready', 'fleet/fleet', '-n', 'hundred', '--timeout=150s'];
-    await execa('kubectl', ['--kubeconfig', cluster.server.kubeconfig, ...wait]);
-    expect((await arena.fleet()).status).toMatchObject({ readyReplicas: 100, updatedReplicas: 100 });
-    await expect.poll(() => arena.versions()).toEqual({ 'v2 Ready': 100 });
-    expect(ready.least).toBeGreaterThanOrEqual(75);
-    expect(live.most).toBeLessThanOrEqual(125);
-    await expect.poll(async () => (await arena.sets()).length).toBe(1);
-  }, 360_000);
-
   test('a fleet of one keeps its server until the new one is Ready', async ({ expect }) => {
     const arena = await cluster.arena('single');
     await arena.applyFleet(1, { image: 'v1' });
@@ -161,6 +144,23 @@ describe.concurrent('rollouts', () => {
     expect([ready.least, live.most]).toEqual([5, 6]);
   });
 
+  test('a Go client that reads a fleet and writes it back starts no rollout', async ({ expect }) => {
+    const arena = await cluster.arena('padded');
+    await arena.applyFleet(1, { counters: { rooms: {} } });
+    await expect.poll(() => arena.condition('Ready')).toMatchObject({ status: 'True' });
+    const { spec } = (await arena.fleet()).spec.template;
+    const containers = [{ name: 'game', image: 'game', resources: {} }];
+    const pod = { metadata: { creationTimestamp: null }, spec: { ...spec.template.spec, containers } };
+    const counters = { rooms: { count: 0, capacity: 0, ...spec.counters!.rooms } };
+    const template = { metadata: {}, spec: { ...spec, health: {}, sdkServer: {}, counters, template: pod } };
+    const json = [
+      { op: 'replace', path: '/spec', value: { replicas: 2, scheduling: '', strategy: {}, template } },
+    ] as const;
+    await cluster.admin.patch(Fleet, arena.ref('fleet'), { json });
+    await expect.poll(() => arena.condition('Ready')).toMatchObject({ status: 'True' });
+    expect(cluster.controllerApi.writesIn('padded', 'POST', 'gameserversets')).toHaveLength(1);
+  });
+
   test('Recreate replaces every idle server at once', async ({ expect }) => {
     const arena = await cluster.arena('recreated');
     const strategy = { strategy: { type: 'Recreate' } };
@@ -237,3 +237,21 @@ describe.concurrent('scaling', () => {
     expect(await arena.sets()).toHaveLength(1);
   });
 });
+
+// Alone, so that the others do not wait behind its work.
+test('100 at 25% never has fewer than 75 Ready or more than 125 in all, and kubectl can wait for it', async ({
+  expect,
+}) => {
+  const arena = await cluster.arena('hundred', 2);
+  await arena.applyFleet(100, { image: 'v1' });
+  await expect.poll(() => arena.versions(), { timeout: 120_000 }).toEqual({ 'v1 Ready': 100 });
+  const [ready, live] = [readyIn(arena), liveIn(arena)];
+  await arena.applyFleet(100, { image: 'v2' });
+  const wait = ['wait', '--for=condition=Ready', 'fleet/fleet', '-n', 'hundred', '--timeout=150s'];
+  await execa('kubectl', ['--kubeconfig', cluster.server.kubeconfig, ...wait]);
+  expect((await arena.fleet()).status).toMatchObject({ readyReplicas: 100, updatedReplicas: 100 });
+  await expect.poll(() => arena.versions()).toEqual({ 'v2 Ready': 100 });
+  expect(ready.least).toBeGreaterThanOrEqual(75);
+  expect(live.most).toBeLessThanOrEqual(125);
+  await expect.poll(async () => (await arena.sets()).length).toBe(1);
+}, 360_000);

@@ -145,6 +145,15 @@ describe.concurrent('ports', () => {
     await expect.poll(() => arena.tally()).toEqual({ Ready: 4, PortAllocation: 1 });
   });
 
+  test('a fleet that can never be placed keeps no port from another', async ({ expect }) => {
+    const arena = await cluster.arena('greedy');
+    const containers = [{ name: 'game', image: 'game', resources: { requests: { cpu: '1000' } } }];
+    await arena.applyFleet(3, { ...inRange('pair'), pod: { containers } }, {}, 'greedy');
+    await expect.poll(() => arena.tally(({ status }) => status.reason)).toEqual({ Unschedulable: 2, NoFreePort: 1 });
+    await arena.applyFleet(2, inRange('pair'));
+    await expect.poll(() => arena.servers('Ready', 'fleet')).toHaveLength(2);
+  });
+
   test('a port stays taken until its pod is gone', async ({ expect }) => {
     const arena = await cluster.arena('lingering');
     await arena.applyFleet(2, inRange('pair'));

@@ -1,5 +1,4 @@
-import { isDeepStrictEqual } from 'node:util';
-import type { Fleet, GameServerSet } from '../../resources/index.js';
+import { type Fleet, type GameServerSet, isSameTemplate } from '../../resources/index.js';
 import type { Context } from '../context.js';
 import type { Cause } from '../servers/pod-state.js';
 
@@ -17,7 +16,7 @@ export function familyOf({ census }: Context, fleet: Fleet): Family {
     .setsOf(fleet)
     .filter(({ metadata }) => !metadata.deletionTimestamp)
     .sort((a, b) => (ageKey(a) < ageKey(b) ? -1 : 1));
-  const current = sets.find((set) => isDeepStrictEqual(set.spec.template, fleet.spec.template));
+  const current = sets.find((set) => isSameTemplate(set.spec.template, fleet.spec.template));
   return { current, old: sets.filter((set) => set !== current) };
 }
 

@@ -5,13 +5,12 @@ import type { Node, Pod } from '../../resources/core/index.js';
 import {
   type GameServer,
   type GameServerPort,
-  type GameServerSpec,
   hasEnded,
   isChosenPort,
   ownerOf,
   protocolsOf,
 } from '../../resources/index.js';
-import { type Cause, ownPod } from '../servers/pod-state.js';
+import { type Cause, ownPod, unschedulable } from '../servers/pod-state.js';
 import { type Holding, type Need, PortLedger } from './ledger.js';
 import { placementOf } from './placement.js';
 import { slotsOfPod, slotsOfPorts, usesHostPort } from './slots.js';
@@ -65,16 +64,19 @@ export class PortAllocator {
     this.wake = wake;
   }
 
-  /** Sets numbers aside, or says why there are none. A stored server gives its key, and is woken when that may change. */
-  claim(spec: GameServerSpec, waiter?: string): Claim | Cause {
+  /** Sets numbers aside, or says why there are none. A server that is stored is woken when that may have changed. */
+  claim(server: GameServer): Claim | Cause {
+    const { spec, metadata } = server;
+    const waiter = metadata.resourceVersion && keyOf(metadata);
+    const set = ownerOf(server, 'GameServerSet')?.uid;
     const wanted = spec.ports?.filter(usesHostPort) ?? [];
     const unknown = wanted.find((entry) => !this.rangeOf(entry));
     if (unknown) return { reason: 'UnknownPortRange', message: `The cluster has no port range ${unknown.range}.` };
     const needs = wanted.map((entry) => ({ range: this.rangeOf(entry), protocols: protocolsOf(entry) }) as Need);
     const placement = placementOf(spec.template.spec);
-    const numbers = this.ledger.pick(needs, placement);
+    const numbers = this.ledger.pick(needs, placement, set);
     if (typeof numbers === 'string') {
-      if (waiter) this.waitlist.join(waiter, JSON.stringify([needs, placement]), numbers);
+      if (waiter) this.waitlist.join(waiter, JSON.stringify([needs, placement, set]), numbers);
       return numbers === 'NoUsableNode' ? NO_USABLE_NODE : this.noFreePort(needs);
     }
     const ports =
@@ -108,7 +110,7 @@ export class PortAllocator {
     const pod = this.views.pods.get(key);
     const isLive = server !== undefined && !hasEnded(server);
     const awaitsPod = isLive && server.status.state === 'Starting' && !ownPod(server, pod);
-    this.hold(`pod ${key}`, pod && holdingOf(pod));
+    this.hold(`pod ${key}`, pod && holdingOf(pod, server));
     this.hold(
       `server ${key}`,
       awaitsPod
@@ -126,12 +128,14 @@ export class PortAllocator {
 export const awaitsPorts = ({ status: { state = 'Creating' } }: GameServer): boolean =>
   state === 'PortAllocation' || state === 'Creating';
 
-function holdingOf(pod: Pod): Holding | undefined {
+function holdingOf(pod: Pod, server: GameServer | undefined): Holding | undefined {
   const hasFinished = pod.status?.phase === 'Succeeded' || pod.status?.phase === 'Failed';
   // A finished Job's pod may be kept for days. A game's is held to the end, while its port mapping may still stand.
   if (hasFinished && !ownerOf(pod, 'GameServer')) return undefined;
   const slots = slotsOfPod(pod);
-  return pod.spec.nodeName ? { slots, node: pod.spec.nodeName } : { slots, placement: placementOf(pod.spec) };
+  if (pod.spec.nodeName) return { slots, node: pod.spec.nodeName };
+  if (unschedulable(pod)?.forPorts !== false) return { slots, placement: placementOf(pod.spec) };
+  return { slots, stalledIn: (server && ownerOf(server, 'GameServerSet')?.uid) ?? keyOf(pod.metadata) };
 }
 
 /** TCPUDP becomes two entries: the TCP one in its place, and the UDP one after all the others. */

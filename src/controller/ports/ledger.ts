@@ -13,9 +13,12 @@ export interface Need {
 /** Needs of one range that get consecutive numbers. */
 type Block = readonly Need[];
 
-/** Slots that are in use on a node, or promised to a pod that has no node yet. */
 export type Holding = { readonly slots: readonly Slot[] } & (
-  { readonly node: string } | { readonly placement: Placement }
+  | { readonly node: string }
+  /** Promised to a pod that has no node yet. */
+  | { readonly placement: Placement }
+  /** Promised to a pod that may never get one. Only its own set counts it, or one bad template could take every port. */
+  | { readonly stalledIn: string }
 );
 
 export type Shortage = 'NoUsableNode' | 'NoFreePort';
@@ -39,6 +42,7 @@ const NOTHING = new SlotCounts();
 export class PortLedger {
   private readonly nodes = new Map<string, Node>();
   private readonly used = new Map<string, SlotCounts>();
+  private readonly stalled = new Map<string, SlotCounts>();
   private readonly pools = new Map<string, Pool>();
   private readonly holdings = new Map<string, Holding>();
   /** Where the search of each range goes on, so that a number just freed rests for as long as it can. */
@@ -68,22 +72,25 @@ export class PortLedger {
   }
 
   /** A number for each need, all free together on some usable node beyond what is promised. It holds nothing. */
-  pick(needs: readonly Need[], placement: Placement): number[] | Shortage {
+  pick(needs: readonly Need[], placement: Placement, set = ''): number[] | Shortage {
     const pool = this.poolFor(placement);
     if (pool.nodes.size === 0) return 'NoUsableNode';
+    const promises = [...this.rivalsOf(pool).map(({ promised }) => promised), this.stalled.get(set) ?? NOTHING].filter(
+      ({ isEmpty }) => !isEmpty,
+    );
     // The numbers of one range come in aligned blocks. Two servers then want the same ports or none in common, so
     // no order of scheduling can leave one with a port free on each node and all of them on none.
     const blocks = [...groupBy(needs, ({ range }) => range).values()];
-    const aligned = this.choose(blocks, pool, NOTHING);
+    const aligned = this.choose(blocks, pool, promises, NOTHING);
     const slots = [...(aligned ?? [])].flatMap(([need, port]) => slotsOfNeed(need, port));
     const inOrder = (numbers: Map<Need, number>): number[] => needs.map((need) => numbers.get(need) ?? 0);
     if (aligned && (slots.length <= 1 || this.fitsSomewhere(slots, placement))) return inOrder(aligned);
     // What is left is scattered. It is safe to use once every earlier promise has its node.
     const isSimple = needs.length === 1 && !aligned;
-    if (isSimple || this.rivalsOf(pool).some(({ promised }) => !promised.isEmpty)) return 'NoFreePort';
+    if (isSimple || promises.length > 0) return 'NoFreePort';
     const singles = needs.map((need) => [need]);
     for (const node of pool.nodes) {
-      const scattered = this.choose(singles, pool, this.usedOn(node));
+      const scattered = this.choose(singles, pool, promises, this.usedOn(node));
       if (scattered) return inOrder(scattered);
     }
     return 'NoFreePort';
@@ -109,13 +116,17 @@ export class PortLedger {
     return this.reserved.some(({ min, max }) => min <= port && port <= max);
   }
 
-  private choose(blocks: readonly Block[], pool: Pool, barred: SlotCounts): Map<Need, number> | undefined {
-    const promising = this.rivalsOf(pool).filter(({ promised }) => !promised.isEmpty);
+  private choose(
+    blocks: readonly Block[],
+    pool: Pool,
+    promises: readonly SlotCounts[],
+    barred: SlotCounts,
+  ): Map<Need, number> | undefined {
     const chosen = new Set<Slot>();
     const loadOf = (slot: Slot): number =>
       barred.get(slot) > 0 || chosen.has(slot) || this.isReserved(portOf(slot))
         ? Infinity
-        : promising.reduce((load, { promised }) => load + promised.get(slot), pool.taken.get(slot));
+        : promises.reduce((load, promised) => load + promised.get(slot), pool.taken.get(slot));
     const numbers = new Map<Need, number>();
     // The narrowest range first, so that a wide one does not take its only number.
     for (const block of blocks.toSorted((a, b) => sizeOf(rangeOf(a)) - sizeOf(rangeOf(b)))) {
@@ -152,10 +163,12 @@ export class PortLedger {
       for (const slot of holding.slots) promised.add(slot, change);
       return;
     }
-    const used = this.used.get(holding.node) ?? new SlotCounts();
-    const flipped = holding.slots.filter((slot) => used.add(slot, change));
-    if (used.isEmpty) this.used.delete(holding.node);
-    else this.used.set(holding.node, used);
+    const [table, key] = 'node' in holding ? [this.used, holding.node] : [this.stalled, holding.stalledIn];
+    const counts = table.get(key) ?? new SlotCounts();
+    const flipped = holding.slots.filter((slot) => counts.add(slot, change));
+    if (counts.isEmpty) table.delete(key);
+    else table.set(key, counts);
+    if (!('node' in holding)) return;
     for (const pool of this.pools.values()) {
       if (pool.nodes.has(holding.node)) for (const slot of flipped) pool.taken.add(slot, change);
     }

@@ -1,5 +1,5 @@
 import { SECOND } from '../../base/clock.js';
-import { ifPresent, isAlreadyExists, KubeApiError, keyOf } from '../../kube/index.js';
+import { ifPresent, isAlreadyExists, KubeApiError } from '../../kube/index.js';
 import { Pod } from '../../resources/core/index.js';
 import { ANNOTATIONS, FINALIZER, GameServer, isNodeOpen, isReplaceable } from '../../resources/index.js';
 import type { Context } from '../context.js';
@@ -51,7 +51,7 @@ async function update(context: Context, server: GameServer, change: ServerChange
 }
 
 async function claimPorts(context: Context, server: GameServer): Promise<void> {
-  const claim = context.ports.claim(server.spec, keyOf(server.metadata));
+  const claim = context.ports.claim(server);
   if ('reason' in claim) {
     const status = causeChange(server, claim);
     if (status.reason) await update(context, server, { status: { ...status, state: 'PortAllocation' } });

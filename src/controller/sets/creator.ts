@@ -1,3 +1,5 @@
+import { Histogram } from 'prom-client';
+import { SECOND } from '../../base/clock.js';
 import { isAlreadyExists, keyOf } from '../../kube/index.js';
 import {
   check,
@@ -10,8 +12,10 @@ import {
   LABELS,
   newGameServer,
 } from '../../resources/index.js';
+import { ownerKey } from '../census.js';
 import { childName, ownedBy } from '../children.js';
 import type { Context } from '../context.js';
+import { fleetLabelsOf } from '../metrics.js';
 import type { Cause } from '../servers/pod-state.js';
 import { isRefusal } from '../servers/steps.js';
 import { allWritten, OWN_WRITE } from '../writes.js';
@@ -36,9 +40,20 @@ function prototypeOf(set: GameServerSet): GameServer | Cause {
 export class ServerCreator {
   /** By set, the names whose create got no answer. They are used again first, so a lost reply makes nothing twice. */
   private readonly unanswered = new Map<string | undefined, string[]>();
+  private readonly duration: Histogram;
 
   constructor(private readonly context: Context) {
-    context.sets.onChange((set, after) => !after && this.unanswered.delete(set?.metadata.uid));
+    this.duration = new Histogram({
+      name: 'agones_gameserver_creation_duration',
+      help: 'Seconds that a set takes to store a new game server',
+      labelNames: ['fleet_name', 'namespace'],
+      registers: [context.metrics],
+    });
+    context.sets.onChange((set, after) => {
+      if (!set || after) return;
+      this.unanswered.delete(set.metadata.uid);
+      if (!context.fleets.get(ownerKey(set, 'Fleet') ?? '')) this.duration.remove(fleetLabelsOf(set));
+    });
   }
 
   async create(set: GameServerSet, amount: number): Promise<void> {
@@ -68,9 +83,10 @@ export class ServerCreator {
   }
 
   private async createOne(prototype: GameServer, name: string): Promise<void> {
-    const { api, servers, ports } = this.context;
+    const { api, servers, ports, clock } = this.context;
+    const started = clock.now();
     const server = { ...prototype, metadata: { ...prototype.metadata, name } };
-    const claim = devAddressOf(server) ? undefined : ports.claim(server.spec);
+    const claim = devAddressOf(server) ? undefined : ports.claim(server);
     if (claim && 'reason' in claim) {
       server.status = { ...server.status, ...claim, state: 'PortAllocation' };
     } else if (claim) {
@@ -79,6 +95,7 @@ export class ServerCreator {
     }
     try {
       await servers.track(() => api.create(GameServer, server, OWN_WRITE));
+      this.duration.observe(fleetLabelsOf(server), (clock.now() - started) / SECOND);
     } catch (error) {
       if (!isAlreadyExists(error) || !(await servers.refresh(server.metadata))) throw error;
     } finally {
