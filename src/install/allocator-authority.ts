@@ -5,9 +5,9 @@ import { UsageError } from '../base/errors.js';
 import { ifPresent, isAlreadyExists, type KubeApi } from '../kube/index.js';
 import { Node, Secret } from '../resources/core/index.js';
 import { LABELS, SYSTEM_NAMESPACE } from '../resources/names.js';
+import { ALLOCATOR_PORT } from './endpoints.js';
 
 export const ALLOCATOR_AUTHORITY = { namespace: SYSTEM_NAMESPACE, name: 'kube-up-allocator-ca' } as const;
-export const ALLOCATOR_PORT = 8443;
 
 const AUTHORITY_LIFETIME_MS = 30 * 365 * DAY;
 

@@ -31,11 +31,6 @@ export class WorkQueue {
 
   constructor(private readonly options: QueueOptions) {}
 
-  /** Keys that are waiting or running. */
-  get depth(): number {
-    return this.waiting.size + this.running.size;
-  }
-
   add(key: string): void {
     (this.running.has(key) ? this.touched : this.waiting).add(key);
     if (this.startPending) return;

@@ -1,4 +1,5 @@
 // What an allocation does to the server that it gets.
+import { entryOf, mapValues } from '../../base/records.js';
 import {
   type AllocationSpec,
   ANNOTATIONS,
@@ -8,7 +9,6 @@ import {
   type ListAction,
   type ListStatus,
 } from '../../resources/index.js';
-import { entryOf } from './matching.js';
 import { withServed } from './request-ids.js';
 
 export function actOnCounter(
@@ -33,11 +33,10 @@ function actOnEach<S, A>(
   actions: Record<string, A>,
   act: (entry: S, action: A) => S,
 ): Record<string, S> {
-  const acted = Object.entries(entries).map(([key, entry]) => {
+  return mapValues(entries, (entry, key) => {
     const action = entryOf(actions, key);
-    return [key, action ? act(entry, action) : entry] as const;
+    return action ? act(entry, action) : entry;
   });
-  return Object.fromEntries(acted);
 }
 
 /** The server as one request leaves it. */

@@ -5,6 +5,7 @@ import { parse as parseYaml } from 'yaml';
 import type { Clock } from '../../base/clock.js';
 import { messageOf } from '../../base/errors.js';
 import { readBodyText, sendJson } from '../../base/rest-json.js';
+import { timestampOf } from '../../base/timestamp.js';
 import { isTransient, type Status } from '../../kube/index.js';
 import {
   admitAllocation,
@@ -90,7 +91,7 @@ async function answer({ allocate, clock, isFrontProxy }: AggregatedApiPorts, req
   const { metadata, spec } = admitted.value;
   const status = await allocate(namespace, admitted.value, searchParams.has('dryRun'));
   const name = status.gameServerName || metadata.name;
-  const creationTimestamp = new Date(clock.now()).toISOString().replace(/\.\d+/, '');
+  const creationTimestamp = timestampOf(clock.now());
   return [201, { apiVersion, kind, metadata: { ...metadata, name, namespace, creationTimestamp }, spec, status }];
 }
 

@@ -1,9 +1,6 @@
+import { entryOf } from '../../base/records.js';
 import { matchesSelector } from '../../resources/core/index.js';
 import type { GameServer, ServerSelector } from '../../resources/index.js';
-
-/** A map's own entry: a counter may well be called `constructor`. */
-export const entryOf = <T>(map: Readonly<Record<string, T>> | undefined, key: string): T | undefined =>
-  map && Object.hasOwn(map, key) ? map[key] : undefined;
 
 const within = (value: number, min: number, max: number): boolean => value >= min && (max === 0 || value <= max);
 

@@ -1,5 +1,6 @@
 // Between the allocator service's messages and a GameServerAllocation.
 import { create } from '@bufbuild/protobuf';
+import { mapValues } from '../../base/records.js';
 import type { AllocationStatus } from '../../resources/index.js';
 import {
   type AllocationRequest,
@@ -12,9 +13,6 @@ import {
 } from './allocation_pb.js';
 
 const STATES = ['Ready', 'Allocated'];
-
-const mapValues = <A, B>(map: Readonly<Record<string, A>> = {}, convert: (value: A) => B): Record<string, B> =>
-  Object.fromEntries(Object.entries(map).map(([key, value]) => [key, convert(value)]));
 
 /** A message's own fields, with 64-bit integers as numbers. Clients give the largest of them to mean no limit. */
 function plain({ $typeName, $unknown, ...fields }: { $typeName: string; $unknown?: unknown }): Record<string, unknown> {

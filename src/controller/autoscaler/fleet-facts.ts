@@ -1,8 +1,8 @@
 import * as z from 'zod';
 import { sum } from '../../base/collections.js';
+import { entryOf } from '../../base/records.js';
 import { type Fleet, type GameServer, gameServerSpec } from '../../resources/index.js';
 import { isOffered } from '../allocation/choose.js';
-import { entryOf } from '../allocation/matching.js';
 import { IDLE_STAGES, type Stage } from '../census.js';
 import type { Context } from '../context.js';
 import { inRemovalOrder } from '../sets/decide.js';

@@ -1,5 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import { SECOND } from '../../base/clock.js';
+import { timestampOf } from '../../base/timestamp.js';
 import { ifPresent, keyOf } from '../../kube/index.js';
 import { Fleet, FleetAutoscaler, type FleetAutoscalerStatus, fleetNameOf } from '../../resources/index.js';
 import { type Context, type Part, queueOf } from '../context.js';
@@ -37,8 +38,7 @@ export function autoscalerPart(context: Context): Part {
   }
 
   async function report(autoscaler: FleetAutoscaler, news: FleetAutoscalerStatus, scaled = false): Promise<void> {
-    const now = new Date(clock.now()).toISOString().replace(/\.\d+/, '');
-    const lastScaleTime = scaled ? now : autoscaler.status?.lastScaleTime;
+    const lastScaleTime = scaled ? timestampOf(clock.now()) : autoscaler.status?.lastScaleTime;
     const status = { ...news, ...(lastScaleTime && { lastScaleTime }) };
     if (isDeepStrictEqual(status, autoscaler.status)) return;
     if (status.message) events.warning(FleetAutoscaler, autoscaler, 'UnableToScale', status.message);

@@ -1,3 +1,5 @@
+import { entryOf } from '../../base/records.js';
+
 export interface Requirement {
   key: string;
   /** In, NotIn, Exists or DoesNotExist. A node selector also has Gt and Lt. */
@@ -13,7 +15,7 @@ export interface LabelSelector {
 type Labels = Readonly<Record<string, string>>;
 
 export function matchesRequirement({ key, operator, values = [] }: Requirement, labels: Labels = {}): boolean {
-  const value = Object.hasOwn(labels, key) ? labels[key] : undefined;
+  const value = entryOf(labels, key);
   switch (operator) {
     case 'In':
       return value !== undefined && values.includes(value);

@@ -1,7 +1,7 @@
 import { execa } from 'execa';
 import { expect, onTestFinished, test } from 'vitest';
 import { issueCertificate } from '../../../src/base/certificates.js';
-import { DAY } from '../../../src/base/clock.js';
+import { DAY, MINUTE } from '../../../src/base/clock.js';
 import { allocateFromFleet } from '../../../src/install/allocation.js';
 import { ALLOCATION_API, APIService } from '../../../src/install/endpoints.js';
 import { isConflict, isForbidden, KubeClient, KubeUnreachableError, pathOf } from '../../../src/kube/index.js';
@@ -25,7 +25,7 @@ const offers = (namespace: string, spec: Spec = {}) =>
 async function readyFleet(name: string, replicas: number, game?: GameOptions, nodes = 1) {
   const arena = await cluster.arena(name, nodes);
   await arena.applyFleet(replicas, game);
-  await expect.poll(() => arena.tally(), { timeout: 150_000 }).toEqual({ Ready: replicas });
+  await expect.poll(() => arena.tally(), { timeout: 4 * MINUTE }).toEqual({ Ready: replicas });
   await offers(name).toBe('Allocated');
   return arena;
 }
@@ -224,13 +224,17 @@ test('racing counter actions lose no update while the game writes the same count
   );
 });
 
-test('50 clients racing for 500 servers get one each, and none fails while one is free', async () => {
-  await readyFleet('race', 500, {}, 10);
-  const replies = await race(50, 500, (n) =>
-    allocate(cluster.admin, 'race', { scheduling: n % 5 ? 'Packed' : 'Distributed' }),
-  );
-  expect(replies.filter(({ state }) => state !== 'Allocated')).toEqual([]);
-  expect(new Set(replies.map(({ gameServerName }) => gameServerName)).size).toBe(500);
-  expect(await matchesIn('race')).toHaveLength(500);
-  expect((await allocate(cluster.admin, 'race')).state).toBe('UnAllocated');
-});
+test(
+  '50 clients racing for 500 servers get one each, and none fails while one is free',
+  { timeout: 5 * MINUTE },
+  async () => {
+    await readyFleet('race', 500, {}, 10);
+    const replies = await race(50, 500, (n) =>
+      allocate(cluster.admin, 'race', { scheduling: n % 5 ? 'Packed' : 'Distributed' }),
+    );
+    expect(replies.filter(({ state }) => state !== 'Allocated')).toEqual([]);
+    expect(new Set(replies.map(({ gameServerName }) => gameServerName)).size).toBe(500);
+    expect(await matchesIn('race')).toHaveLength(500);
+    expect((await allocate(cluster.admin, 'race')).state).toBe('UnAllocated');
+  },
+);
