@@ -19,7 +19,7 @@ import {
   POINTERS,
   recordsNamed,
 } from './record.js';
-import { obtainRoot, perform } from './root.js';
+import { isRoot, obtainRoot, perform } from './root.js';
 import { machineImage } from './setup/image.js';
 import { motoProgram, prepare } from './setup/prepare.js';
 
@@ -104,7 +104,8 @@ async function startNew(name: string, context: LocalContext, options: CloudOptio
   const root = machines || (await belongsToRoot(state, name));
   if (root) await obtainRoot(context);
   return reported(context.progress, 'Local cloud', async (update) => {
-    if (!machines && root) await perform({ kind: 'remove', state, name }, context, { root });
+    // An earlier cloud of this name left files that only root can clear.
+    if (!machines && root && !isRoot()) await perform({ kind: 'remove', state, name }, context, { root });
     const image = machines ? machineImage(cache) : undefined;
     const launch = { name, state, image, internet, upstream, region, moto: motoProgram(cache) };
     await perform({ kind: 'launch', launch }, context, { root: machines });
