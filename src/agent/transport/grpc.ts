@@ -28,7 +28,8 @@ function routes(router: ConnectRouter): void {
 
   router.rpc(SDK.method.health, async (pings, context) => {
     const { game, gate, ended } = callerOf(context);
-    for await (const _ping of pings) {
+    const unread = pings[Symbol.asyncIterator]();
+    while (!(await unread.next()).done) {
       game.health.ping();
       await gate.afterPing(ended);
     }

@@ -47,7 +47,7 @@ async function addNode(name: string, { role = 'minion', room = '110' } = {}) {
   const agent = (bundle: string) => ({ namespace: SYSTEM_NAMESPACE, name: podName(name, bundle) });
   return {
     agent,
-    async agents() {
+    agents: async () => {
       const { items } = await admin.list(Pod, { namespace: SYSTEM_NAMESPACE, fieldSelector: `spec.nodeName=${name}` });
       return items.filter(({ metadata }) => !metadata.deletionTimestamp).map(({ metadata }) => metadata.name);
     },
