@@ -17,7 +17,7 @@ export async function diagnose(context: Context): Promise<Check[]> {
 
 async function hostChecks({ env }: Context): Promise<Check[]> {
   const name = 'This machine';
-  const remedy = 'The emulator alone still runs: `kube-up up --no-machines`.';
+  const remedy = 'The EC2 steps still run anywhere: start LocalStack, and give --endpoint in place of --local.';
   const problems = (await hostProblems(env)).map((detail) => ({ name, ok: false, detail, remedy }));
   return problems.length > 0 ? problems : [{ name, ok: true, detail: 'can run the local cloud' }];
 }
