@@ -15,6 +15,7 @@ set_up_containerd() {
   SYSTEMD_CGROUP=false
   [[ $CGROUP_DRIVER != systemd ]] || SYSTEMD_CGROUP=true
   put containerd.toml /etc/containerd/config.toml
+  put containerd-limits.conf /etc/systemd/system/containerd.service.d/kube-up.conf
 }
 
 set_up_kubelet() {
@@ -30,7 +31,8 @@ prepare_node() {
   set_up_network
   set_up_containerd
   set_up_kubelet
-  systemctl enable --quiet containerd kube-up-network kubelet
+  systemctl daemon-reload
+  systemctl enable --quiet --no-reload containerd kube-up-network kubelet
   systemctl restart containerd kube-up-network
 }
 

@@ -42,6 +42,7 @@ const USER_DATA_LIMIT = 16_384;
 
 const NODE_FILES = [
   'cni.conflist',
+  'containerd-limits.conf',
   'containerd.toml',
   'ecr-provider.yaml',
   'kube-up-network.service',

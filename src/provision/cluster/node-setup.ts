@@ -41,9 +41,21 @@ function labelsOf(machine: WiredMachine): Record<string, string> {
   };
 }
 
+/** A new NoExecute taint would evict the matches, so a Node that is already in service keeps the one it has, or none. */
+function groupTaintsFor(
+  { spec: { taints: present = [] } = {} }: Node,
+  { taints = [] }: WiredMachine,
+): readonly Taint[] {
+  if (present.some(({ key }) => key === UNINITIALIZED)) return taints;
+  return taints.flatMap((taint) =>
+    taint.effect === 'NoExecute' ? present.filter((old) => taintName(old) === taintName(taint)) : taint,
+  );
+}
+
 /** The Node as it should be. */
 export function setUpNode(node: Node, machine: WiredMachine): Node {
-  const { labels: groupLabels = {}, taints: groupTaints = [] } = machine;
+  const groupLabels = machine.labels ?? {};
+  const groupTaints = groupTaintsFor(node, machine);
   const formerLabels = namesIn(node, GROUP_LABELS);
   const keptLabels = Object.entries(node.metadata.labels ?? {}).filter(([key]) => !formerLabels.includes(key));
 

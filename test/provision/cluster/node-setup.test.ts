@@ -44,3 +44,11 @@ test('what the group drops or changes follows, and what others added stays', () 
   expect(changed.spec?.taints).toEqual([notReady, ...taints]);
   expect(setUpNode(changed, { ...machine, taints: [] }).spec?.taints).toEqual([notReady]);
 });
+
+test('a NoExecute taint reaches a new node, and never one that may hold matches', () => {
+  const evicting = { key: 'dedicated', value: 'a', effect: 'NoExecute' };
+  const born = setUpNode(fresh, { ...machine, taints: [evicting] });
+  expect(born.spec?.taints).toContainEqual(evicting);
+  expect(setUpNode(born, { ...machine, taints: [{ ...evicting, value: 'b' }] })).toStrictEqual(born);
+  expect(setUpNode(setUpNode(fresh, machine), { ...machine, taints: [evicting] }).spec?.taints).toEqual([notReady]);
+});
