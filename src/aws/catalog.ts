@@ -64,9 +64,9 @@ export const imageById = (aws: Aws, id: string): Promise<Image | undefined> =>
     newestImage(aws, { ImageIds: [id] }),
   );
 
-/** For an emulator, which has no Debian 13 and boots nothing. */
-export const anyImage = (aws: Aws): Promise<Image | undefined> =>
-  newestImage(aws, { Filters: filtersOf({ name: ['ubuntu*', 'amzn*'] }) });
+/** For an emulator, which boots nothing and has no Debian 13. One with no images at all takes any id. */
+export const anyImage = async (aws: Aws): Promise<Image> =>
+  (await newestImage(aws, { Filters: filtersOf({ name: ['ubuntu*'] }) })) ?? toImage({ ImageId: 'ami-00000000' });
 
 export async function hasKeyPair(aws: Aws, name: string): Promise<boolean> {
   return (await unless(isMissing, aws.call('ec2:DescribeKeyPairs', { KeyNames: [name] }))) !== undefined;

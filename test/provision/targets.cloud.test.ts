@@ -1,0 +1,87 @@
+// What differs with the kind of cloud behind the endpoint.
+import { once } from 'node:events';
+import { createServer, request } from 'node:http';
+import type { AddressInfo } from 'node:net';
+import { text } from 'node:stream/consumers';
+import { expect, onTestFinished, test } from 'vitest';
+import { MINUTE } from '../../src/base/clock.js';
+import { UsageError } from '../../src/base/errors.js';
+import type { Datacenter } from '../../src/local/datacenter.js';
+import { useCloud } from '../support/cloud.js';
+import { failureOf, Operator, problemCodes } from '../support/operator.js';
+
+const cloud = useCloud();
+const me = new Operator(cloud);
+
+const PRICES: Record<string, string> = { 't3.medium': '0.0416', 'c6i.large': '0.085', gp3: '0.073' };
+
+function priceList(query: string) {
+  const price = PRICES[/"(t3.medium|c6i.large|gp3)"/.exec(query)?.[1] ?? ''];
+  const product = (USD: string) =>
+    JSON.stringify({ terms: { OnDemand: { a: { priceDimensions: { b: { pricePerUnit: { USD } } } } } } });
+  return JSON.stringify({ PriceList: price ? [product('0.0000000000'), product(price)] : [] });
+}
+
+/** The test cloud with prices and with no health route, so that nothing says it is an emulator. */
+async function disguisedEndpoint() {
+  const server = createServer((incoming, reply) => {
+    const { method, url = '', headers } = incoming;
+    if (method === 'GET') reply.writeHead(404).end();
+    else if (headers['x-amz-target']?.includes('GetProducts'))
+      void text(incoming).then((query) => reply.end(priceList(query)));
+    else {
+      const passed = request(cloud.endpoint + url, { method, headers });
+      incoming.pipe(passed.on('error', () => reply.destroy()));
+      passed.on('response', (answer) => answer.pipe(reply.writeHead(answer.statusCode!, answer.headers)));
+    }
+  });
+  await once(server.listen(0, '127.0.0.1'), 'listening');
+  onTestFinished(() => void server.close().closeAllConnections());
+  return `http://127.0.0.1:${(server.address() as AddressInfo).port}`;
+}
+
+/** Machines that print this and never listen. Their public addresses are loopback's. */
+const datacenterPrinting = (log: string): Datacenter => ({
+  publicCidr: '127.77.0.0/24',
+  ...{ boot: async () => {}, stop: async () => {}, reboot: async () => {}, destroy: async () => {} },
+  consoleOutput: async () => log,
+  setNetwork: async () => {},
+  announceInterruption: () => {},
+});
+
+test('the plan has the cost per hour where every price is known', async () => {
+  const endpoint = await disguisedEndpoint();
+  let shown: readonly string[] = [];
+  await failureOf(me.up({ endpoint }, { confirm: async ({ lines }) => !(shown = lines) }));
+  expect(shown.at(-1)).toMatch(/about \$0.24 an hour \(\$172 a month\)/);
+  const { plan } = await me.up({ endpoint }, { dryRun: true });
+  expect(plan.usdPerHour).toBeCloseTo(0.0416 + 2 * 0.085 + 3 * (0.005 + (30 * 0.073) / 730), 4);
+  expect((await me.up({ endpoint, masterType: 'm5.large' }, { dryRun: true })).plan.usdPerHour).toBeNull();
+});
+
+test('what may be real AWS takes an unattended down only with a name', async () => {
+  const endpoint = await disguisedEndpoint();
+  expect(await failureOf(me.down({ settings: { endpoint }, unattended: true }))).toBeInstanceOf(UsageError);
+  expect(await me.down({ settings: { endpoint, name: 'kube-up' }, unattended: true })).toMatchObject({ target: 'aws' });
+  expect(await me.down({ unattended: true })).toMatchObject({ target: 'emulator' });
+});
+
+test('bare moto is known for an emulator, and an endpoint that is not there fails at once', async () => {
+  const endpoint = cloud.emulatorEndpoint;
+  expect(await me.up({ endpoint, minions: 1 })).toMatchObject({ target: 'emulator', problems: [] });
+  expect(await me.down({ settings: { endpoint } })).toMatchObject({ found: true });
+  expect((await failureOf(me.status({ endpoint: 'http://127.0.0.1:2' }))).message).toMatch(/Cannot reach the endpoint/);
+});
+
+test('a master whose boot hangs ends up at a deadline, with the end of its console; down needs no answer from it', async () => {
+  await cloud.reset({ datacenter: datacenterPrinting('early\n'.repeat(100) + 'Waiting for the package lock\n') });
+  const before = await cloud.snapshot();
+  const start = cloud.clock.now();
+  const error = await failureOf(me.up({ minions: 0 }));
+  expect(error.message).toMatch(/Waited 10m for the master to boot/);
+  expect(error.output!.split('\n')).toEqual([...Array<string>(29).fill('early'), 'Waiting for the package lock']);
+  expect(cloud.clock.now() - start).toBeLessThan(12 * MINUTE);
+  expect(problemCodes(await me.status())).toContain('master-booting');
+  await me.down();
+  expect(await cloud.snapshot()).toEqual(before);
+});
