@@ -58,9 +58,7 @@ export function createInterface(
 }
 
 export async function deleteInterface(aws: Aws, id: string): Promise<void> {
-  // EC2 also uses this general code while a terminated instance still holds the interface.
-  const notYet = (error: unknown): boolean => hasCode(error, 'InvalidParameterValue');
-  await unless(isMissing, aws.call('ec2:DeleteNetworkInterface', { NetworkInterfaceId: id }, { notYet }));
+  await unless(isMissing, aws.call('ec2:DeleteNetworkInterface', { NetworkInterfaceId: id }));
 }
 
 export const findAddresses = (aws: Aws, search: Search): Promise<Address[]> =>

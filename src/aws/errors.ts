@@ -82,6 +82,12 @@ function explain(action: Action, code: string, status: number | undefined, said:
       remedy: 'Free some of it, or ask AWS for more in Service Quotas.',
     };
   }
+  if (code === 'InvalidParameterCombination' && said.includes('Free Tier')) {
+    return {
+      message: `The account is on AWS's Free plan, which does not launch this instance type (${detail})`,
+      remedy: 'Move it to the paid plan, or add --master-type c7i-flex.large --instance-type c7i-flex.large.',
+    };
+  }
   if (NO_CAPACITY.includes(code)) {
     return {
       message: `AWS has no capacity for ${action} (${detail})`,
@@ -123,7 +129,9 @@ export const isOutOfCapacity = (error: unknown): boolean =>
 
 /** Something still uses what was to be deleted. */
 export const isInUse = (error: unknown): boolean =>
-  hasCode(error, 'DependencyViolation', 'InvalidIPAddress.InUse', 'InvalidNetworkInterface.InUse', 'VolumeInUse');
+  hasCode(error, 'DependencyViolation', 'InvalidIPAddress.InUse', 'InvalidNetworkInterface.InUse', 'VolumeInUse') ||
+  // An attached interface gets a general code, so only the message tells.
+  (hasCode(error, 'InvalidParameterValue') && messageOf(error).includes('currently in use'));
 
 /** No answer came, or a server error that leaves open whether the call took effect. */
 export function isUncertain(error: unknown): boolean {

@@ -27,7 +27,9 @@ import type { Resize } from './store/records.js';
 import { refuseOversized } from './store/store.js';
 import { resourcesIn } from './survey/inventory.js';
 import { hasWholeNetwork } from './survey/lag.js';
-import { type Survey, takeSurvey } from './survey/survey.js';
+import { refuseUnknownEndpoint, type Survey, takeSurvey } from './survey/survey.js';
+
+const UNKNOWN_ENDPOINT = "This endpoint is neither AWS's own nor a known emulator, so no machine will be made a node.";
 
 export interface Aim {
   readonly settings: Settings;
@@ -73,7 +75,7 @@ export function converge(options: ChangeOptions, goal: Goal): Promise<ChangeRepo
 
     async function carryOut(plan: Plan, { tags }: Settings): Promise<ClusterReport> {
       const consent = new Consent(session.place, options.confirm);
-      await consent.require(plan);
+      await consent.require(plan, session.boots || session.place.target === 'emulator' ? [] : [UNKNOWN_ENDPOINT]);
       return holdingLock(session, { command: goal.command, tags }, async (locked) => {
         const course = await chart(locked);
         await consent.require({ ...plan, changes: course.changes });
@@ -88,6 +90,7 @@ async function chartCourse(session: Session, catalog: Catalog, goal: Goal): Prom
   const survey = await takeSurvey(session, { patient: true });
   const { store } = survey;
   store.refuseDamage();
+  refuseUnknownEndpoint(session, store);
   const aim = goal.aim(session, survey);
   refuseLostMaster(survey);
   const settings = await preflight(session, catalog, survey, aim.settings);

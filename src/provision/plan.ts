@@ -4,7 +4,7 @@ import { sum } from '../base/collections.js';
 import { KubeUpError } from '../base/errors.js';
 import type { Confirm } from '../base/progress.js';
 import type { Settings } from '../config/index.js';
-import type { Change, Place, Plan } from './reports.js';
+import type { Place, Plan } from './reports.js';
 import { describePlace, type Session } from './session.js';
 import { MASTER_DISK_GB } from './steps/master.js';
 
@@ -49,7 +49,7 @@ export function describePlan(place: Place, { changes, usdPerHour }: Plan): strin
   ];
 }
 
-/** Asks once, and again only if the cluster has changed since, so that the plan holds something new. */
+/** Asks once, and again only if the cluster has changed since, so that the plan or a warning is new. */
 export class Consent {
   private readonly agreed = new Set<string>();
 
@@ -60,11 +60,11 @@ export class Consent {
   ) {}
 
   async require(plan: Plan, warnings: readonly string[] = []): Promise<void> {
-    const keyOf = ({ action, what }: Change): string => `${action} ${what}`;
-    if (plan.changes.every((change) => this.agreed.has(keyOf(change)))) return;
+    const points = [...plan.changes.map(({ action, what }) => `${action} ${what}`), ...warnings];
+    if (points.every((point) => this.agreed.has(point))) return;
     const lines = [...describePlan(this.place, plan), ...warnings];
     if (!(await this.confirm({ lines, prompt: this.prompt }))) throw new DeclinedError('Nothing was changed.');
-    for (const change of plan.changes) this.agreed.add(keyOf(change));
+    for (const point of points) this.agreed.add(point);
   }
 }
 

@@ -5,8 +5,8 @@ import { Pacer } from '../../src/aws/pacing.js';
 import { MINUTE, SECOND } from '../../src/base/clock.js';
 import { VirtualClock } from '../support/virtual-clock.js';
 
-const refusal = (name: string, httpStatusCode = 400) =>
-  Object.assign(new Error('No.'), { name, $metadata: { httpStatusCode } });
+const refusal = (name: string, httpStatusCode = 400, message = 'No.') =>
+  Object.assign(new Error(message), { name, $metadata: { httpStatusCode } });
 const hangUp = Object.assign(new Error('socket hang up'), { code: 'ECONNRESET' });
 
 /** An AWS whose answers are scripted. An error that is returned is thrown. */
@@ -57,6 +57,12 @@ describe('retries', () => {
     },
     { fault: 'expired credentials', error: refusal('RequestExpired'), lastTry: 0, says: /refused the credentials/ },
     { fault: 'a quota', error: refusal('VpcLimitExceeded'), lastTry: 0, says: /quota "VPCs per Region"/ },
+    {
+      fault: 'the Free plan',
+      error: refusal('InvalidParameterCombination', 400, 'not eligible for Free Tier'),
+      lastTry: 0,
+      says: /Free plan/,
+    },
   ])('$fault is tried for $lastTry ms, and then explained', async ({ error, lastTry, says }) => {
     const { aws, sent, settle } = scripted(() => error);
     const outcome = await settle(aws.call('ec2:CreateTags', { Resources: [], Tags: [] }, ON_FRESH_IDS));

@@ -1,10 +1,10 @@
 // What differs with the kind of cloud behind the endpoint.
 import { once } from 'node:events';
 import { createServer, request } from 'node:http';
-import type { AddressInfo } from 'node:net';
+import { type AddressInfo, createServer as createTcpServer } from 'node:net';
 import { text } from 'node:stream/consumers';
 import { expect, onTestFinished, test } from 'vitest';
-import { MINUTE } from '../../src/base/clock.js';
+import { MINUTE, SECOND } from '../../src/base/clock.js';
 import { UsageError } from '../../src/base/errors.js';
 import type { Datacenter } from '../../src/local/datacenter.js';
 import { useCloud } from '../support/cloud.js';
@@ -53,7 +53,7 @@ test('the plan has the cost per hour where every price is known', async () => {
   const endpoint = await disguisedEndpoint();
   let shown: readonly string[] = [];
   await failureOf(me.up({ endpoint }, { confirm: async ({ lines }) => !(shown = lines) }));
-  expect(shown.at(-1)).toMatch(/about \$0.24 an hour \(\$172 a month\)/);
+  expect(shown.join()).toMatch(/about \$0.24 an hour \(\$172 a month\)/);
   const { plan } = await me.up({ endpoint }, { dryRun: true });
   expect(plan.usdPerHour).toBeCloseTo(0.0416 + 2 * 0.085 + 3 * (0.005 + (30 * 0.073) / 730), 4);
   expect((await me.up({ endpoint, masterType: 'm5.large' }, { dryRun: true })).plan.usdPerHour).toBeNull();
@@ -77,11 +77,48 @@ test('a master whose boot hangs ends up at a deadline, with the end of its conso
   await cloud.reset({ datacenter: datacenterPrinting('early\n'.repeat(100) + 'Waiting for the package lock\n') });
   const before = await cloud.snapshot();
   const start = cloud.clock.now();
-  const error = await failureOf(me.up({ minions: 0 }));
+  // Most of the ten minutes pass at once.
+  const hasWaited = () => me.events.some((event) => event.kind === 'update' && event.step === 'Kubernetes API');
+  const after = cloud.clock.after.bind(cloud.clock);
+  const clock = { after, now: () => cloud.clock.now() + (hasWaited() ? 9.5 * MINUTE : 0) };
+  const error = await failureOf(me.up({ minions: 0 }, { clock }));
   expect(error.message).toMatch(/Waited 10m for the master to boot/);
   expect(error.output!.split('\n')).toEqual([...Array<string>(29).fill('early'), 'Waiting for the package lock']);
-  expect(cloud.clock.now() - start).toBeLessThan(12 * MINUTE);
+  expect(cloud.clock.now() - start).toBeLessThan(2 * MINUTE);
   expect(problemCodes(await me.status())).toContain('master-booting');
   await me.down();
+  expect(await cloud.snapshot()).toEqual(before);
+});
+
+test('no match is ended for want of an answer, and a broken master does not stop down', async () => {
+  await cloud.reset({ datacenter: datacenterPrinting('') });
+  const before = await cloud.snapshot();
+  // Made where nothing is dialled, and then marked as booted.
+  const endpoint = await disguisedEndpoint();
+  const [master] = (await me.up({ endpoint, minions: 1 })).nodes;
+  expect(me.questions[0]!.lines.at(-1)).toMatch(/no machine will be made a node/);
+  const { Name, Value } = (await cloud.snapshot()).parameters.find(({ Type }) => Type === 'SecureString')!;
+  const secrets = JSON.parse(Value!);
+  const booted = JSON.stringify({ ...secrets, clusterCaCert: secrets.clientAuthority.cert });
+  await cloud.ssm.putParameter({ Name, Value: booted, Type: 'SecureString', Overwrite: true });
+
+  const flaky = createTcpServer((socket) => socket.destroy());
+  await once(flaky.listen(6443, master!.publicIp!), 'listening');
+  onTestFinished(() => void flaky.close());
+  const changes = await me.changesOf(async () => {
+    for (const command of [me.grow, me.shrink, me.down]) {
+      expect((await failureOf(command({ settings: { endpoint } }))).message).toMatch(/This cluster has booted/);
+    }
+    const start = cloud.clock.now();
+    expect((await failureOf(me.shrink({ force: true }))).message).toMatch(/Cannot see which minions have matches/);
+    expect(cloud.clock.now() - start).toBeGreaterThanOrEqual(45 * SECOND);
+    expect((await failureOf(me.down())).message).toMatch(/Cannot see whether matches are running/);
+    expect((await failureOf(me.grow())).message).toMatch(/Cannot reach the Kubernetes API/);
+  });
+  expect(changes).toEqual([]);
+
+  flaky.close();
+  await me.down();
+  expect(me.questions.map(({ lines }) => lines.at(-1))).toEqual([expect.stringMatching(/not known whether matches/)]);
   expect(await cloud.snapshot()).toEqual(before);
 });

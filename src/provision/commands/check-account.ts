@@ -28,7 +28,7 @@ export async function checkAccount(options: CommandOptions): Promise<Check[]> {
         detail: `${caller} in ${place.region}${place.endpoint ? ` at ${place.endpoint}` : ''}`,
       });
       current = 'Reading EC2 and SSM';
-      const survey = await takeSurvey(session, { patient: false });
+      const survey = await takeSurvey(session);
       survey.store.refuseDamage();
       checks.push({
         name: current,

@@ -10,52 +10,48 @@ import { Consent } from '../plan.js';
 import type { DownReport, Plan } from '../reports.js';
 import { describePlace, type Session } from '../session.js';
 import { CLUSTER } from '../steps/index.js';
+import { UNREACHABLE_REMEDY } from '../steps/kubernetes-api.js';
 import { withChanges } from '../stopping.js';
 import { holdingLock } from '../store/lock.js';
 import { pathOfCluster } from '../store/store.js';
 import { findStrangers } from '../strangers.js';
 import { type Inventory, resourcesIn, takeInventory } from '../survey/inventory.js';
-import { minionsIn, type Survey, takeSurvey } from '../survey/survey.js';
+import { minionsIn, refuseUnknownEndpoint, type Survey, takeSurvey } from '../survey/survey.js';
 
 const MOST_PASSES = 30;
 
 /** Deletes all that carries the cluster's tag, and then its records. It needs neither those nor the master. */
 export function down(options: DownOptions): Promise<DownReport> {
-  return withChanges(
-    options,
-    async (session, begin) => {
-      const { place } = session;
-      const { dryRun = false } = options;
-      if (place.target === 'aws' && options.unattended && !dryRun && options.settings.name === undefined) {
-        throw new UsageError('On AWS, down takes --yes only together with the name of the cluster.', {
-          remedy: `To delete ${describePlace(place)}, add --name ${place.name}.`,
-        });
-      }
-      const first = await takeSurvey(session, { patient: true });
-      const plan = planOf(session, first);
-      const report = { ...place, found: plan.changes.length > 0, plan, dryRun };
-      if (dryRun) return report;
-      if (report.found) {
-        const consent = new Consent(place, options.confirm, 'Delete all this?');
-        await consent.require(plan, checkMatches(session, first, options));
-        await holdingLock(
-          session,
-          { command: 'down', tags: first.store.cluster?.settings.tags },
-          async (locked, lock) => {
-            const survey = await takeSurvey(locked, { patient: true });
-            await consent.require(planOf(session, survey), checkMatches(session, survey, options));
-            begin();
-            await deleteEverything(locked, survey.everything);
-            const names = survey.store.parameters.map(({ name }) => name);
-            await reported(session.progress, 'Delete the records in SSM', () => lock.dissolve(names));
-          },
-        );
-      }
-      await removeKubeconfig(session);
-      return report;
-    },
-    'Run the same command to finish.',
-  );
+  return withChanges(options, (session, begin) => remove(session, options, begin), 'Run the same command to finish.');
+}
+
+async function remove(session: Session, options: DownOptions, begin: () => void): Promise<DownReport> {
+  const { place } = session;
+  const { dryRun = false, force = false } = options;
+  if (place.target === 'aws' && options.unattended && !dryRun && options.settings.name === undefined) {
+    throw new UsageError('On AWS, down takes --yes only together with the name of the cluster.', {
+      remedy: `To delete ${describePlace(place)}, add --name ${place.name}.`,
+    });
+  }
+  const first = await takeSurvey(session, { patient: true, insistent: !force && !dryRun });
+  const plan = planOf(session, first);
+  const report = { ...place, found: plan.changes.length > 0, plan, dryRun };
+  if (dryRun) return report;
+  if (report.found) {
+    const consent = new Consent(place, options.confirm, 'Delete all this?');
+    await consent.require(plan, checkMatches(session, first, force));
+    const request = { command: 'down', tags: first.store.cluster?.settings.tags };
+    await holdingLock(session, request, async (locked, lock) => {
+      const survey = await takeSurvey(locked, { patient: true, insistent: !force && !first.unreachable });
+      await consent.require(planOf(session, survey), checkMatches(session, survey, force));
+      begin();
+      await deleteEverything(locked, survey.everything);
+      const names = survey.store.parameters.map(({ name }) => name);
+      await reported(session.progress, 'Delete the records in SSM', () => lock.dissolve(names));
+    });
+  }
+  await removeKubeconfig(session);
+  return report;
 }
 
 function planOf({ place }: Session, { everything, store }: Survey): Plan {
@@ -66,14 +62,20 @@ function planOf({ place }: Session, { everything, store }: Survey): Plan {
 }
 
 /** Returns what the user should be warned of. */
-function checkMatches({ boots }: Session, { cluster, everything }: Survey, { force }: DownOptions): string[] {
+function checkMatches(session: Session, { cluster, unreachable, everything, store }: Survey, force: boolean): string[] {
+  if (!force) refuseUnknownEndpoint(session, store);
   if (!cluster) {
-    const mayPlay = boots && minionsIn(everything).length > 0;
-    return mayPlay ? ['The cluster does not answer, so it is not known whether matches are running.'] : [];
+    if (!store.secrets?.clusterCaCert || minionsIn(everything).length === 0) return [];
+    if (force || !unreachable || unreachable.masterIsBroken) {
+      return ['The cluster does not answer, so it is not known whether matches are running.'];
+    }
+    throw new KubeUpError(`Cannot see whether matches are running, so nothing was deleted. ${unreachable.reason}`, {
+      remedy: `${UNREACHABLE_REMEDY} Or delete it unseen with \`kube-up down --force\`.`,
+    });
   }
   if (cluster.matches.length === 0) return [];
+  if (force) return ['Matches are running, and will end.'];
   const running = `${counted(cluster.matches.length, 'match is', 'matches are')} running`;
-  if (force) return [`${running}, and will end.`];
   throw new KubeUpError(`${running}. Nothing was deleted.`, {
     remedy: 'Let them end first, as `kube-up shrink --to 0` does, or end them with `kube-up down --force`.',
   });

@@ -20,7 +20,7 @@ export async function grow(options: GrowOptions): Promise<ChangeReport> {
 function aim(session: Session, survey: Survey, options: GrowOptions): Aim {
   const record = existingRecord(session, survey.store);
   // Minions that nobody can admit would only cost money.
-  if (survey.unreachable) throw new KubeUpError(survey.unreachable, { remedy: UNREACHABLE_REMEDY });
+  if (survey.unreachable) throw new KubeUpError(survey.unreachable.reason, { remedy: UNREACHABLE_REMEDY });
   const { minions, ...given } = options.settings;
   const described = settingsOf(session, given, record.settings);
   const group = groupNamed(described, options.group);

@@ -18,7 +18,8 @@ import { changesOfSettings, wantedRecord } from '../steps/records.js';
 import { withChanges } from '../stopping.js';
 import { holdingLock } from '../store/lock.js';
 import { Store } from '../store/store.js';
-import { existingRecord, type Survey, takeSurvey } from '../survey/survey.js';
+import { masterIn } from '../survey/inventory.js';
+import { existingRecord, refuseUnknownEndpoint, type Survey, takeSurvey } from '../survey/survey.js';
 
 // A `grow` may hold the cluster for as long as a boot takes, twice.
 const LOCK_AGAIN_WITHIN_MS = 25 * MINUTE;
@@ -26,6 +27,7 @@ const LOCK_AGAIN_WITHIN_MS = 25 * MINUTE;
 interface Course extends Departures {
   readonly survey: Survey;
   readonly changes: readonly Change[];
+  readonly warnings: readonly string[];
 }
 
 /** Drains minions, and removes each as soon as it is empty. The lock is not held while it waits for matches. */
@@ -42,14 +44,13 @@ export async function shrink(options: ShrinkOptions): Promise<ChangeReport> {
     }
 
     const consent = new Consent(session.place, options.confirm);
-    const blind = session.boots && !first.survey.cluster;
-    await consent.require(outcome.plan, blind ? ['The cluster does not answer, so any match on them will end.'] : []);
+    await consent.require(outcome.plan, first.warnings);
     const drain = new Drain(session, options);
     const lock = { command: 'shrink', tags: first.settings.tags };
     const again = { ...lock, withinMs: LOCK_AGAIN_WITHIN_MS };
     let left = await holdingLock(session, lock, async (locked) => {
       const course = await chart(locked, options);
-      await consent.require({ changes: course.changes, usdPerHour });
+      await consent.require({ changes: course.changes, usdPerHour }, course.warnings);
       begin();
       await start(locked, course);
       return drain.removeEmpty(locked, course.survey, course.leaving);
@@ -59,7 +60,7 @@ export async function shrink(options: ShrinkOptions): Promise<ChangeReport> {
       const waiting = left;
       await drain.waitForOne(waiting);
       left = await holdingLock(session, again, async (locked) =>
-        drain.removeEmpty(locked, await takeSurvey(locked, { patient: false }), waiting),
+        drain.removeEmpty(locked, await takeSurvey(locked), waiting),
       );
     }
     await reported(session.progress, 'Instances terminated', () => waitForEnd(session.aws, [...drain.ending]));
@@ -74,14 +75,10 @@ export async function shrink(options: ShrinkOptions): Promise<ChangeReport> {
 }
 
 async function chart(session: Session, options: ShrinkOptions): Promise<Course> {
-  const survey = await takeSurvey(session, { patient: true });
+  const survey = await takeSurvey(session, { patient: true, insistent: !endsMatchesNow(options) });
   const { inventory, cluster, staleNodes } = survey;
   const record = existingRecord(session, survey.store);
-  if (session.boots && !cluster && !options.force) {
-    throw new KubeUpError(`Cannot see which minions have matches. ${survey.unreachable ?? 'The master is not up.'}`, {
-      remedy: `${survey.unreachable ? UNREACHABLE_REMEDY : 'Run `kube-up up` first.'} With --force they go unseen.`,
-    });
-  }
+  const warnings = checkView(session, survey, options);
   const stored = settingsOf(session, {}, record.settings);
   const departures = chooseDepartures(survey, { settings: stored, resize: record.resize }, options);
   const matchesOn = (id: string): number => cluster?.matches.filter(({ node }) => node === id).length ?? 0;
@@ -97,7 +94,24 @@ async function chart(session: Session, options: ShrinkOptions): Promise<Course> 
       ...staleNodes.map((name) => `Stale Node ${name}`),
     ].map(change('delete')),
   ];
-  return { ...departures, survey, changes };
+  return { ...departures, survey, changes, warnings };
+}
+
+const endsMatchesNow = ({ force, deadlineMs }: ShrinkOptions): boolean => force === true && deadlineMs === 0;
+
+/** With no view, minions go undrained. --force alone means "at the deadline", so it does only if no view can come. */
+function checkView(session: Session, survey: Survey, options: ShrinkOptions): string[] {
+  refuseUnknownEndpoint(session, survey.store);
+  if (!session.boots || survey.cluster) return [];
+  const masterRuns = masterIn(survey.inventory)?.state === 'running';
+  if (endsMatchesNow(options) || (options.force && !masterRuns)) {
+    return ['The cluster does not answer, so any match on these minions will end.'];
+  }
+  const { unreachable } = survey;
+  const remedy = unreachable ? UNREACHABLE_REMEDY : 'Run `kube-up up` first.';
+  throw new KubeUpError(`Cannot see which minions have matches. ${unreachable?.reason ?? 'The master is not up.'}`, {
+    remedy: `${remedy} To remove them with any match that they have, add --force --deadline 0s.`,
+  });
 }
 
 /** The size goes first, so that no `up` replaces what is about to leave. */

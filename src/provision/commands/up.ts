@@ -63,11 +63,19 @@ function checkAgainstMachines(stored: ClusterSettings, settings: Settings): stri
     );
   }
   const hardware = ({ instanceTypes, diskGb, spot }: NodeGroup): string => [instanceTypes, diskGb, spot].join();
+  const evictions = ({ taints }: NodeGroup): string[] =>
+    taints.filter(({ effect }) => effect === 'NoExecute').map(({ key, value = '' }) => `${key}=${value}`);
+  const gainsEviction = (old: NodeGroup, group: NodeGroup): boolean =>
+    evictions(group).some((taint) => !evictions(old).includes(taint));
   const changed = [
     ...changedSettings(stored, settings).filter((key) => FIXED_AT_LAUNCH.includes(key)),
-    ...settings.groups
-      .filter((group) => stored.groups.some((old) => old.name === group.name && hardware(old) !== hardware(group)))
-      .map(({ name }) => `the machines of the group ${name}`),
+    ...settings.groups.flatMap((group) => {
+      const old = stored.groups.find(({ name }) => name === group.name) ?? group;
+      return [
+        ...(hardware(old) === hardware(group) ? [] : [`the machines of the group ${group.name}`]),
+        ...(gainsEviction(old, group) ? [`the NoExecute taints of the group ${group.name}`] : []),
+      ];
+    }),
   ];
   if (changed.length === 0) return [];
   return [`The change to ${changed.join(' and ')} reaches only minions launched from now on.`];

@@ -1,11 +1,13 @@
-import { SECOND } from '../../base/clock.js';
-import { KubeUpError } from '../../base/errors.js';
-import { ifPresent, type KubeClient } from '../../kube/index.js';
+import { pause, SECOND } from '../../base/clock.js';
+import { KubeUpError, systemCode } from '../../base/errors.js';
+import { ifPresent, isTransient, isUnreachable, type KubeClient } from '../../kube/index.js';
 import { Node } from '../../resources/core/index.js';
 import { GameServer, isMatch } from '../../resources/index.js';
+import type { Session } from '../session.js';
 
 // A security group that drops our packets gives no refusal, and `up` may be about to mend it.
 const FIRST_ANSWER_MS = 10 * SECOND;
+const BROKEN_MASTER = ['ECONNREFUSED', 'CERT_HAS_EXPIRED'];
 
 /** What Kubernetes says. */
 export interface ClusterView {
@@ -20,26 +22,48 @@ export interface Match {
   readonly ports: readonly number[];
 }
 
-/** The view, or why there is none. */
-export async function viewCluster(client: KubeClient, signal: AbortSignal | undefined): Promise<ClusterView | string> {
-  try {
-    await client.text({ path: '/version', timeoutMs: FIRST_ANSWER_MS, signal });
-    // A cluster whose `up` stopped early does not have our resources yet.
-    const [nodes, servers] = await Promise.all([
-      client.list(Node, { signal }),
-      ifPresent(client.list(GameServer, { signal })),
-    ]);
-    return {
-      client,
-      nodes: new Map(nodes.items.map((node) => [node.metadata.name, node])),
-      matches: (servers?.items ?? []).filter(isMatch).map(({ status }) => ({
-        node: status.nodeName,
-        ports: (status.ports ?? []).map(({ port }) => port),
-      })),
-    };
-  } catch (error) {
-    signal?.throwIfAborted();
-    if (error instanceof KubeUpError) return error.message;
-    throw error;
+/** Why a master that has booted gave no view. */
+export interface NoView {
+  readonly reason: string;
+  /** The master itself turned us away, as when its API server is down. If not, all may be well behind a firewall. */
+  readonly masterIsBroken: boolean;
+}
+
+/** Tries again for `withinMs` while the API server is away. */
+export async function viewCluster(
+  client: KubeClient,
+  { clock, signal }: Session,
+  withinMs: number,
+): Promise<ClusterView | NoView> {
+  const giveUpAt = clock.now() + withinMs;
+  for (;;) {
+    try {
+      return await read(client, signal);
+    } catch (error) {
+      signal?.throwIfAborted();
+      if (!(error instanceof KubeUpError)) throw error;
+      const code = systemCode(error.cause) ?? '';
+      if (!isTransient(error) || code === 'CERT_HAS_EXPIRED' || clock.now() >= giveUpAt) {
+        return { reason: error.message, masterIsBroken: !isUnreachable(error) || BROKEN_MASTER.includes(code) };
+      }
+      await pause(clock, 2 * SECOND, signal);
+    }
   }
+}
+
+async function read(client: KubeClient, signal: AbortSignal | undefined): Promise<ClusterView> {
+  await client.text({ path: '/version', timeoutMs: FIRST_ANSWER_MS, signal });
+  // A cluster whose `up` stopped early does not have our resources yet.
+  const [nodes, servers] = await Promise.all([
+    client.list(Node, { signal }),
+    ifPresent(client.list(GameServer, { signal })),
+  ]);
+  return {
+    client,
+    nodes: new Map(nodes.items.map((node) => [node.metadata.name, node])),
+    matches: (servers?.items ?? []).filter(isMatch).map(({ status }) => ({
+      node: status.nodeName,
+      ports: (status.ports ?? []).map(({ port }) => port),
+    })),
+  };
 }

@@ -1,6 +1,7 @@
 import {
   type Aws,
   CONSISTENCY_PATIENCE_MS,
+  FAULT_PATIENCE_MS,
   findInstances,
   getInstances,
   type Instance,
@@ -14,7 +15,7 @@ import { describePlace, notice, type Session } from '../session.js';
 import type { ClusterRecord } from '../store/records.js';
 import { Store } from '../store/store.js';
 import { isMaster, isMinion, ownedBy } from '../tags.js';
-import { type ClusterView, viewCluster } from './cluster-view.js';
+import { type ClusterView, type NoView, viewCluster } from './cluster-view.js';
 import { type Inventory, masterIn, splitTwins, takeInventory } from './inventory.js';
 import { hasWholeNetwork, stillUnseen } from './lag.js';
 
@@ -27,14 +28,20 @@ export interface Survey {
   readonly inventory: Inventory;
   readonly twins: Inventory;
   readonly cluster: ClusterView | undefined;
-  /** Why a master that has booted gave no view. */
-  readonly unreachable: string | undefined;
+  readonly unreachable: NoView | undefined;
   /** The Nodes whose instances are gone. */
   readonly staleNodes: readonly string[];
 }
 
-/** Only reads. With `patient`, it first waits for searches to show what the last command made. */
-export async function takeSurvey(session: Session, { patient }: { patient: boolean }): Promise<Survey> {
+interface Patience {
+  /** First waits for searches to show what the last command made. */
+  readonly patient?: boolean;
+  /** Waits out an API server that is away, because matches depend on what it says. */
+  readonly insistent?: boolean;
+}
+
+/** Only reads. */
+export async function takeSurvey(session: Session, { patient, insistent }: Patience = {}): Promise<Survey> {
   const { aws, place } = session;
   const [store, first] = await Promise.all([Store.read(aws, place.name), takeInventory(aws, place.name)]);
   const searched = patient ? await outwaitLag(session, store, first) : first;
@@ -45,8 +52,8 @@ export async function takeSurvey(session: Session, { patient }: { patient: boole
 
   const address = masterIn(inventory)?.state === 'running' ? inventory.addresses[0] : undefined;
   const client = address && (await connectToCluster(session, store, address.publicIp));
-  const view = client && (await viewCluster(client, session.signal));
-  const [cluster, unreachable] = typeof view === 'string' ? [undefined, view] : [view, undefined];
+  const view = client && (await viewCluster(client, session, insistent ? FAULT_PATIENCE_MS : 0));
+  const [cluster, unreachable] = view && 'reason' in view ? [undefined, view] : [view, undefined];
   const staleNodes = cluster ? await staleAmong(aws, cluster.nodes, inventory) : [];
   return { store, everything, inventory, twins, cluster, unreachable, staleNodes };
 }
@@ -85,6 +92,14 @@ async function outwaitLag(session: Session, store: Store, first: Inventory): Pro
       : await takeInventory(aws, place.name);
     const still = unseenIn(inventory);
     return still ? notYet(still) : done(inventory);
+  });
+}
+
+/** Behind an endpoint that we do not know may be real machines, which we could neither admit nor drain. */
+export function refuseUnknownEndpoint({ place, boots }: Session, { secrets }: Store): void {
+  if (boots || place.target !== 'aws' || !secrets?.clusterCaCert) return;
+  throw new KubeUpError(`This cluster has booted, and kube-up dials no machine that ${place.endpoint} tells it of.`, {
+    remedy: "Use AWS's own endpoint: leave out --endpoint, AWS_ENDPOINT_URL and the profile's endpoint_url.",
   });
 }
 
