@@ -7,8 +7,6 @@ import { done, notYet, waitFor } from '../base/wait.js';
 export interface EmulatorOptions {
   /** The path of `moto_server`. */
   readonly program: string;
-  /** Any free port by default. */
-  readonly port?: number;
   /** Told if the emulator ends by itself after it has started. */
   readonly onExit?: (error: KubeUpError) => void;
 }
@@ -21,9 +19,9 @@ export interface Emulator {
 
 const KEPT_OUTPUT = 8192;
 
-/** Starts moto on loopback, as a child of this process. Its records live in its memory alone. */
-export async function startEmulator({ program, port = 0, onExit }: EmulatorOptions): Promise<Emulator> {
-  const child = execa(program, ['--host', '127.0.0.1', '--port', String(port)], {
+/** Starts moto on a free loopback port, as a child of this process. Its records live in its memory alone. */
+export async function startEmulator({ program, onExit }: EmulatorOptions): Promise<Emulator> {
+  const child = execa(program, ['--host', '127.0.0.1', '--port', '0'], {
     stdin: 'ignore',
     stdout: 'ignore',
     buffer: false,

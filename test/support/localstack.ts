@@ -1,23 +1,17 @@
 import { execa } from 'execa';
-import { once } from 'node:events';
 import { mkdtemp, rm } from 'node:fs/promises';
-import { type AddressInfo, createServer } from 'node:net';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { afterAll, beforeAll } from 'vitest';
 import { MINUTE } from '../../src/base/clock.js';
 import { lastLines } from '../../src/base/text.js';
 import { done, notYet, waitFor } from '../../src/base/wait.js';
-
-async function freePort() {
-  const server = createServer().listen(0, '127.0.0.1');
-  await once(server, 'listening');
-  const { port } = server.address() as AddressInfo;
-  await new Promise((resolve) => server.close(resolve));
-  return port;
-}
+import { freePort } from './api-server.js';
+import { snapshotOf } from './cloud-snapshot.js';
+import { clientsFor } from './cloud.js';
 
 /** Real LocalStack on loopback, from the Python environment that `npm test` installs. */
-export async function startLocalStack() {
+async function startLocalStack() {
   const installed = process.env.KUBE_UP_TEST_LOCALSTACK;
   if (!installed) throw new Error('KUBE_UP_TEST_LOCALSTACK is not set. Run this suite with `npm test -- localstack`.');
   const folder = await mkdtemp(join(tmpdir(), 'kube-up-localstack-'));
@@ -55,4 +49,19 @@ export async function startLocalStack() {
     throw error;
   }
   return { endpoint: `http://${address}`, close };
+}
+
+/** One LocalStack for the whole test file. */
+export function useLocalStack() {
+  let running: Awaited<ReturnType<typeof startLocalStack>> | undefined;
+  beforeAll(async () => void (running = await startLocalStack()));
+  afterAll(() => running?.close());
+  return {
+    endpoint: () => running!.endpoint,
+    ec2: () => clientsFor(running!.endpoint).ec2,
+    snapshot: () => {
+      const { ec2, ssm } = clientsFor(running!.endpoint);
+      return snapshotOf(ec2, ssm);
+    },
+  };
 }

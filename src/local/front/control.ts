@@ -21,8 +21,6 @@ const answer = (content: unknown, status = 200): Message => jsonMessage(content,
 /** The front's own routes: its health, and the controls for tests that run in another process. */
 export function answerControl(controls: Controls, machines: boolean, request: IncomingMessage, body: Buffer): Message {
   const route = `${request.method} ${request.url?.slice(CONTROL_PATH.length)}`;
-  // Browsers name the page that is calling, and no page has business here.
-  if (request.headers.origin !== undefined) return answer({ error: 'Web pages may not call the front.' }, 403);
   try {
     switch (route) {
       case 'GET health':

@@ -27,8 +27,6 @@ export interface FrontOptions extends Partial<Delays> {
   readonly emulator: string;
   /** Without one, instances are records that pass through their states on the clock. */
   readonly datacenter?: Datacenter;
-  readonly host?: string;
-  readonly port?: number;
   readonly clock?: Clock;
   /** Begins every search with an empty page. */
   readonly emptyPages?: boolean;
@@ -48,9 +46,11 @@ export interface Front extends Controls {
 const PUBLIC_CIDR_WITHOUT_MACHINES = '198.18.0.0/15';
 const LARGEST_REQUEST = 1024 * 1024;
 
-/** Serves EC2, SSM and STS on one endpoint: the emulator's records, with real AWS's strictness. */
+const plain = (status: number, body: string): Message => ({ status, contentType: 'text/plain', body });
+
+/** Serves EC2, SSM and STS on one loopback endpoint: the emulator's records, with real AWS's strictness. */
 export async function startFront(options: FrontOptions): Promise<Front> {
-  const { datacenter, host = '127.0.0.1', port = 0, clock = systemClock, emptyPages = false } = options;
+  const { datacenter, clock = systemClock, emptyPages = false } = options;
   const { bootMs = 1000, haltMs = 1000, visibleAfterMs = 0, lingerMs = 0, onCall, onError = (): void => {} } = options;
   const upstream = upstreamAt(options.emulator);
   const context: Context = {
@@ -85,9 +85,9 @@ export async function startFront(options: FrontOptions): Promise<Front> {
   };
 
   async function answer(request: IncomingMessage): Promise<Message | undefined> {
-    if (Number(request.headers['content-length']) > LARGEST_REQUEST) {
-      return { status: 413, contentType: 'text/plain', body: 'The request is too large.' };
-    }
+    // A browser names the page that is calling. Pages can reach loopback, and must not launch machines.
+    if (request.headers.origin !== undefined) return plain(403, 'Web pages may not call the front.');
+    if (Number(request.headers['content-length']) > LARGEST_REQUEST) return plain(413, 'The request is too large.');
     const body = await buffer(request);
     if (request.url?.startsWith(CONTROL_PATH)) return answerControl(controls, datacenter !== undefined, request, body);
     return answerCall(request.headers, body);
@@ -106,11 +106,11 @@ export async function startFront(options: FrontOptions): Promise<Front> {
   });
   // Closing an idle connection races with its next request, which a client sees as a lost reply.
   server.keepAliveTimeout = 0;
-  await once(server.listen(port, host), 'listening');
+  await once(server.listen(0, '127.0.0.1'), 'listening');
 
   return {
     ...controls,
-    endpoint: `http://${host}:${(server.address() as AddressInfo).port}`,
+    endpoint: `http://127.0.0.1:${(server.address() as AddressInfo).port}`,
     async close() {
       closing.abort();
       const closed = new Promise((resolve) => server.close(resolve));

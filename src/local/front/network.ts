@@ -8,8 +8,13 @@ import { describe, GROUP, ROUTE_TABLE } from './resource-kinds.js';
 import { items, text, type Xml } from './xml.js';
 
 const PROTOCOLS: Readonly<Record<string, IngressRule['protocol']>> = {
-  ...{ tcp: 'tcp', udp: 'udp', icmp: 'icmp' },
-  ...{ '6': 'tcp', '17': 'udp', '1': 'icmp', '-1': 'all' },
+  tcp: 'tcp',
+  udp: 'udp',
+  icmp: 'icmp',
+  '6': 'tcp',
+  '17': 'udp',
+  '1': 'icmp',
+  '-1': 'all',
 };
 
 /** The instance that a route leads to, if it was launched through this front and still has its interface. */

@@ -12,9 +12,8 @@ export interface Message {
 
 export const AWS_JSON = 'application/x-amz-json-1.1';
 
-export function readCaller({ authorization = '' }: IncomingHttpHeaders): { caller: Caller; service: string } {
+function readCaller({ authorization = '' }: IncomingHttpHeaders): { caller: Caller; service: string } {
   const [, accessKeyId, region, service] = /Credential=([^/]+)\/\d{8}\/([^/]+)\/([^/]+)\//.exec(authorization) ?? [];
-  // This also keeps out web pages, which can post a form to loopback but cannot sign it.
   if (!accessKeyId || !region || !service) throw new AwsError('AuthFailure', 'The request is not signed.', 401);
   return { caller: { accessKeyId, region, authorization }, service };
 }

@@ -38,7 +38,12 @@ export async function makeNetwork(ec2: EC2, subnetCidr = '10.0.0.0/24') {
     (await client.runInstances(request(changes))).Instances!.map((instance) => instance.InstanceId!);
 
   return {
-    ...{ VpcId, SubnetId, InternetGatewayId, RouteTableId, GroupId, launchAll },
+    VpcId,
+    SubnetId,
+    InternetGatewayId,
+    RouteTableId,
+    GroupId,
+    launchAll,
     launch: async (changes: Partial<RunInstancesRequest> = {}, client = ec2) => (await launchAll(changes, client))[0]!,
     instance: async (id: string) =>
       (await ec2.describeInstances({ InstanceIds: [id] })).Reservations![0]!.Instances![0]!,
@@ -54,10 +59,10 @@ export async function makeNetwork(ec2: EC2, subnetCidr = '10.0.0.0/24') {
   };
 }
 
-/** The SDK as a user's program has it, beside the inspector's in `cloud.ec2`. */
-export const userOf = (cloud: TestCloud) => clientsFor(cloud.endpoint, 'testing');
-
-/** Restarts the front on a clock that only the test moves, with no lag and no empty pages unless it asks. */
+/**
+ * Restarts the front on a clock that only the test moves, with no lag and no empty pages unless it asks.
+ * The clients that it returns are a user's, where `cloud.ec2` is the inspector's.
+ */
 export async function stillCloud(cloud: TestCloud, options: CloudOptions = {}) {
   const clock = new VirtualClock();
   await cloud.reset({ clock, visibleAfterMs: 0, emptyPages: false, ...DELAYS, ...options });
@@ -66,5 +71,5 @@ export async function stillCloud(cloud: TestCloud, options: CloudOptions = {}) {
     // The front answers this only once it has recorded what fell due.
     await cloud.ec2.describeImages({ ImageIds: [DEBIAN_AMD64] });
   };
-  return { clock, pass, ...userOf(cloud) };
+  return { clock, pass, ...clientsFor(cloud.endpoint, 'testing') };
 }

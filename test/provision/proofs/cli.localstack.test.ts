@@ -1,26 +1,19 @@
 import { execa } from 'execa';
-import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
+import { expect, onTestFinished, test } from 'vitest';
 import { packagePath } from '../../../src/base/package-files.js';
 import type { ChangeReport, DownReport } from '../../../src/provision/index.js';
-import { type Snapshot, snapshotOf } from '../../support/cloud-snapshot.js';
-import { clientsFor, REGION, TestCloud } from '../../support/cloud.js';
-import { startLocalStack } from '../../support/localstack.js';
+import type { Snapshot } from '../../support/cloud-snapshot.js';
+import { REGION, TestCloud } from '../../support/cloud.js';
+import { useLocalStack } from '../../support/localstack.js';
 import { Operator } from '../../support/operator.js';
 import { temporaryFolder } from '../../support/temporary.js';
 
-let localStack: Awaited<ReturnType<typeof startLocalStack>>;
-beforeAll(async () => void (localStack = await startLocalStack()));
-afterAll(() => localStack?.close());
-
-function snapshot() {
-  const { ec2, ssm } = clientsFor(localStack.endpoint);
-  return snapshotOf(ec2, ssm);
-}
+const { endpoint, snapshot } = useLocalStack();
 
 /** The built CLI, from an empty home each time. It throws unless the command exits 0. */
 async function kubeUp<Report = ChangeReport>(name: string, ...args: string[]) {
   const home = await temporaryFolder();
-  const target = ['--name', name, '--endpoint', localStack.endpoint, '--region', REGION, '--json'];
+  const target = ['--name', name, '--endpoint', endpoint(), '--region', REGION, '--json'];
   const { stdout, stderr } = await execa(process.execPath, [packagePath('dist', 'cli.js'), ...args, ...target], {
     cwd: home,
     input: '',
@@ -73,7 +66,7 @@ test('up, grow, shrink and down leave the account as it was, and a second cluste
 test('the strict front works before LocalStack as it does before moto', async () => {
   const before = await snapshot();
   const cloud = new TestCloud();
-  await cloud.frontFor(localStack.endpoint);
+  await cloud.frontFor(endpoint());
   onTestFinished(() => cloud.stopFront());
   const { up, grow, shrink, down } = new Operator(cloud);
   await expectWired(await up({ minions: 1 }), before, 1);

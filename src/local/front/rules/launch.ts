@@ -1,69 +1,19 @@
-import { AwsError, type Ec2, ec2Call, type Ec2Call, forActions, type Query, type Rule } from '../call.js';
+import { AwsError, ec2Call, type Ec2Call, forActions, type Rule } from '../call.js';
 import type { Context } from '../context.js';
 import type { Lifecycle } from '../lifecycle.js';
 import { freePrivateAddresses } from '../private-addresses.js';
-import { asList, asStructures, listAt, structuresAt, where, without } from '../query.js';
+import { asList, asStructures, structuresAt, without } from '../query.js';
 import type { Instance } from '../records.js';
-import { describe, INTERFACE, SUBNET } from '../resource-kinds.js';
 import { child, items, list, text, type Xml } from '../xml.js';
 import { showInstance } from './instance-view.js';
-import { deleteInterface, requireGroups } from './interfaces.js';
-import { admission, checkHardware, type Counts, countsOf, type Hardware } from './launch-checks.js';
+import { deleteInterface } from './interfaces.js';
+import { admission, checkHardware, countsOf, type Hardware } from './launch-checks.js';
+import { place, type Placement } from './launch-placement.js';
 
 /** The description of an interface that goes with its instance. */
 export const MADE_AT_LAUNCH = 'Primary network interface';
 
-/** Where a launch's instances go. */
-interface Placement {
-  readonly subnet: Xml;
-  readonly premade?: Xml;
-  readonly groupIds: readonly string[];
-  readonly fixedAddress?: string;
-  readonly wantsPublicIp: boolean;
-  readonly deletesInterface: boolean;
-}
-
 const NETWORK_PARAMETERS = /^(NetworkInterface\.|SubnetId|SecurityGroupId\.|PrivateIpAddress|DisableApiTermination)/;
-
-const clash = (message: string): AwsError => new AwsError('InvalidParameterCombination', message);
-
-async function placeOnInterface({ caller }: Ec2Call, next: Ec2, spec: Query, { most }: Counts): Promise<Placement> {
-  const { NetworkInterfaceId: id, AssociatePublicIpAddress, SubnetId, DeleteOnTermination } = spec;
-  const describesAnother = AssociatePublicIpAddress ?? SubnetId ?? spec['SecurityGroupId.1'];
-  if (most > 1 || describesAnother !== undefined || DeleteOnTermination === 'true') {
-    throw clash('An existing interface serves one instance, and brings its own subnet, groups and addresses.');
-  }
-  const [premade = {}] = await describe(next, caller, INTERFACE, { 'NetworkInterfaceId.1': id });
-  if (text(premade, 'status') === 'in-use')
-    throw new AwsError('InvalidNetworkInterface.InUse', `Interface: [${id}] in use.`);
-  const [subnet = {}] = await describe(next, caller, SUBNET, { 'SubnetId.1': text(premade, 'subnetId') });
-  return { subnet, premade, groupIds: [], wantsPublicIp: false, deletesInterface: false };
-}
-
-async function place(call: Ec2Call, next: Ec2, counts: Counts): Promise<Placement> {
-  const { caller, params } = call;
-  const [given, second] = structuresAt(params, 'NetworkInterface');
-  if (second) throw new AwsError('Unsupported', 'A local machine has one network interface.');
-  if (given && (params.SubnetId ?? params['SecurityGroupId.1'] ?? params.PrivateIpAddress)) {
-    throw clash('Network interfaces and an instance-level subnet, group or address may not be specified together.');
-  }
-  if (given?.NetworkInterfaceId) return placeOnInterface(call, next, given, counts);
-
-  const spec = given ?? params;
-  if (spec.PrivateIpAddress && counts.most > 1) throw clash('A private address serves one instance.');
-  const query = spec.SubnetId ? { 'SubnetId.1': spec.SubnetId } : where('default-for-az', 'true');
-  const [subnet] = await describe(next, caller, SUBNET, query);
-  if (!subnet) throw new AwsError('VPCIdNotSpecified', 'No default VPC for this user');
-  const groupIds = listAt(spec, 'SecurityGroupId');
-  await requireGroups(next, caller, groupIds, subnet);
-  return {
-    subnet,
-    groupIds,
-    fixedAddress: spec.PrivateIpAddress,
-    wantsPublicIp: (spec.AssociatePublicIpAddress ?? text(subnet, 'mapPublicIpOnLaunch')) === 'true',
-    deletesInterface: spec.DeleteOnTermination !== 'false',
-  };
-}
 
 /** The call that has the emulator record one instance, on an interface that exists. */
 function singleLaunch({ caller, params }: Ec2Call, interfaceId: string, zone: string): Ec2Call {
@@ -94,7 +44,10 @@ function recordOf(
   const id = text(shown, 'instanceId');
   return {
     ...fixed,
-    ...{ id, caller, wantsPublicIp, deletesInterface },
+    id,
+    caller,
+    wantsPublicIp,
+    deletesInterface,
     machine: {
       instanceId: id,
       instanceType,
