@@ -35,7 +35,9 @@ export async function connectToCluster(
 export const contextNameOf = ({ name, region, account, target }: Place): string =>
   target === 'local' ? `${name}.local.kube-up` : `${name}.${region}.${account}.kube-up`;
 
-const kubeconfigPath = ({ folders, place }: Session): string =>
+type Whereabouts = Pick<Session, 'folders' | 'place'>;
+
+const kubeconfigPath = ({ folders, place }: Whereabouts): string =>
   join(folders.state, 'kubeconfigs', `${contextNameOf(place)}.yaml`);
 
 export async function writeKubeconfig(session: Session, { connection }: KubeClient): Promise<Kubeconfig> {
@@ -47,4 +49,4 @@ export async function writeKubeconfig(session: Session, { connection }: KubeClie
   return kubeconfig;
 }
 
-export const removeKubeconfig = (session: Session): Promise<void> => rm(kubeconfigPath(session), { force: true });
+export const removeKubeconfig = (session: Whereabouts): Promise<void> => rm(kubeconfigPath(session), { force: true });

@@ -65,12 +65,6 @@ export function converge(options: ChangeOptions, goal: Goal): Promise<ChangeRepo
       outcome.dryRun || first.settled
         ? await reportOn(session, first.facts, { writes: !outcome.dryRun })
         : await carryOut(outcome.plan, first.settings);
-    if (skipped.length > 0 && !outcome.dryRun) {
-      notice(
-        session,
-        `Nothing boots at ${session.place.endpoint}, so these steps were skipped: ${skipped.join(', ')}.`,
-      );
-    }
     return { ...report, ...outcome };
 
     async function carryOut(plan: Plan, { tags }: Settings): Promise<ClusterReport> {

@@ -20,7 +20,6 @@ test('up, up again, grow, shrink and down leave the account as it was', async ()
     'minion running',
   ]);
   expect(made.skipped).toContain('Minions Ready');
-  expect(me.notices.join()).toMatch(/Nothing boots at .* skipped: Kubernetes API/);
   expect((await me.instances()).map(({ SourceDestCheck }) => SourceDestCheck)).toEqual([false, false, false]);
   const podRoutes = async () =>
     (await me.routeTable()).Routes!.flatMap((route) =>

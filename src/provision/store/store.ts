@@ -11,9 +11,7 @@ import {
 import { KubeUpError, UsageError } from '../../base/errors.js';
 import { formatRecord, parseRecord, RECORD_SCHEMAS, type Records } from './records.js';
 
-export const STORE_ROOT = '/kube-up';
-
-export const pathOfCluster = (name: string): string => `${STORE_ROOT}/${name}`;
+export const pathOfCluster = (name: string): string => `/kube-up/${name}`;
 
 // The fields that a record gains as a cluster comes up must always fit.
 const SPARE_BYTES = 512;
