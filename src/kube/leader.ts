@@ -32,12 +32,13 @@ export interface LeaderOptions {
   readonly onError?: (error: unknown) => void;
 }
 
-const LEASE_MS = 20 * SECOND;
+// Long, because giving up under load stops allocation and lists everything again. A clean stop hands over at once.
+const LEASE_MS = 30 * SECOND;
 // A leader stops this long after its last renewal was sent, well before anyone else may start.
-const GIVE_UP_MS = 15 * SECOND;
+const GIVE_UP_MS = 25 * SECOND;
 const RENEW_EVERY_MS = 4 * SECOND;
 const LOOK_EVERY_MS = SECOND;
-const CALL_MS = 5 * SECOND;
+const CALL_MS = 10 * SECOND;
 
 /**
  * Runs `lead` whenever this process holds the lease, until the signal aborts or `lead` ends by itself.

@@ -53,7 +53,7 @@ test('a leader that is cut off stops before the next one starts', async () => {
   await clock.advance(MINUTE);
   first.cutOff = false;
   await clock.advance(MINUTE);
-  expect(log).toEqual(['a leads at 0', 'a stops at 15', 'b leads at 21']);
+  expect(log).toEqual(['a leads at 0', 'a stops at 25', 'b leads at 31']);
 });
 
 test('a leader rides out a short outage, and leads again by itself after a long one', async () => {
@@ -66,5 +66,5 @@ test('a leader rides out a short outage, and leads again by itself after a long 
     only.cutOff = false;
   }
   await clock.advance(2 * SECOND);
-  expect(log).toEqual(['a leads at 0', 'a stops at 44', 'a leads at 91']);
+  expect(log).toEqual(['a leads at 0', 'a stops at 54', 'a leads at 91']);
 });
