@@ -1,7 +1,8 @@
 import { KubeUpError, messageOf } from '../base/errors.js';
+import { foldersFrom } from '../base/folders.js';
 import * as local from '../local/index.js';
 import * as provision from '../provision/index.js';
-import { type Cloud, type Context, findCloud, hasLocalCloud, nameOf } from './context.js';
+import { type Cloud, type Context, hasLocalCloud, localCloud, nameOf, requireCloud } from './context.js';
 import { localPlace, localRemovalPlan } from './local-reports.js';
 import { removeFromKubeconfigs } from './user-kubeconfig.js';
 
@@ -13,9 +14,9 @@ interface Request {
 }
 
 export async function down(context: Context, request: Request): Promise<provision.DownReport> {
-  const cloud = await findCloud(context);
-  const isRemote = cloud && !context.settings.local;
-  const report = await (isRemote ? provision.down({ ...cloud, ...request }) : downLocal(context, cloud, request));
+  const report = context.settings.local
+    ? await downLocal(context, request)
+    : await provision.down({ ...(await requireCloud(context)), ...request });
   if (!report.dryRun) await forgetContext(context, provision.contextNameOf(report));
   return report;
 }
@@ -34,9 +35,15 @@ async function forgetContext({ env, progress }: Context, name: string): Promise<
   }
 }
 
-async function downLocal(context: Context, cloud: Cloud | undefined, request: Request): Promise<provision.DownReport> {
+async function downLocal(context: Context, request: Request): Promise<provision.DownReport> {
   const { dryRun = false } = request;
-  const emptied = cloud && (await emptyLocalCloud(cloud, request));
+  const running = await local.findCloud(nameOf(context), context.env).catch((error: unknown) => {
+    // One that cannot be reached can still be removed.
+    if (!request.force) throw error;
+  });
+  // Our own emulator's records go with it, so emptying it first only serves to look for matches.
+  const needsEmptying = running && (running.upstream !== undefined || !request.force);
+  const emptied = needsEmptying ? await emptyLocalCloud(localCloud(context, running), request) : undefined;
   const found = await hasLocalCloud(context);
   const plan = found ? localRemovalPlan() : { changes: [], usdPerHour: 0 };
   const report = emptied?.found ? emptied : { ...localPlace(context), found, plan, dryRun };
@@ -46,11 +53,12 @@ async function downLocal(context: Context, cloud: Cloud | undefined, request: Re
     if (!(await context.confirm(question))) throw new KubeUpError('Nothing was changed.');
   }
   await local.removeCloud(nameOf(context), context);
+  await provision.removeKubeconfig({ folders: foldersFrom(context.env), place: report });
   // --no-machines looks like any emulator, but it is local, and its address is gone now.
   return { ...report, target: 'local' };
 }
 
-/** The same teardown as on AWS. With `force`, a cloud too broken for that is removed all the same. */
+/** The same teardown as on AWS. With `force`, a LocalStack that has gone does not keep its cloud from going. */
 async function emptyLocalCloud(cloud: Cloud, request: Request): Promise<provision.DownReport | undefined> {
   let declined = false;
   const confirm: Cloud['confirm'] = async (question) => {
