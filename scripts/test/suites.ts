@@ -34,14 +34,19 @@ async function installLocalCloud(): Promise<void> {
   await installMirror(CONTEXT);
 }
 
+let localStack: Promise<void> | undefined;
+
+const installLocalStackOnce = (): Promise<void> =>
+  (localStack ??= installTestTools().then((bin) => installLocalStack(join(bin, 'python'), LOCALSTACK_FOLDER)));
+
 export const SUITES: readonly Suite[] = [
   { name: 'unit', obstacle: () => undefined },
   { name: 'cloud', obstacle: needsLinux, install: installTestTools },
   { name: 'api', obstacle: needsLinux, install: installTestTools },
+  { name: 'localstack', obstacle: needsLinux, install: installLocalStackOnce },
   {
-    name: 'localstack',
-    obstacle: needsLinux,
-    install: async () => installLocalStack(join(await installTestTools(), 'python'), LOCALSTACK_FOLDER),
+    name: 'e2e',
+    obstacle: needsLocalCloud,
+    install: () => Promise.all([installLocalStackOnce(), installLocalCloud()]),
   },
-  { name: 'e2e', obstacle: needsLocalCloud, install: () => Promise.all([installTestTools(), installLocalCloud()]) },
 ];
