@@ -34,7 +34,7 @@ export async function runOffline(
   command: readonly string[],
   variables: Record<string, string>,
 ): Promise<boolean> {
-  const inherited = Object.entries(process.env).filter(([name]) => !/^(AWS_|KUBE_UP_(?!TEST_)|KUBECONFIG$)/.test(name));
+  const inherited = Object.entries(process.env).filter(([name]) => !/^(AWS_|KUBE_UP_|KUBECONFIG$)/.test(name));
   const env = {
     ...Object.fromEntries(inherited),
     AWS_EC2_METADATA_DISABLED: 'true',
