@@ -44,9 +44,9 @@ function pointsIn(calls: readonly CallRecord[]): Point[] {
   return points.sort((a, b) => key(a).localeCompare(key(b)));
 }
 
-/** All the points when KUBE_UP_TEST_MATRIX is `all`; else a sample, seeded by that variable's number. */
+/** All the points when KILL_MATRIX is `all`; else a sample, seeded by that variable's number. */
 export function chosen(points: readonly Point[], size: number, salt: number): readonly Point[] {
-  const wanted = process.env.KUBE_UP_TEST_MATRIX ?? '1';
+  const wanted = process.env.KILL_MATRIX ?? '1';
   if (wanted === 'all') return points;
   const sample = fc.shuffledSubarray([...points], { minLength: size, maxLength: size });
   return fc.sample(sample, { seed: Number(wanted) * 100 + salt, numRuns: 1, unbiased: true })[0]!;

@@ -1,0 +1,72 @@
+import { readFileSync } from 'node:fs';
+import { expect, test } from 'vitest';
+import { packagePath } from '../../../src/base/package-files.js';
+import { checkAccount, consoleLog, list } from '../../../src/provision/index.js';
+import { useCloud } from '../../support/cloud.js';
+import { minionIds, Operator } from '../../support/operator.js';
+
+const cloud = useCloud();
+
+interface Policy {
+  Statement: { Effect: string; Action: string | string[] }[];
+}
+
+function allowedActions() {
+  const { Statement } = JSON.parse(readFileSync(packagePath('docs', 'iam-policy.json'), 'utf8')) as Policy;
+  return Statement.filter(({ Effect }) => Effect === 'Allow').flatMap(({ Action }) => Action);
+}
+
+/** The permissions that the calls so far needed: their own, and those that AWS checks for some parameters. */
+function neededActions() {
+  return cloud.calls.flatMap(({ service, action, params }) => [
+    `${service}:${action}`,
+    ...('IamInstanceProfile.Name' in params ? ['iam:PassRole'] : []),
+    ...('InstanceMarketOptions.MarketType' in params ? ['iam:CreateServiceLinkedRole'] : []),
+  ]);
+}
+
+/** No IAM client is installed, and this is the one IAM call that any test needs. */
+function createInstanceProfile(name: string) {
+  const authorization = `AWS4-HMAC-SHA256 Credential=inspector/20270101/${cloud.region}/iam/aws4_request`;
+  const body = new URLSearchParams({ Action: 'CreateInstanceProfile', InstanceProfileName: name });
+  return fetch(cloud.endpoint, { method: 'POST', headers: { authorization }, body });
+}
+
+test('the documented policy allows every call that the commands make, and nothing else', async () => {
+  const me = new Operator(cloud);
+  await cloud.ec2.createKeyPair({ KeyName: 'mine' });
+  await createInstanceProfile('nodes');
+  await checkAccount(me.options());
+  const report = await me.up({ minions: 2, sshKey: 'mine', instanceProfile: 'nodes', spot: true });
+  const [master, minion] = report.nodes;
+  await consoleLog({ ...me.options(), id: minionIds(report)[0]! });
+
+  // Drift and changed settings, for the calls that only a repair makes.
+  const { RouteTableId } = await me.routeTable();
+  await cloud.ec2.replaceRoute({ RouteTableId, DestinationCidrBlock: minion!.podCidr!, InstanceId: master!.id });
+  await cloud.ec2.stopInstances({ InstanceIds: [master!.id] });
+  await cloud.pass(10_000);
+  await me.up({ adminCidr: ['192.0.2.0/24'], tags: { team: 'games' } });
+
+  await me.grow({ to: 3 });
+  await me.shrink({ to: 1 });
+  await me.status();
+  await list(me.options());
+
+  const Tags = [{ Key: 'kube-up.dev/cluster', Value: report.name }];
+  const disk = { AvailabilityZone: report.zone!, Size: 8 };
+  await cloud.ec2.createVolume({ ...disk, TagSpecifications: [{ ResourceType: 'volume', Tags }] });
+  await me.down();
+
+  expect([...new Set(neededActions())].sort()).toEqual([...new Set(allowedActions())].sort());
+});
+
+test('the code can make no call that the test above does not see', () => {
+  // The compiler lets through only the actions in this file's table.
+  const table = readFileSync(packagePath('src', 'aws', 'actions.ts'), 'utf8').match(/(?<=')\w+:\w+(?=':)/g);
+  expect(table?.sort()).toEqual(
+    allowedActions()
+      .filter((action) => !action.startsWith('iam:'))
+      .sort(),
+  );
+});
