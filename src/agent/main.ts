@@ -1,6 +1,6 @@
 // The program in a minion's agent pod.
 import { pino } from 'pino';
-import { systemClock } from '../base/clock.js';
+import { SECOND, systemClock } from '../base/clock.js';
 import { KubeUpError } from '../base/errors.js';
 import { readIfPresent } from '../base/files.js';
 import { inClusterConnection, KubeClient } from '../kube/index.js';
@@ -20,7 +20,8 @@ const log = pino({ base: { revision }, formatters: { level: (level) => ({ level 
 const metadataEndpoint = (await readIfPresent(AGENT_PATHS.metadataEndpoint))?.trim();
 
 const agent = new Agent({
-  api: new KubeClient(inClusterConnection(), { userAgent: 'kube-up-agent' }),
+  // A connection made before kube-proxy has its rules is never answered, and games wait while we do.
+  api: new KubeClient(inClusterConnection(), { userAgent: 'kube-up-agent', timeoutMs: 10 * SECOND }),
   clock: systemClock,
   log,
   nodeName: variable(AGENT_VARIABLES.node),

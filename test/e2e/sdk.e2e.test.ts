@@ -41,8 +41,9 @@ async function agents() {
 beforeAll(async () => {
   const { api } = cluster;
   await installPuppetGame(api);
-  await createPuppetFleet(api, 'grpc', 'grpc');
-  await createPuppetFleet(api, 'rest', 'rest', { sdkServer: { grpcPort: 9001, httpPort: 9002 } });
+  const health = { ...HEALTH, failureThreshold: 20 };
+  await createPuppetFleet(api, 'grpc', 'grpc', { health });
+  await createPuppetFleet(api, 'rest', 'rest', { health, sdkServer: { grpcPort: 9001, httpPort: 9002 } });
   await createPuppetFleet(api, 'idle', 'grpc');
   [grpcGame, restGame] = await Promise.all([puppetOf(api, 'grpc'), puppetOf(api, 'rest')]);
 });
@@ -145,12 +146,12 @@ test('the agent is upgraded under two matches, whose streams stay open, and the 
     expect([await game.state(), (await game.seen()).brokenStreams]).toEqual(['Allocated', 0]);
   }
 
-  await grpcGame.sdk('shutdown');
-  await restGame.rest('POST', '/shutdown', {});
+  // A game may be stopped before it can pass on the reply.
+  await Promise.allSettled([grpcGame.sdk('shutdown'), restGame.rest('POST', '/shutdown', {})]);
   await expect.poll(agents, PATIENTLY).toHaveLength(1);
-  const [current] = await agents();
-  expect(current!.metadata.name).not.toBe(old!.metadata.name);
-  expect(current).toMatchObject({ status: { containerStatuses: [{ resources: { requests: { cpu: '50m' } } }] } });
+  expect((await agents())[0]!.metadata.name).not.toBe(old!.metadata.name);
+  const resized = { status: { containerStatuses: [{ resources: { requests: { cpu: '50m' } } }] } };
+  await expect.poll(agents).toMatchObject([resized]);
 });
 
 test("after kill -9 of the agent a match's players are answered, a new call succeeds, and it stays healthy", async () => {

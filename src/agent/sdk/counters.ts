@@ -1,6 +1,7 @@
+import { entryOf } from '../../base/records.js';
 import type { CounterStatus, GameServer } from '../../resources/index.js';
 import type { CounterUpdateRequest } from '../proto/beta_pb.js';
-import { entryOf, quoted, refusal, withStatus } from './edits.js';
+import { quoted, refusal, withStatus } from './edits.js';
 import { toNumber } from './message.js';
 
 export function counterOf({ status }: GameServer, name: string): CounterStatus {

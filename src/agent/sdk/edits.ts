@@ -21,9 +21,6 @@ export const refusal = (message: string): ConnectError => new ConnectError(messa
 /** A game's own text, short enough for the header that carries a gRPC error. */
 export const quoted = (text: string): string => JSON.stringify(text.length > 80 ? `${text.slice(0, 80)}...` : text);
 
-export const entryOf = <T>(map: Record<string, T> | undefined, key: string): T | undefined =>
-  map && Object.hasOwn(map, key) ? map[key] : undefined;
-
 export const withStatus = (server: GameServer, status: Partial<GameServerStatus>): GameServer => ({
   ...server,
   status: { ...server.status, ...status },

@@ -1,6 +1,7 @@
+import { entryOf } from '../../base/records.js';
 import { type GameServer, type ListStatus, MAX_LIST_CAPACITY } from '../../resources/index.js';
 import type { List } from '../proto/beta_pb.js';
-import { entryOf, quoted, refusal, withStatus } from './edits.js';
+import { quoted, refusal, withStatus } from './edits.js';
 import { toNumber } from './message.js';
 
 const FIELDS = ['name', 'capacity', 'values'];

@@ -1,5 +1,6 @@
 import { create } from '@bufbuild/protobuf';
 import { SECOND } from '../../base/clock.js';
+import { mapValues } from '../../base/records.js';
 import { AGENT_ANNOTATIONS } from '../../resources/agent.js';
 import type { GameServer } from '../../resources/index.js';
 import { type GameServer as Message, GameServerSchema } from '../proto/sdk_pb.js';
@@ -11,10 +12,6 @@ export const toNumber = (value: bigint | number): number =>
 export const toInt64 = (value: number): bigint => BigInt(toNumber(value));
 
 const unixSeconds = (time: string | undefined): bigint => toInt64(time ? Math.floor(Date.parse(time) / SECOND) : 0);
-
-export function mapValues<T, U>(map: Record<string, T> = {}, change: (value: T, key: string) => U): Record<string, U> {
-  return Object.fromEntries(Object.entries(map).map(([key, value]) => [key, change(value, key)]));
-}
 
 /** The part of a GameServer that its game is shown. */
 export function toMessage({ metadata, spec, status }: GameServer): Message {

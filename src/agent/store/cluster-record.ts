@@ -25,7 +25,6 @@ interface PodIdentity extends Ref {
 
 const RETRY = { firstMs: 50, longestMs: 2 * SECOND };
 const CONFLICT_RETRY = { firstMs: 1, longestMs: 50 };
-const WRITE_TIMEOUT_MS = 10 * SECOND;
 const CATCH_UP_MS = SECOND;
 const REMEMBERED_WRITES = 8;
 
@@ -141,7 +140,7 @@ export class ClusterRecord extends ServerRecord {
     const { resourceVersion } = stored.metadata;
     const merge = { ...changes, metadata: { ...(changes?.metadata as object), resourceVersion } };
     const { api, servers } = this.link;
-    await servers.track(() => api.patch(GameServer, this.pod, { merge }, { timeoutMs: WRITE_TIMEOUT_MS }));
+    await servers.track(() => api.patch(GameServer, this.pod, { merge }));
   }
 
   /** A change that the API server will never take must not hold up the game's state. */

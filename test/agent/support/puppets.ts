@@ -1,8 +1,9 @@
 // Puts puppet-game.mjs into a local cluster, and gives it orders as a player would: by datagram.
 import { build } from 'esbuild';
 import { gzipSync } from 'node:zlib';
-import { expect } from 'vitest';
+import { MINUTE } from '../../../src/base/clock.js';
 import { packagePath } from '../../../src/base/package-files.js';
+import { done, notYet, waitFor } from '../../../src/base/wait.js';
 import { DEFAULT_NODE_IMAGE } from '../../../src/config/index.js';
 import type { KubeApi } from '../../../src/kube/index.js';
 import { ConfigMap } from '../../../src/resources/core/index.js';
@@ -59,12 +60,12 @@ export async function serversOf(api: KubeApi, fleet: string) {
   return (await api.list(GameServer, { namespace, labelSelector: `${LABELS.fleet}=${fleet}` })).items;
 }
 
-export async function readyServerOf(api: KubeApi, fleet: string, otherThan?: string) {
-  const find = async () =>
-    (await serversOf(api, fleet)).find((server) => isReady(server) && server.metadata.name !== otherThan);
-  await expect.poll(find, { timeout: 180_000, interval: 300 }).toBeDefined();
-  return (await find())!;
-}
+export const readyServerOf = (api: KubeApi, fleet: string, otherThan?: string) =>
+  waitFor(`a Ready server of ${fleet}`, { everyMs: 500, withinMs: 3 * MINUTE }, async () => {
+    const servers = await serversOf(api, fleet);
+    const found = servers.find((server) => isReady(server) && server.metadata.name !== otherThan);
+    return found ? done(found) : notYet(JSON.stringify(servers.map(({ status }) => status)));
+  });
 
 interface Seen {
   first: { address: string; port: number };
@@ -74,8 +75,8 @@ interface Seen {
   refusals: number;
 }
 
-export async function puppetOf(api: KubeApi, fleet: string, otherThan?: string) {
-  const { metadata, status } = await readyServerOf(api, fleet, otherThan);
+export async function puppetOf(api: KubeApi, fleet: string) {
+  const { metadata, status } = await readyServerOf(api, fleet);
   const at = { address: status.address!, port: status.ports![0]!.port };
   async function order<T>(...words: unknown[]) {
     const answer = await play(at.address, at.port, JSON.stringify(words), 30_000);
