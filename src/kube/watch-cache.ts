@@ -108,8 +108,9 @@ export class WatchCache<T extends KubeObject> extends Store<T> {
       const older = this.versions.held(key);
       const fresh = await ifPresent(this.api.get(this.kind, ref));
       this.versions.forget(key, older);
-      if (fresh) this.takeIn(flight, fresh, false);
-      else if (known) this.takeIn(flight, known, true);
+      const read = fresh ?? known;
+      // A reply that came in meanwhile may be newer than this read, so it stands until the watch says more.
+      if (read && this.versions.held(key).size === 0) this.takeIn(flight, read, !fresh);
       else this.showNewest([key]);
       return fresh;
     });

@@ -18,6 +18,8 @@ export class LateApi {
   failure: Error | undefined;
   /** Lists wait for this before they answer. */
   listGate: Promise<unknown> | undefined;
+  /** And reads for this. */
+  readGate: Promise<unknown> | undefined;
   private readonly history: WatchEvent<Thing>[] = [];
   private watcher:
     { at: number; onEvent: (event: WatchEvent<Thing>) => void; end: (error?: Error) => void } | undefined;
@@ -59,6 +61,7 @@ export class LateApi {
 
   async get(_kind: Kind, { name }: Ref) {
     const object = this.stored.get(name);
+    await this.readGate;
     if (!object) throw new KubeApiError({ code: 404 });
     return object;
   }

@@ -194,3 +194,32 @@ test('whatever the order of writes, replies, events and lists, the cache ends eq
   });
   await fc.assert(property, { seed: 1, numRuns: 1000 });
 });
+
+test('however late the watch and the answers to reads are, an object never steps back', async () => {
+  const move = fc.constantFrom('ours', 'theirs', 'event', 'read', 'oldest answer', 'newest answer');
+  const property = fc.asyncProperty(fc.array(move, { maxLength: 30, size: 'max' }), async (moves) => {
+    const { server, cache, finish } = await start();
+    const shown: number[] = [];
+    const answers: (() => void)[] = [];
+    cache.onChange((_, after) => shown.push(after?.step ?? 0));
+    for (const next of moves) {
+      if (next === 'ours') await cache.track(async () => server.put('a'));
+      if (next === 'theirs') server.put('a');
+      if (next === 'event') server.deliver(1);
+      if (next === 'read') {
+        const { reply, arrive } = lateReply(undefined);
+        server.readGate = reply;
+        answers.push(arrive);
+        void cache.refresh({ name: 'a' });
+      }
+      if (next === 'oldest answer') answers.shift()?.();
+      if (next === 'newest answer') answers.pop()?.();
+      await settle();
+    }
+    server.deliver();
+    expect(shown).toEqual([...new Set(shown)].sort((a, b) => a - b));
+    expect(cache.get('a')).toEqual(server.stored.get('a'));
+    await finish();
+  });
+  await fc.assert(property, { seed: 1, numRuns: 1000 });
+});
