@@ -1,7 +1,8 @@
-import { KubeUpError } from '../base/errors.js';
+import { KubeUpError, messageOf } from '../base/errors.js';
 import { foldersFrom } from '../base/folders.js';
 import type { Confirm, Progress } from '../base/progress.js';
 import { type GivenSettings, targetOf } from '../config/index.js';
+import { isUnreachable } from '../kube/index.js';
 import * as local from '../local/index.js';
 import * as provision from '../provision/index.js';
 import type { Credentials } from './options.js';
@@ -63,6 +64,12 @@ export async function usingCluster<T>(cloud: Cloud, work: (cluster: Cluster) => 
   const cluster = await provision.openCluster(cloud);
   try {
     return await work(cluster);
+  } catch (cause) {
+    if (!isUnreachable(cause)) throw cause;
+    throw new KubeUpError(messageOf(cause), {
+      cause,
+      remedy: 'If your address has changed, run `kube-up up --admin-cidr RANGE`. Otherwise read `kube-up logs master`.',
+    });
   } finally {
     cluster.client.close();
   }
