@@ -25,7 +25,10 @@ export function missingPackages({ bootstrap, internet }: Needs): string[] {
 }
 
 export async function installPackages(packages: readonly string[], onLine: (line: string) => void): Promise<void> {
-  const options = { env: { DEBIAN_FRONTEND: 'noninteractive' }, withinMs: 30 * MINUTE, onLine };
+  const onMilestone = (line: string): void => {
+    if (/^(Fetched|Setting up) /.test(line)) onLine(line);
+  };
+  const options = { env: { DEBIAN_FRONTEND: 'noninteractive' }, withinMs: 30 * MINUTE, onLine: onMilestone };
   const apt = ['apt-get', '-q', '-o', 'DPkg::Lock::Timeout=600'] as const;
   // `apt-get update` does not wait for another of its kind.
   await withLock('/var/lib/apt/lists', async () => {
