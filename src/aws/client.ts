@@ -61,6 +61,8 @@ export class Aws {
     const patienceWith = (error: unknown): number => {
       // A name that does not resolve at the very first call is a mistyped region or endpoint.
       if (serviceOf(action) === 'sts' && hasCode(error, 'ENOTFOUND')) return 0;
+      // Each of these attempts has taken long already.
+      if (hasCode(error, 'TimeoutError') && !unrepeatable) return FAULT_PATIENCE_MS / 3;
       if (isThrottled(error) || (isUncertain(error) && !unrepeatable)) return FAULT_PATIENCE_MS;
       return notYet?.(error) ? CONSISTENCY_PATIENCE_MS : 0;
     };

@@ -56,7 +56,7 @@ export async function connectAws(options: AwsOptions): Promise<AwsConnection> {
     profile: options.profile,
     // Retries are ours, and must not multiply with the SDK's.
     maxAttempts: 1,
-    requestHandler: { connectionTimeout: 10 * SECOND, socketTimeout: 30 * SECOND },
+    requestHandler: { connectionTimeout: 10 * SECOND, socketTimeout: 20 * SECOND },
   };
   const clients: Record<Service, SdkClient> = {
     ec2: new EC2Client(config),

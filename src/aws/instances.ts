@@ -1,6 +1,6 @@
 import type * as ec2 from '@aws-sdk/client-ec2';
 import { chunks } from '../base/collections.js';
-import { type Aws, ON_FRESH_IDS } from './client.js';
+import { type Aws, FAULT_PATIENCE_MS, ON_FRESH_IDS } from './client.js';
 import { hasCode, isMissing, required, unless } from './errors.js';
 import { filtersOf, type Resource, type Search, tagsFrom } from './tags.js';
 
@@ -72,13 +72,6 @@ export async function turnOffSourceDestCheck(aws: Aws, id: string): Promise<void
   await aws.call('ec2:ModifyInstanceAttribute', { InstanceId: id, SourceDestCheck: { Value: false } }, ON_FRESH_IDS);
 }
 
-export async function liftTerminationProtection(aws: Aws, id: string): Promise<void> {
-  await unless(
-    (error) => hasCode(error, 'IncorrectInstanceState'),
-    aws.call('ec2:ModifyInstanceAttribute', { InstanceId: id, DisableApiTermination: { Value: false } }, ON_FRESH_IDS),
-  );
-}
-
 export async function startInstances(aws: Aws, ids: readonly string[]): Promise<void> {
   for (const InstanceIds of chunks(ids, IDS_PER_CALL)) await aws.call('ec2:StartInstances', { InstanceIds });
 }
@@ -87,6 +80,18 @@ export async function terminateInstances(aws: Aws, ids: readonly string[]): Prom
   for (const InstanceIds of chunks(ids, IDS_PER_CALL)) {
     await aws.call('ec2:TerminateInstances', { InstanceIds }, ON_FRESH_IDS);
   }
+}
+
+/** Lifts its termination protection first, which the next call may not see at once. */
+export async function terminateProtected(aws: Aws, id: string): Promise<void> {
+  await unless(
+    (error) => hasCode(error, 'IncorrectInstanceState'),
+    aws.call('ec2:ModifyInstanceAttribute', { InstanceId: id, DisableApiTermination: { Value: false } }, ON_FRESH_IDS),
+  );
+  await aws.retry(
+    (error) => (hasCode(error, 'OperationNotPermitted') ? FAULT_PATIENCE_MS : 0),
+    () => terminateInstances(aws, [id]),
+  );
 }
 
 /** The last 64 KB of the console, or nothing yet. */

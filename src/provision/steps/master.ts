@@ -13,7 +13,7 @@ import { joinTokenOf, records } from './records.js';
 export const MASTER_DISK_GB = 30;
 
 /** A new master would be an empty cluster under the old name, so nothing replaces a lost one. */
-export function lostMaster({ store, inventory }: Pick<Facts, 'store' | 'inventory'>): Finding | undefined {
+function lostMaster({ store, inventory }: Pick<Facts, 'store' | 'inventory'>): Finding | undefined {
   const remedy = 'Remove what is left with `kube-up down`, run `kube-up up`, and apply your fleets again.';
   const alive = masterIn(inventory);
   const id = store.cluster?.master?.id;

@@ -15,7 +15,7 @@ import { kubernetesApi as api, onCluster, patienceWith, waitingOf } from './kube
 import { routeTable } from './network.js';
 import { routes } from './wiring.js';
 
-export function machineOf({ settings }: Facts, instance: cloud.Instance): WiredMachine {
+function machineOf({ settings }: Facts, instance: cloud.Instance): WiredMachine {
   const group = settings.groups.find(({ name }) => name === groupOf(instance));
   return {
     id: instance.id,
@@ -75,7 +75,7 @@ function* reviewNode(facts: Facts, instance: cloud.Instance | undefined): Genera
   }
 }
 
-export const staleNodesGone = step({
+const staleNodesGone = step({
   title: 'Stale Nodes removed',
   needs: { api },
   review: ({ staleNodes }) =>

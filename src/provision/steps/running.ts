@@ -56,12 +56,12 @@ function holds({ instances }: Inventory): Holding[] {
   const alive = left.filter(cloud.isAlive);
   const idsOf = (some: readonly cloud.Instance[]): string[] => some.map(({ id }) => id);
   const destroy = async (aws: cloud.Aws): Promise<void> => {
-    // Minions first, so that nothing about the master keeps them billing.
-    await cloud.terminateInstances(aws, idsOf(alive.filter((instance) => !isMaster(instance))));
-    for (const { id } of alive.filter(isMaster)) {
-      await cloud.liftTerminationProtection(aws, id);
-      await cloud.terminateInstances(aws, [id]);
-    }
+    // Neither the master nor the minions keep the others billing.
+    const outcomes = await Promise.allSettled([
+      cloud.terminateInstances(aws, idsOf(alive.filter((instance) => !isMaster(instance)))),
+      ...alive.filter(isMaster).map(({ id }) => cloud.terminateProtected(aws, id)),
+    ]);
+    for (const outcome of outcomes) if (outcome.status === 'rejected') throw outcome.reason;
     await waitForEnd(aws, idsOf(left));
   };
   return [{ what: describeInstances(left.length), destroy }];

@@ -15,7 +15,7 @@ const runningNodes = ({ inventory }: Facts): cloud.Instance[] =>
 const byDestination = (table?: cloud.RouteTable): Map<string | undefined, cloud.Route> =>
   new Map(table?.routes.map((route) => [route.destination, route]));
 
-export const sourceDestChecks = step({
+const sourceDestChecks = step({
   title: 'Source/dest check off',
   needs: { running },
   review: (facts) =>
@@ -35,7 +35,7 @@ export const sourceDestChecks = step({
   parts: (arrivals) => arrivals,
 });
 
-export const deadRoutesGone = step({
+const deadRoutesGone = step({
   title: 'Dead routes removed',
   needs: { routeTable },
   review: ({ inventory, settings }) =>

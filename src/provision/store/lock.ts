@@ -173,10 +173,10 @@ class Lock implements HeldLock {
   async release(): Promise<void> {
     if (this.ended) return;
     await this.stopRenewing();
-    const aws = this.aws.with({ patienceMs: RELEASE_PATIENCE_MS });
-    await this.confirm(aws)
-      .then(() => this.write(aws, { released: true }))
-      .catch(() => undefined);
+    await this.aws.with({ patienceMs: RELEASE_PATIENCE_MS }).briefly(LEASE_MS / 2, async (aws) => {
+      await this.confirm(aws);
+      await this.write(aws, { released: true });
+    });
   }
 
   private async stopRenewing(): Promise<void> {

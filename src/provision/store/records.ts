@@ -5,7 +5,7 @@ import type { ClusterSettings } from '../../config/index.js';
 import type { BootVersions } from '../boot/versions.js';
 
 /** Raised when an older release would misread a record. */
-export const FORMAT = 1;
+const FORMAT = 1;
 
 const shaped = <T>(shape: z.ZodRawShape): z.ZodType<T> =>
   z.custom<T>((value) => z.object(shape).safeParse(value).success);
