@@ -96,9 +96,10 @@ export class Census {
   }
 
   /** The set's idle servers that must move: their node is cordoned, or their agent is on its way out. */
-  leaving({ metadata: { uid } }: GameServerSet): Set<GameServer> {
-    const places = [`${uid} retiring`, ...Array.from(this.cordoned.keys(), (node) => `${uid} idle on ${node}`)];
-    return new Set(places.flatMap((place) => this.bySet.get(place)));
+  leaving({ metadata: { uid } }: GameServerSet): { cordoned: GameServer[]; retiring: GameServer[] } {
+    const cordoned = [...this.cordoned.keys()].flatMap((node) => this.bySet.get(`${uid} idle on ${node}`));
+    const isOnOpenNode = ({ status }: GameServer): boolean => this.cordoned.count(status.nodeName ?? '') === 0;
+    return { cordoned, retiring: this.bySet.get(`${uid} retiring`).filter(isOnOpenNode) };
   }
 
   serversOn(nodeName: string): GameServer[] {

@@ -62,6 +62,11 @@ spec:
               import('/tmp/controller.mjs');
           env:
             - { name: KUBE_UP_CONTROLLER_SETTINGS, value: $SETTINGS }
+            # Straight to the API server on this machine, with no wait for kube-proxy's rules.
+            - name: KUBERNETES_SERVICE_HOST
+              valueFrom:
+                fieldRef: { fieldPath: status.hostIP }
+            - { name: KUBERNETES_SERVICE_PORT, value: '6443' }
             - name: POD_NAME
               valueFrom:
                 fieldRef: { fieldPath: metadata.name }

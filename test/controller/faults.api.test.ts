@@ -3,11 +3,13 @@ import { pino } from 'pino';
 import { afterEach, expect, test } from 'vitest';
 import { type Clock, MINUTE, SECOND } from '../../src/base/clock.js';
 import { createContext } from '../../src/controller/context.js';
+import { runControllerProcess } from '../../src/controller/index.js';
 import { PARTS } from '../../src/controller/parts.js';
 import { serveTerm } from '../../src/controller/term.js';
 import { KubeUnreachableError } from '../../src/kube/index.js';
 import { Node, Pod } from '../../src/resources/core/index.js';
 import { GameServer } from '../../src/resources/index.js';
+import { freePort, HOST_ADDRESS } from '../support/api-server.js';
 import { namesOf } from '../support/arena.js';
 import { useGameCluster } from '../support/game-cluster.js';
 
@@ -192,3 +194,34 @@ test(
   },
   6 * MINUTE,
 );
+
+test('a second controller is healthy but not ready, and takes over when the leader stops', async () => {
+  const arena = await cluster.arena('succession');
+  const [stop, httpPort] = [new AbortController(), await freePort()];
+  const { kubeconfig } = cluster.server;
+  const standby = runControllerProcess({
+    kubeconfig,
+    address: HOST_ADDRESS,
+    httpPort,
+    logLevel: 'silent',
+    signal: stop.signal,
+  });
+  const codes = () =>
+    Promise.all(
+      ['healthz', 'readyz'].map(async (path) => (await fetch(`http://${HOST_ADDRESS}:${httpPort}/${path}`)).status),
+    );
+  try {
+    await expect.poll(codes).toEqual([200, 503]);
+    await expect.poll(() => arena.applyFleet(1)).toBeDefined();
+    await expect.poll(() => arena.tally()).toEqual({ Ready: 1 });
+    expect(await codes()).toEqual([200, 503]);
+
+    await cluster.stopController();
+    await expect.poll(codes).toEqual([200, 200]);
+    await expect.poll(() => arena.applyFleet(2)).toBeDefined();
+    await expect.poll(() => arena.tally()).toEqual({ Ready: 2 });
+  } finally {
+    stop.abort();
+    await standby;
+  }
+});

@@ -102,14 +102,21 @@ describe.concurrent('a node that changes', () => {
     expect(namesOf(arena.servers('Allocated'))).toEqual([match!.metadata.name]);
   });
 
-  test("has an agent on its way out: that agent's idle servers are replaced", async ({ expect }) => {
-    const arena = await crowdOneNode('retiring', 3, 1);
+  test("has an agent on its way out: that agent's idle servers are replaced, a few at a time if it is full", async ({
+    expect,
+  }) => {
+    const arena = await cluster.arena('retiring');
+    await arena.applyFleet(5);
+    await expect.poll(() => arena.tally()).toEqual({ Ready: 5 });
+    await arena.allocate(1);
+    const ready = arena.follow(() => arena.servers().filter(isReady).length);
     const before = arena.servers();
     const merge = { metadata: { annotations: { [AGENT_ANNOTATIONS.retire]: 'upgrade' } } };
     await Promise.all(before.map(({ metadata }) => cluster.admin.patch(GameServer, metadata, { merge })));
     await expect
       .poll(() => namesOf(before).filter((name) => arena.server(name)))
       .toEqual(namesOf(arena.servers('Allocated')));
-    expect(arena.tally()).toEqual({ Allocated: 1, Ready: 2 });
+    await expect.poll(() => arena.tally()).toEqual({ Allocated: 1, Ready: 4 });
+    expect(ready.least).toBeGreaterThanOrEqual(2);
   });
 });

@@ -4,29 +4,47 @@ import { type Headcount, idleIn, matchesIn, stageOf } from '../census.js';
 export interface SetSituation {
   readonly wanted: number;
   readonly count: Headcount;
-  /** The idle servers that must move. They are in `count` too. */
-  readonly leaving: readonly GameServer[];
+  /** The idle servers on cordoned nodes, and those on other nodes whose agent is on its way out. Both are in `count`. */
+  readonly cordoned: readonly GameServer[];
+  readonly retiring: readonly GameServer[];
   /** Whether new servers keep dying. */
   readonly failing: boolean;
 }
 
 export interface Scale {
   readonly add: number;
-  /** How many idle servers to remove, of those that are not leaving. */
+  /** How many idle servers to remove, of those that need not move. */
   readonly surplus: number;
-  /** The leaving servers whose time has come. */
+  /** The cordoned and retiring servers whose time has come. */
   readonly moved: readonly GameServer[];
 }
 
-/** A leaving server stays until its replacement is Ready, unless that has no room or cannot start. */
-export function decideScale({ wanted, count, leaving, failing }: SetSituation): Scale {
-  const matches = matchesIn(count);
-  const stayingIdle = idleIn(count) - leaving.length;
-  const leavingReady = leaving.filter(isReady);
+// How much of a set may be down at once for the sake of a new agent.
+const RETIRING_SHARE = 1 / 4;
+
+/** The Ready servers that must move, but not yet. */
+function keptForNow({ wanted, count, cordoned, retiring, failing }: SetSituation): GameServer[] {
+  const leaving = [...retiring, ...cordoned];
+  const ready = leaving.filter(isReady);
+  const idleWanted = wanted - matchesIn(count);
+  const replaced = count.ready - ready.length;
+  // Each waits for its replacement, unless that has no room or cannot start: a drain must end.
   const leavingBlocked = leaving.filter((server) => stageOf(server) === 'blocked').length;
-  const hopeless = count.cramped + count.blocked - leavingBlocked + count.refused;
-  const awaited = wanted - matches - (count.ready - leavingReady.length) - hopeless;
-  const kept = new Set(leavingReady.slice(0, failing ? 0 : Math.max(0, awaited)));
+  const hopeless = count.cramped + count.refused + count.blocked - leavingBlocked;
+  const awaited = failing ? 0 : idleWanted - replaced - hopeless;
+  // An old agent can wait, and its servers make room by going, so with no room they go a share at a time.
+  const places = Math.min(idleWanted, count.ready + count.starting + count.blocked + count.ending);
+  const leastReady = failing ? idleWanted : places - Math.max(1, Math.floor(places * RETIRING_SHARE));
+  const unhurried = Math.min(retiring.filter(isReady).length, leastReady - replaced);
+  return ready.slice(0, Math.max(0, awaited, unhurried));
+}
+
+export function decideScale(situation: SetSituation): Scale {
+  const { wanted, count, cordoned, retiring } = situation;
+  const matches = matchesIn(count);
+  const leaving = [...retiring, ...cordoned];
+  const stayingIdle = idleIn(count) - leaving.length;
+  const kept = new Set(keptForNow(situation));
   return {
     add: Math.max(0, wanted - matches - stayingIdle),
     surplus: Math.min(stayingIdle, Math.max(0, matches + stayingIdle - wanted)),

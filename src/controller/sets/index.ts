@@ -46,11 +46,13 @@ export function setsPart(context: Context): Part {
   async function reconcile(key: string): Promise<number | undefined> {
     const set = sets.get(key);
     if (!set || set.metadata.deletionTimestamp) return undefined;
-    const leaving = census.leaving(set);
+    const { cordoned, retiring } = census.leaving(set);
+    const leaving = new Set([...cordoned, ...retiring]);
     const { add, surplus, moved } = decideScale({
       wanted: set.spec.replicas,
       count: census.count(set),
-      leaving: [...leaving],
+      cordoned,
+      retiring,
       failing: startFailures.causeFor(set) !== undefined,
     });
     const staying = surplus > 0 ? [...census.serversOf(set, IDLE_STAGES)].filter((one) => !leaving.has(one)) : [];

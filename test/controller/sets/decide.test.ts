@@ -15,18 +15,18 @@ test.each([
   { rule: 'does not replace a refused server while it stands', count: { refused: 3 } },
   { rule: 'removes the surplus', count: { ready: 4, starting: 1 }, surplus: 2 },
   { rule: 'never a match', count: { allocated: 4, reserved: 1, ready: 1 }, surplus: 1 },
-  { rule: 'starts replacements before it moves anything', count: { ready: 3 }, leaving: [a, b], add: 2 },
-  { rule: 'moves one for each that is Ready', count: { ready: 4, starting: 1 }, leaving: [a, b], moved: 'b' },
+  { rule: 'starts replacements before it moves anything', count: { ready: 3 }, cordoned: [a, b], add: 2 },
+  { rule: 'moves one for each that is Ready', count: { ready: 4, starting: 1 }, cordoned: [a, b], moved: 'b' },
   {
     rule: 'does not wait for a replacement with no room',
     count: { ready: 3, cramped: 2 },
-    leaving: [a, b],
+    cordoned: [a, b],
     moved: 'a b',
   },
   {
     rule: 'nor for replacements that keep dying',
     count: { ready: 3 },
-    leaving: [a, b],
+    cordoned: [a, b],
     failing: true,
     add: 2,
     moved: 'a b',
@@ -34,13 +34,25 @@ test.each([
   {
     rule: 'moves at once what is not Ready anyway',
     count: { ready: 2, starting: 1 },
-    leaving: [unready],
+    cordoned: [unready],
     add: 1,
     moved: 'unready',
   },
-  { rule: 'takes a scale-down from those that are leaving', count: { ready: 5 }, leaving: [a, b], moved: 'a b' },
-])('a set of 3 $rule', ({ count, leaving = [], failing = false, add = 0, surplus = 0, moved = '' }) => {
-  const scale = decideScale({ wanted: 3, count: headcount(count), leaving, failing });
+  { rule: 'takes a scale-down from those that are leaving', count: { ready: 5 }, cordoned: [a, b], moved: 'a b' },
+  {
+    rule: 'retires one at a time when there is no room',
+    count: { ready: 3, cramped: 3 },
+    retiring: [a, b, ready('c')],
+    moved: 'c',
+  },
+  {
+    rule: 'and the next only once that place is Ready again',
+    count: { ready: 2, starting: 1, cramped: 2 },
+    retiring: [a, b],
+  },
+  { rule: 'retires none while replacements keep dying', count: { ready: 3 }, retiring: [a, b], failing: true, add: 2 },
+])('a set of 3 $rule', ({ count, cordoned = [], retiring = [], failing = false, add = 0, surplus = 0, moved = '' }) => {
+  const scale = decideScale({ wanted: 3, count: headcount(count), cordoned, retiring, failing });
   expect({ ...scale, moved: names(scale.moved) }).toEqual({ add, surplus, moved });
 });
 
