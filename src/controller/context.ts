@@ -5,7 +5,7 @@ import type { Clock } from '../base/clock.js';
 import { messageOf } from '../base/errors.js';
 import type { Kind, KubeObject } from '../base/kube-object.js';
 import type { ControllerSettings } from '../install/controller-settings.js';
-import { isConflict, type KubeApi, type Reconcile, WatchCache, WorkQueue } from '../kube/index.js';
+import { type CacheOptions, isConflict, type KubeApi, type Reconcile, WatchCache, WorkQueue } from '../kube/index.js';
 import { Node, Pod } from '../resources/core/index.js';
 import { Fleet, FleetAutoscaler, GameServer, GameServerSet } from '../resources/index.js';
 import { Census } from './census.js';
@@ -54,20 +54,14 @@ export interface Part {
 }
 
 export function createContext(environment: Environment): Context {
-  const { api, clock, log, settings } = environment;
-  const cache = <T extends KubeObject>(kind: Kind<T>, trim?: (object: T) => T): WatchCache<T> =>
-    new WatchCache(api, kind, {
-      clock,
-      trim,
-      onError: (error) => log.warn({ watch: kind.plural }, messageOf(error)),
-    });
+  const { clock, settings } = environment;
   const caches: Caches = {
-    fleets: cache(Fleet),
-    autoscalers: cache(FleetAutoscaler),
-    sets: cache(GameServerSet),
-    servers: cache(GameServer, templateSharer()),
-    pods: cache(Pod, leanPod),
-    nodes: cache(Node, leanNode),
+    fleets: cacheOf(environment, Fleet),
+    autoscalers: cacheOf(environment, FleetAutoscaler),
+    sets: cacheOf(environment, GameServerSet),
+    servers: cacheOf(environment, GameServer, { trim: templateSharer() }),
+    pods: cacheOf(environment, Pod, { trim: leanPod }),
+    nodes: cacheOf(environment, Node, { trim: leanNode }),
   };
   return {
     ...environment,
@@ -78,6 +72,16 @@ export function createContext(environment: Environment): Context {
     ports: new PortAllocator(caches, settings),
     startFailures: new StartFailures(caches, clock),
   };
+}
+
+/** A cache that logs its failures. A part that makes one of its own runs it in `lead`. */
+export function cacheOf<T extends KubeObject>(
+  { api, clock, log }: Environment,
+  kind: Kind<T>,
+  options: Partial<CacheOptions<T>> = {},
+): WatchCache<T> {
+  const onError = (error: unknown): void => log.warn({ watch: kind.plural }, messageOf(error));
+  return new WatchCache(api, kind, { ...options, clock, onError });
 }
 
 /** A work queue that logs its failures. Losing a race for an object is routine. */

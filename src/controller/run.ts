@@ -56,7 +56,7 @@ export async function runController(options: RunOptions): Promise<void> {
   try {
     const port = await listen(tls, tlsPort, address);
     const { caBundle } = certificate;
-    const registration = registrationPart(context, { port, caBundle, servesAllocation: '/apis' in routes });
+    const registration = registrationPart(context, { port, caBundle });
     http.on(
       'request',
       router(

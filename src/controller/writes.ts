@@ -1,10 +1,21 @@
 import type { KubeObject } from '../base/kube-object.js';
-import type { WriteOptions } from '../kube/index.js';
-import { CONTROLLER_NAME, GameServer, type GameServerStatus } from '../resources/index.js';
+import { KubeApiError, type WriteOptions } from '../kube/index.js';
+import { CONTROLLER_NAME, FINALIZER, GameServer, type GameServerStatus } from '../resources/index.js';
 import type { Context } from './context.js';
 
 /** Admission knows our writes by their field manager, and leaves them out. */
 export const OWN_WRITE: WriteOptions = { fieldManager: CONTROLLER_NAME };
+
+// Agones once used the bare name.
+const OUR_FINALIZERS = [FINALIZER, 'agones.dev'];
+const REFUSALS = [400, 403, 422];
+
+/** The API server will say the same again, until a person changes something. */
+export const isRefusal = (error: unknown): error is KubeApiError =>
+  error instanceof KubeApiError && REFUSALS.includes(error.code);
+
+export const withoutOurFinalizers = ({ metadata: { finalizers = [] } }: GameServer): string[] =>
+  finalizers.filter((name) => !OUR_FINALIZERS.includes(name));
 
 /** A merge patch: null removes a field. */
 export interface ServerChange {

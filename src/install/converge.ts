@@ -7,7 +7,7 @@ const FIELD_MANAGER = 'kube-up-install';
 const APPLIED = 'kube-up.dev/applied';
 
 /** Every kind that we install has a regular plural. */
-export function kindOf({ apiVersion = '', kind = '', metadata }: KubeObject): Kind {
+function kindOf({ apiVersion = '', kind = '', metadata }: KubeObject): Kind {
   const plural = `${kind.toLowerCase().replace(/y$/, 'ie').replace(/s$/, 'se')}s`;
   return { apiVersion, kind, plural, namespaced: metadata.namespace !== undefined };
 }
@@ -15,7 +15,7 @@ export function kindOf({ apiVersion = '', kind = '', metadata }: KubeObject): Ki
 const isBlank = (value: unknown): boolean => !value || (typeof value === 'object' && Object.keys(value).length === 0);
 
 /** Whether `stored` has all that `wanted` says. The API server adds defaults, and leaves out empty values. */
-export function covers(stored: unknown, wanted: unknown): boolean {
+function covers(stored: unknown, wanted: unknown): boolean {
   if (stored === undefined || stored === null || wanted === undefined) return isBlank(wanted);
   if (typeof wanted !== 'object' || wanted === null) return stored === wanted;
   if (Array.isArray(wanted) && (!Array.isArray(stored) || stored.length !== wanted.length)) return false;

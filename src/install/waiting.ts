@@ -60,8 +60,10 @@ export async function lookAtEndpoints(api: KubeApi): Promise<Look<void>> {
   if (!(await ifPresent(api.create(Fleet, probe as unknown as Fleet, { dryRun: true }))))
     return notYet('not installed');
   const allocation = await ifPresent(api.get(APIService, { name: ALLOCATION_API }));
-  if (!allocation || hasCondition(allocation, 'Available')) return done(undefined);
-  return notYet(conditionOf(allocation, 'Available')?.message ?? 'the allocation API is not available');
+  const available = allocation && conditionOf(allocation, 'Available');
+  return available?.status === 'True'
+    ? done(undefined)
+    : notYet(available?.message ?? 'the allocation API is not registered');
 }
 
 /** Returns once the installed controller takes fleets and allocations, whether it is a pod or a plain process. */

@@ -12,9 +12,7 @@ import { defineResource } from './resource.js';
 export const MAX_REPLICAS = 100_000;
 
 /** It is stored as it was written. A server gets its defaults when it is made. */
-export const serverTemplate = z
-  .strictObject({ metadata: templateMetadata.optional(), spec: gameServerSpec })
-  .meta(AS_WRITTEN);
+const serverTemplate = z.strictObject({ metadata: templateMetadata.optional(), spec: gameServerSpec }).meta(AS_WRITTEN);
 export type ServerTemplate = z.input<typeof serverTemplate>;
 
 const meanings = new WeakMap<ServerTemplate, unknown>();

@@ -5,7 +5,7 @@ import { ANNOTATIONS, DEFAULT_PORT_RANGE } from './names.js';
 import { podTemplate, portNumber } from './pod-template.js';
 import type { FieldPath, Problem } from './problems.js';
 
-export const MAX_KEYS = 1000;
+const MAX_KEYS = 1000;
 export const MAX_LIST_CAPACITY = 1000;
 const MAX_PORTS = 100;
 const HEALTH_DEFAULTS = { initialDelaySeconds: 5, periodSeconds: 5, failureThreshold: 3 };

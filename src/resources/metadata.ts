@@ -4,7 +4,7 @@ const NAME_PART = /^[A-Za-z0-9]([\w.-]{0,61}[A-Za-z0-9])?$/;
 const DNS_LABEL = /^[a-z0-9]([a-z0-9-]*[a-z0-9])?$/;
 const MAX_ANNOTATION_BYTES = 256 * 1024;
 
-export const isDnsLabel = (text: string): boolean => text.length <= 63 && DNS_LABEL.test(text);
+const isDnsLabel = (text: string): boolean => text.length <= 63 && DNS_LABEL.test(text);
 export const isDnsName = (text: string): boolean =>
   text.length <= 253 && text.split('.').every((part) => DNS_LABEL.test(part));
 export const isLabelValue = (text: string): boolean => text === '' || NAME_PART.test(text);

@@ -1,4 +1,5 @@
 import * as z from 'zod';
+import { entryOf } from '../base/records.js';
 import { choice } from './choice.js';
 import type { GameServer } from './game-server.js';
 
@@ -10,12 +11,8 @@ export const priority = z.strictObject({
 export type Priority = z.output<typeof priority>;
 
 /** Nothing, if the server lacks the key. */
-export function freeCapacity(
-  { status }: GameServer,
-  { type, key }: Pick<Priority, 'type' | 'key'>,
-): number | undefined {
-  const entries = type === 'Counter' ? status.counters : status.lists;
-  const entry = entries && Object.hasOwn(entries, key) ? entries[key] : undefined;
+function freeCapacity({ status }: GameServer, { type, key }: Pick<Priority, 'type' | 'key'>): number | undefined {
+  const entry = type === 'Counter' ? entryOf(status.counters, key) : entryOf(status.lists, key);
   return entry && entry.capacity - ('count' in entry ? entry.count : entry.values.length);
 }
 

@@ -1,5 +1,6 @@
 import { sum } from '../../base/collections.js';
 import { counted } from '../../base/text.js';
+import { timestampOf } from '../../base/timestamp.js';
 import type { Condition } from '../../resources/core/index.js';
 import { type Fleet, FLEET_CONDITIONS } from '../../resources/index.js';
 import { type Headcount, idleIn, matchesIn } from '../census.js';
@@ -53,7 +54,7 @@ export function conditionsOf({ metadata, status }: Fleet, standing: Standing, no
       reason: standing.reason,
       message: standing.message,
       observedGeneration: metadata.generation,
-      lastTransitionTime: unchanged?.lastTransitionTime ?? new Date(now).toISOString().replace(/\.\d+/, ''),
+      lastTransitionTime: unchanged?.lastTransitionTime ?? timestampOf(now),
     };
   });
 }

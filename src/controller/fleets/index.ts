@@ -10,10 +10,9 @@ import {
 import { type Headcount, idleIn, matchesIn, ownerKey, STAGES } from '../census.js';
 import { type Context, type Part, queueOf } from '../context.js';
 import type { Cause } from '../servers/pod-state.js';
-import { isRefusal } from '../servers/steps.js';
 import { totalsOf } from '../sets/totals.js';
 import { statusQueue } from '../status-queue.js';
-import { allWritten } from '../writes.js';
+import { allWritten, isRefusal } from '../writes.js';
 import { conditionsOf, standingOf } from './conditions.js';
 import { familyOf, troubleOf } from './family.js';
 import { decideRollout, roomAtStart, type SetSize } from './rollout.js';

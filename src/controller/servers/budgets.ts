@@ -1,8 +1,7 @@
-import { messageOf } from '../../base/errors.js';
-import { isAlreadyExists, WatchCache } from '../../kube/index.js';
+import { isAlreadyExists } from '../../kube/index.js';
 import { PodDisruptionBudget } from '../../resources/core/index.js';
 import { LABELS } from '../../resources/index.js';
-import { type Context, type Part, queueOf } from '../context.js';
+import { cacheOf, type Context, type Part, queueOf } from '../context.js';
 
 const NAME = 'agones-gameserver-safe-to-evict-false';
 // More than can ever run, so no eviction is allowed. A percentage would have Kubernetes read each server's scale
@@ -11,12 +10,8 @@ const ALL = 2 ** 31 - 1;
 
 /** Keeps a disruption budget in each namespace that has servers, so that a drain cannot evict a game. */
 export function budgetsPart(context: Context): Part {
-  const { api, clock, log, servers } = context;
-  const budgets = new WatchCache(api, PodDisruptionBudget, {
-    clock,
-    fieldSelector: `metadata.name=${NAME}`,
-    onError: (error) => log.warn({ watch: PodDisruptionBudget.plural }, messageOf(error)),
-  });
+  const { api, servers } = context;
+  const budgets = cacheOf(context, PodDisruptionBudget, { fieldSelector: `metadata.name=${NAME}` });
   const living = servers.index(({ metadata }) => (metadata.deletionTimestamp ? undefined : metadata.namespace));
   const isMissing = (namespace: string): boolean => living.count(namespace) > 0 && !budgets.get(`${namespace}/${NAME}`);
 

@@ -20,7 +20,7 @@ import { statusPortsOf } from './game-pod.js';
 import { type Cause, type Ending, endingOf, holdUpOf, ownPod, unschedulable } from './pod-state.js';
 
 /** How long a match is kept on a node that says nothing. */
-export const SILENT_NODE_PATIENCE_MS = 30 * MINUTE;
+const SILENT_NODE_PATIENCE_MS = 30 * MINUTE;
 // After an outage of our own, nodes get this long to report before their silence counts.
 const TIME_TO_REPORT_MS = 2 * MINUTE;
 const REFUSED_LINGER_MS = 30 * SECOND;

@@ -1,23 +1,14 @@
 import { SECOND } from '../../base/clock.js';
-import { ifPresent, isAlreadyExists, KubeApiError } from '../../kube/index.js';
+import { ifPresent, isAlreadyExists } from '../../kube/index.js';
 import { Pod } from '../../resources/core/index.js';
-import { ANNOTATIONS, FINALIZER, GameServer, isNodeOpen, isReplaceable } from '../../resources/index.js';
+import { ANNOTATIONS, GameServer, isNodeOpen, isReplaceable } from '../../resources/index.js';
 import type { Context } from '../context.js';
-import { changeServer, OWN_WRITE, type ServerChange } from '../writes.js';
+import { changeServer, isRefusal, OWN_WRITE, type ServerChange, withoutOurFinalizers } from '../writes.js';
 import { causeChange, type Step } from './decide.js';
 import { gamePod } from './game-pod.js';
 
-// Agones once used the bare name.
-const OUR_FINALIZERS = [FINALIZER, 'agones.dev'];
-const REFUSALS = [400, 403, 422];
 // Kubernetes makes a namespace's default account a moment after the namespace.
 const NEW_NAMESPACE_MS = 30 * SECOND;
-
-export const isRefusal = (error: unknown): error is KubeApiError =>
-  error instanceof KubeApiError && REFUSALS.includes(error.code);
-
-export const withoutOurFinalizers = ({ metadata: { finalizers = [] } }: GameServer): string[] =>
-  finalizers.filter((name) => !OUR_FINALIZERS.includes(name));
 
 /** Returns when to look at the server again, if nothing else will prompt that. */
 export async function takeStep(context: Context, server: GameServer, step: Step): Promise<number | void> {

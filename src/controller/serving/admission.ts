@@ -33,7 +33,7 @@ function changes(before: Stored, after: Stored): JsonPatchStep[] {
 }
 
 /** Refuses the object as the API server itself would, or patches its defaults in. */
-export function review({ uid, object, oldObject }: AdmissionRequest, surroundings: Surroundings): object {
+function review({ uid, object, oldObject }: AdmissionRequest, surroundings: Surroundings): object {
   const result = resourceFor(object)?.admit(object, { ...surroundings, previous: oldObject ?? undefined });
   if (!result) return { uid, allowed: true };
   if (result.ok) {

@@ -1,34 +1,26 @@
-import { messageOf } from '../../base/errors.js';
-import type { Kind, KubeObject } from '../../base/kube-object.js';
 import { ALLOCATION_API, APIService, MutatingWebhookConfiguration } from '../../install/endpoints.js';
-import { WatchCache } from '../../kube/index.js';
 import { CONTROLLER_NAME, SYSTEM_NAMESPACE } from '../../resources/index.js';
-import { type Context, type Part, queueOf } from '../context.js';
+import { cacheOf, type Context, type Part, queueOf } from '../context.js';
 import { OWN_WRITE } from '../writes.js';
 
 interface Endpoint {
   readonly port: number;
   readonly caBundle: string;
-  readonly servesAllocation: boolean;
 }
 
 /** Points the API server at this process's port and authority, and again whenever someone undoes that. */
 export function registrationPart(context: Context, endpoint: Endpoint): Part & { isDone(): boolean } {
-  const { api, clock, log } = context;
-  const { port, caBundle, servesAllocation } = endpoint;
-  const watchOne = <T extends KubeObject>(kind: Kind<T>, name: string): WatchCache<T> =>
-    new WatchCache(api, kind, {
-      clock,
-      fieldSelector: `metadata.name=${name}`,
-      onError: (error) => log.warn({ watch: kind.plural }, messageOf(error)),
-    });
-  const configurations = watchOne(MutatingWebhookConfiguration, CONTROLLER_NAME);
-  const apiServices = watchOne(APIService, ALLOCATION_API);
+  const { api } = context;
+  const { port, caBundle } = endpoint;
+  const configurations = cacheOf(context, MutatingWebhookConfiguration, {
+    fieldSelector: `metadata.name=${CONTROLLER_NAME}`,
+  });
+  const apiServices = cacheOf(context, APIService, { fieldSelector: `metadata.name=${ALLOCATION_API}` });
   const isOurs = (target?: { caBundle?: string; service?: { port?: number } }): boolean =>
     target?.caBundle === caBundle && target.service?.port === port;
   const webhooksDone = (): boolean =>
     configurations.get(CONTROLLER_NAME)?.webhooks.every(({ clientConfig }) => isOurs(clientConfig)) ?? false;
-  const allocationDone = (): boolean => !servesAllocation || isOurs(apiServices.get(ALLOCATION_API)?.spec);
+  const allocationDone = (): boolean => isOurs(apiServices.get(ALLOCATION_API)?.spec);
 
   const queue = queueOf(context, 'registration', 1, async () => {
     const configuration = configurations.get(CONTROLLER_NAME);

@@ -17,8 +17,7 @@ import { childName, ownedBy } from '../children.js';
 import type { Context } from '../context.js';
 import { fleetLabelsOf } from '../metrics.js';
 import type { Cause } from '../servers/pod-state.js';
-import { isRefusal } from '../servers/steps.js';
-import { allWritten, OWN_WRITE } from '../writes.js';
+import { allWritten, OWN_WRITE, isRefusal } from '../writes.js';
 
 /** What every server of the set starts as, but for its name and its ports' numbers. */
 function prototypeOf(set: GameServerSet): GameServer | Cause {
