@@ -70,6 +70,7 @@ export class Census {
   private readonly servingByNode: Index<GameServer>;
   private readonly setsByFleet: Index<GameServerSet>;
   private readonly cordoned: Index<Node>;
+  private readonly byTaint: Index<Node>;
 
   constructor({ servers, sets, nodes }: { servers: View<GameServer>; sets: View<GameServerSet>; nodes: View<Node> }) {
     this.bySet = servers.index(placesInSet);
@@ -78,6 +79,7 @@ export class Census {
       isReady(server) || isMatch(server) ? server.status.nodeName : undefined,
     );
     this.setsByFleet = sets.index((set) => ownerOf(set, 'Fleet')?.uid);
+    this.byTaint = nodes.index((node) => node.spec?.taints?.map(({ key }) => key));
     this.cordoned = nodes.index((node) => (isCordoned(node) ? node.metadata.name : undefined));
   }
 
@@ -100,6 +102,10 @@ export class Census {
     const cordoned = [...this.cordoned.keys()].flatMap((node) => this.bySet.get(`${uid} idle on ${node}`));
     const isOnOpenNode = ({ status }: GameServer): boolean => this.cordoned.count(status.nodeName ?? '') === 0;
     return { cordoned, retiring: this.bySet.get(`${uid} retiring`).filter(isOnOpenNode) };
+  }
+
+  taintKeys(): string[] {
+    return [...this.byTaint.keys()];
   }
 
   serversOn(nodeName: string): GameServer[] {

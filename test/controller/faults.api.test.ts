@@ -6,9 +6,9 @@ import { createContext } from '../../src/controller/context.js';
 import { runControllerProcess } from '../../src/controller/index.js';
 import { PARTS } from '../../src/controller/parts.js';
 import { serveTerm } from '../../src/controller/term.js';
-import { KubeUnreachableError } from '../../src/kube/index.js';
+import { KubeUnreachableError, Lease } from '../../src/kube/index.js';
 import { Node, Pod } from '../../src/resources/core/index.js';
-import { GameServer } from '../../src/resources/index.js';
+import { CONTROLLER_NAME, GameServer, SYSTEM_NAMESPACE } from '../../src/resources/index.js';
 import { freePort, HOST_ADDRESS } from '../support/api-server.js';
 import { namesOf } from '../support/arena.js';
 import { useGameCluster } from '../support/game-cluster.js';
@@ -157,6 +157,44 @@ test('a fleet of 3 whose pods are always refused makes under 30 creates in 5 min
     expect(times.filter((time) => time - times[0]! <= 5 * MINUTE).length).toBeLessThan(30);
     await arena.scale(0);
   });
+});
+
+test('a cluster that is full of pods, with every number in use somewhere, is not churned or taken for a crash', async () => {
+  const arena = await cluster.arena('packed', 2, { pods: 2 });
+  await arena.applyFleet(0, FEW);
+  await atSpeed(50, async (clock) => {
+    const start = clock.now();
+    await arena.scale(6);
+    await expect.poll(() => arena.servers('Ready')).toHaveLength(4);
+    await expect.poll(() => clock.now() - start).toBeGreaterThan(5 * MINUTE);
+    const minutes = (clock.now() - start) / MINUTE;
+    // Each retry waits twice as long as the last, from 2 s.
+    const retries = cluster.controllerApi.writesIn('packed', 'POST', 'gameservers').length - 6;
+    expect(retries).toBeLessThanOrEqual(4 + Math.log2(minutes * 30));
+    await expect.poll(async () => (await arena.condition('Progressing'))?.reason).toMatch(/Unschedulable|NoFreePort/);
+    await arena.addNode();
+    await expect.poll(() => arena.tally()).toEqual({ Ready: 6 });
+  });
+});
+
+test('a controller that loses the lease and wins it again catches up with the nodes', async () => {
+  const arena = await cluster.arena('deposed');
+  await arena.applyFleet(5, FEW);
+  await expect.poll(() => arena.tally()).toEqual({ Ready: 3, PortAllocation: 2 });
+  const giveLeaseTo = (holderIdentity: string | null) =>
+    cluster.admin.patch(
+      Lease,
+      { namespace: SYSTEM_NAMESPACE, name: CONTROLLER_NAME },
+      { merge: { spec: { holderIdentity } } },
+    );
+  await giveLeaseTo('another');
+  await expect.poll(async () => (await cluster.http('/readyz')).status).toBe(503);
+  await cluster.admin.delete(Node, { name: 'deposed-0' });
+  await Promise.all([arena.addNode(), arena.addNode()]);
+  await giveLeaseTo(null);
+  await expect
+    .poll(() => arena.tally(({ status }) => `${status.state} ${status.nodeName === 'deposed-0'}`))
+    .toEqual({ 'Ready false': 5 });
 });
 
 test('a match on a silent node is given up after 30 minutes, and not before', async () => {

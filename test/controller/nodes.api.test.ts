@@ -61,6 +61,9 @@ describe.concurrent('a cordoned node', () => {
 
   test('takes no new server even from a template that tolerates everything', async ({ expect }) => {
     const arena = await crowdOneNode('tolerant', 2, 1, { pod: { tolerations: [{ operator: 'Exists' }] } });
+    const taint = (name: string, key: string) =>
+      cluster.admin.patch(Node, { name }, { merge: { spec: { taints: [{ key, effect: 'NoSchedule' }] } } });
+    await taint('tolerant-1', 'spot');
     await arena.cordon('tolerant-0');
     await expect.poll(() => whereabouts(arena)).toEqual({ 'Allocated on 0': 1, 'Ready on 1': 1 });
     expect(cluster.controllerApi.writesIn('tolerant', 'POST', 'gameservers')).toHaveLength(3);

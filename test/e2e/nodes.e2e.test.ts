@@ -119,10 +119,8 @@ test("a minion terminated behind the CLI's back offers no server once it is NotR
   expect(minionsOf(cluster.report).map(({ id }) => id)).toContain(victim);
   const merge = { metadata: { labels: { doomed: 'yes' } } };
   for (const { metadata } of await serversOn(victim)) await cluster.api.patch(GameServer, metadata, { merge });
-  const started = Date.now();
   await cluster.ec2.send(new TerminateInstancesCommand({ InstanceIds: [victim] }));
   await expect.poll(async () => isNodeReady(await cluster.api.get(Node, { name: victim })), PATIENT).toBe(false);
   expect((await allocate(merge.metadata.labels)).state).toBe('UnAllocated');
   await expectReadyOffNode(victim, REPLICAS);
-  console.log(`MEASURED replaced after ${Date.now() - started} ms`);
 });

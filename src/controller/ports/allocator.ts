@@ -134,7 +134,7 @@ function holdingOf(pod: Pod, server: GameServer | undefined): Holding | undefine
   if (hasFinished && !ownerOf(pod, 'GameServer')) return undefined;
   const slots = slotsOfPod(pod);
   if (pod.spec.nodeName) return { slots, node: pod.spec.nodeName };
-  if (unschedulable(pod)?.forPorts !== false) return { slots, placement: placementOf(pod.spec) };
+  if (!unschedulable(pod)?.isStalled) return { slots, placement: placementOf(pod.spec) };
   return { slots, stalledIn: (server && ownerOf(server, 'GameServerSet')?.uid) ?? keyOf(pod.metadata) };
 }
 

@@ -22,7 +22,17 @@ export function placementOf({ nodeName, nodeSelector, affinity, tolerations }: P
   return { nodeName, nodeSelector, terms, tolerations };
 }
 
-export function tolerates(tolerations: readonly Toleration[] = [], taint: Taint): boolean {
+export const SILENCE_TAINTS = ['node.kubernetes.io/not-ready', 'node.kubernetes.io/unreachable'];
+
+/** No toleration lets a new game onto a node that is silent, cordoned or not wired yet, or onto the master. */
+export const CLOSING_TAINTS = [
+  ...SILENCE_TAINTS,
+  'node.kubernetes.io/unschedulable',
+  'node.cloudprovider.kubernetes.io/uninitialized',
+  'node-role.kubernetes.io/control-plane',
+];
+
+function tolerates(tolerations: readonly Toleration[] = [], taint: Taint): boolean {
   return tolerations.some(
     ({ key, operator, value = '', effect }) =>
       (!effect || effect === taint.effect) &&
@@ -47,6 +57,9 @@ export function canUse({ nodeName, nodeSelector, terms, tolerations }: Placement
     (!nodeName || nodeName === node.metadata.name) &&
     matchesSelector({ matchLabels: nodeSelector }, node.metadata.labels) &&
     (terms?.some((term) => matchesTerm(term, node)) ?? true) &&
-    taints.every((taint) => taint.effect === 'PreferNoSchedule' || tolerates(tolerations, taint))
+    taints.every(
+      (taint) =>
+        taint.effect === 'PreferNoSchedule' || (!CLOSING_TAINTS.includes(taint.key) && tolerates(tolerations, taint)),
+    )
   );
 }

@@ -25,7 +25,7 @@ const SILENT_NODE_PATIENCE_MS = 30 * MINUTE;
 const TIME_TO_REPORT_MS = 2 * MINUTE;
 const REFUSED_LINGER_MS = 30 * SECOND;
 // The scheduler may still count a pod that we have seen go, and tries again by itself.
-const SCHEDULER_PATIENCE_MS = 30 * SECOND;
+const SCHEDULER_PATIENCE_MS = 10 * SECOND;
 const ADDRESS_ORDER = ['ExternalDNS', 'ExternalIP', 'InternalDNS', 'InternalIP'];
 
 export interface Situation {
@@ -38,6 +38,8 @@ export interface Situation {
   readonly leadingSince: number;
   /** Whether some usable node has the server's ports free. */
   readonly portsFit: () => boolean;
+  /** When the server's set may next give up a server on the chance that another number fits. */
+  readonly nextPortRetryAt: number;
 }
 
 /** The object on which a step rests. It is read afresh before the step is taken. */
@@ -105,7 +107,7 @@ function decideWithoutPod({ server, pod: stranger }: Situation): Step {
   return updateIfNeeded(causeChange(server, { reason: 'PodNameTaken', message: 'Another pod has this name.' }));
 }
 
-function decideUnplaced({ server, now, portsFit }: Situation, pod: Pod): Step {
+function decideUnplaced({ server, now, portsFit, nextPortRetryAt }: Situation, pod: Pod): Step {
   const verdict = unschedulable(pod);
   // The pod that we see may be older than the server that we see.
   if (!verdict || server.status.nodeName || !isStarting(server)) return NOTHING;
@@ -116,8 +118,10 @@ function decideUnplaced({ server, now, portsFit }: Situation, pod: Pod): Step {
   // Some node has the ports and lacks something else. Another number may open another node, which helps only a
   // server that gets a replacement.
   if (!isReplaceable(server) || !server.spec.ports?.some(isChosenPort)) return explained;
-  const againInMs = verdict.since + SCHEDULER_PATIENCE_MS - now;
-  if (againInMs <= 0) return taken;
+  const wait = Math.max(verdict.since + SCHEDULER_PATIENCE_MS, nextPortRetryAt) - now;
+  if (wait <= 0) return taken;
+  // The set's turn can come sooner.
+  const againInMs = Math.min(wait, SCHEDULER_PATIENCE_MS);
   return explained === NOTHING ? { do: 'nothing', againInMs } : explained;
 }
 

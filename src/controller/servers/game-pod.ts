@@ -1,4 +1,4 @@
-import type { Affinity, Container, EnvVar, Pod, PodSpec, Toleration } from '../../resources/core/index.js';
+import type { Affinity, Container, EnvVar, Pod, Toleration } from '../../resources/core/index.js';
 import {
   AGONES_VERSION,
   ANNOTATIONS,
@@ -9,11 +9,8 @@ import {
   LABELS,
 } from '../../resources/index.js';
 import { ownedBy } from '../children.js';
-import { tolerates } from '../ports/placement.js';
+import { CLOSING_TAINTS, SILENCE_TAINTS } from '../ports/placement.js';
 import { usesHostPort } from '../ports/slots.js';
-
-const SILENCE_TAINTS = ['node.kubernetes.io/not-ready', 'node.kubernetes.io/unreachable'];
-const CLOSED_TAINTS = [...SILENCE_TAINTS, 'node.kubernetes.io/unschedulable'];
 
 // A silent node may only be cut off, so it is for the controller to give up on a match, not for Kubernetes.
 const STAY_ON_SILENT_NODE = SILENCE_TAINTS.map((key): Toleration => ({ key, operator: 'Exists', effect: 'NoExecute' }));
@@ -88,31 +85,26 @@ function packed(affinity: Affinity = {}): Affinity {
   };
 }
 
-/** A pod that tolerates everything would land on a closed node, be replaced for it, and land there again. */
-function avoidingClosedNodes({ affinity, tolerations }: PodSpec, closedNodes: () => string[]): Affinity | undefined {
-  const ignoresTaints = CLOSED_TAINTS.some((key) => tolerates(tolerations, { key, effect: 'NoSchedule' }));
-  const names = ignoresTaints ? closedNodes() : [];
-  if (names.length === 0) return affinity;
-  const elsewhere = names.map((name) => ({ key: 'metadata.name', operator: 'NotIn', values: [name] }));
-  const terms = affinity?.nodeAffinity?.requiredDuringSchedulingIgnoredDuringExecution?.nodeSelectorTerms ?? [{}];
-  const nodeSelectorTerms = terms.map((term) => ({
-    ...term,
-    matchFields: [...(term.matchFields ?? []), ...elsewhere],
-  }));
-  return {
-    ...affinity,
-    nodeAffinity: { ...affinity?.nodeAffinity, requiredDuringSchedulingIgnoredDuringExecution: { nodeSelectorTerms } },
-  };
+/** The same toleration, less the taints that close a node. "Every key" becomes the keys that nodes have now. */
+function narrowed(toleration: Toleration, taintKeys: () => string[]): Toleration[] {
+  const { key, effect } = toleration;
+  if ((effect && effect !== 'NoSchedule') || (key && !CLOSING_TAINTS.includes(key))) return [toleration];
+  const keys = key ? [] : taintKeys().filter((other) => !CLOSING_TAINTS.includes(other));
+  const otherEffects = effect ? [] : ['NoExecute', 'PreferNoSchedule'];
+  return [
+    ...keys.map((other) => ({ ...toleration, key: other, effect: 'NoSchedule' })),
+    ...otherEffects.map((other) => ({ ...toleration, effect: other })),
+  ];
 }
 
 /** The pod of a server whose ports have their numbers. */
-export function gamePod(server: GameServer, closedNodes: () => string[]): Pod {
+export function gamePod(server: GameServer, taintKeys: () => string[]): Pod {
   const { name, namespace, uid = '' } = server.metadata;
   const { template, container = '', sdkServer, scheduling } = server.spec;
   const { spec, metadata } = template;
   const { safe } = server.status.eviction ?? server.spec.eviction;
   const environment = environmentOf(server);
-  const affinity = avoidingClosedNodes(spec, closedNodes);
+  const tolerations = spec.tolerations?.flatMap((toleration) => narrowed(toleration, taintKeys)) ?? [];
   const namesAccount = Boolean(spec.serviceAccountName) || 'serviceAccount' in spec;
   return {
     metadata: {
@@ -143,9 +135,9 @@ export function gamePod(server: GameServer, closedNodes: () => string[]): Pod {
       ...spec,
       containers: spec.containers.map((entry) => withGamePorts(entry, server, environment)),
       initContainers: spec.initContainers?.map((entry) => withGamePorts(entry, server, environment)),
-      affinity: scheduling === 'Packed' ? packed(affinity) : affinity,
+      affinity: scheduling === 'Packed' ? packed(spec.affinity) : spec.affinity,
       // Kubernetes goes by the first that matches, so a time that the template sets still counts.
-      tolerations: [...(spec.tolerations ?? []), ...STAY_ON_SILENT_NODE],
+      tolerations: [...tolerations, ...STAY_ON_SILENT_NODE],
     },
   };
 }

@@ -3,6 +3,7 @@ import { keyOf, refOf } from '../../kube/index.js';
 import { isNodeReady, type Node } from '../../resources/core/index.js';
 import { type Context, type Part, queueOf } from '../context.js';
 import { decideServer, type Evidence, type Situation } from './decide.js';
+import { PortRetries } from './port-retries.js';
 import { takeStep } from './steps.js';
 
 const CONCURRENCY = 32;
@@ -14,13 +15,22 @@ const standingOf = (node: Node | undefined): unknown => node && [isNodeReady(nod
 export function serversPart(context: Context): Part {
   const { servers, pods, nodes, ports, clock } = context;
   const nodeReads = new Map<string, Promise<unknown>>();
+  const portRetries = new PortRetries(context, clock);
   let leadingSince = 0;
 
   function situationOf(key: string): Situation | undefined {
     const server = servers.get(key);
+    if (!server) return undefined;
     const pod = pods.get(key);
-    const node = nodes.get(pod?.spec.nodeName ?? '');
-    return server && { server, pod, node, now: clock.now(), leadingSince, portsFit: () => ports.fitsSomewhere(server) };
+    return {
+      server,
+      pod,
+      node: nodes.get(pod?.spec.nodeName ?? ''),
+      now: clock.now(),
+      leadingSince,
+      portsFit: () => ports.fitsSomewhere(server),
+      nextPortRetryAt: portRetries.nextAt(server),
+    };
   }
 
   /** All the servers of a lost node ask at once, so they share the read. */
@@ -34,7 +44,10 @@ export function serversPart(context: Context): Part {
     const confirmed = new Set<Evidence>();
     for (let situation = situationOf(key); situation; situation = situationOf(key)) {
       const step = decideServer(situation);
-      if (!('evidence' in step) || confirmed.has(step.evidence)) return takeStep(context, situation.server, step);
+      if (!('evidence' in step) || confirmed.has(step.evidence)) {
+        if (step.do === 'end' && step.ending.reason === 'PortTaken') portRetries.note(situation.server);
+        return takeStep(context, situation.server, step);
+      }
       // What is cached or missing is never enough to end a server.
       await (step.evidence === 'pod' ? pods.refresh(refOf(key)) : readNode(situation.pod?.spec.nodeName ?? ''));
       confirmed.add(step.evidence);

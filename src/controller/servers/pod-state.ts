@@ -55,14 +55,23 @@ function describeExit(who: string, { exitCode, reason, message }: Exit): (string
 
 const soleOf = <T>(items: readonly T[] = []): T | undefined => (items.length === 1 ? items[0] : undefined);
 
+export interface Verdict extends Cause {
+  /** Whether some node was passed over for the pod's ports. */
+  readonly forPorts: boolean;
+  /** Whether the pod needs more than a free port. */
+  readonly isStalled: boolean;
+  readonly since: number;
+}
+
 /** The scheduler's verdict on a pod that it could not place. */
-export function unschedulable(pod: Pod): (Cause & { readonly forPorts: boolean; readonly since: number }) | undefined {
+export function unschedulable(pod: Pod): Verdict | undefined {
   const { status, reason, message = '', lastTransitionTime = '' } = conditionOf(pod, 'PodScheduled') ?? {};
   if (status !== 'False' || reason !== 'Unschedulable') return undefined;
   // The scheduler gives its causes as text only. What it says of preemption is about nodes as they might be.
   const [verdict = ''] = message.split(/ (?:no new claims|preemption:)/);
   const forPorts = verdict.includes('free ports');
-  return { reason, message: sentence(verdict), forPorts, since: Date.parse(lastTransitionTime) || 0 };
+  const isStalled = !forPorts || /Insufficient|Too many pods/.test(verdict);
+  return { reason, message: sentence(verdict), forPorts, isStalled, since: Date.parse(lastTransitionTime) || 0 };
 }
 
 /** What keeps a placed pod from starting, if it is more than time. */

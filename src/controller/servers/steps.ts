@@ -1,7 +1,7 @@
 import { SECOND } from '../../base/clock.js';
 import { ifPresent, isAlreadyExists } from '../../kube/index.js';
 import { Pod } from '../../resources/core/index.js';
-import { ANNOTATIONS, GameServer, isNodeOpen, isReplaceable } from '../../resources/index.js';
+import { ANNOTATIONS, GameServer, isReplaceable } from '../../resources/index.js';
 import type { Context } from '../context.js';
 import { changeServer, isRefusal, OWN_WRITE, type ServerChange, withoutOurFinalizers } from '../writes.js';
 import { causeChange, type Step } from './decide.js';
@@ -53,11 +53,9 @@ async function claimPorts(context: Context, server: GameServer): Promise<void> {
 }
 
 async function createPod(context: Context, server: GameServer): Promise<void> {
-  const { api, clock, pods, nodes } = context;
-  const closedNodes = (): string[] =>
-    [...nodes.values()].flatMap((node) => (isNodeOpen(node) ? [] : node.metadata.name));
+  const { api, clock, pods, census } = context;
   try {
-    const pod = gamePod(server, closedNodes);
+    const pod = gamePod(server, () => census.taintKeys());
     await pods.track(() => api.create(Pod, pod, { ...OWN_WRITE, fieldValidation: 'Strict' }));
   } catch (error) {
     if (isAlreadyExists(error) && (await pods.refresh(server.metadata))) return;

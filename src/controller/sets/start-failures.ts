@@ -13,6 +13,9 @@ export const REMOVALS = {
   moved: { reason: 'Moved', message: 'Its node is cordoned, or its agent is being replaced.' },
 } as const;
 
+// These say nothing about the template.
+const BLAMELESS = [REMOVALS.surplus.reason, REMOVALS.moved.reason, 'PortTaken', 'NodeGone', 'NodeNotReady'];
+
 interface Streak {
   /** How many times in a row the set made servers, and one died before any was Ready. */
   rounds: number;
@@ -42,9 +45,8 @@ export class StartFailures {
       const owner = after && ownerOf(after, 'GameServerSet');
       if (!owner || !before || !isStarting(before) || isStarting(after) || after.metadata.deletionTimestamp) return;
       if (!hasEnded(after)) return void this.streaks.delete(owner.uid);
-      const wasRemoved = Object.values(REMOVALS).some(({ reason }) => reason === after.status.reason);
       const set = sets.get(`${after.metadata.namespace}/${owner.name}`);
-      if (set && !wasRemoved) this.failed(set, causeOf(after));
+      if (set && !BLAMELESS.includes(after.status.reason ?? '')) this.failed(set, causeOf(after));
     });
   }
 

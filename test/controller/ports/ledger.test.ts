@@ -128,6 +128,12 @@ describe('a node is usable', () => {
       { unschedulable: true },
       false,
     ],
+    [
+      'nor when it is the master',
+      { tolerations: [{ operator: 'Exists' }] },
+      { taints: [{ key: 'node-role.kubernetes.io/control-plane', effect: 'NoSchedule' }] },
+      false,
+    ],
     ['not with a taint', {}, { taints }, false],
     ['with a taint that is only a preference', {}, { taints: [{ key: 'spot', effect: 'PreferNoSchedule' }] }, true],
     ['with a tolerated taint', { tolerations: [{ key: 'spot', value: 'yes' }] }, { taints }, true],

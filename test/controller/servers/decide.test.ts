@@ -115,8 +115,13 @@ test.each<[string, Partial<Situation>, object]>([
   ],
   [
     'a port that we see free gets time',
-    { server: unplaced({ reason: 'Unschedulable' }), pod: rejected(NO_PORTS, 10 * SECOND) },
-    nothing(20 * SECOND),
+    { server: unplaced({ reason: 'Unschedulable' }), pod: rejected(NO_PORTS, 4 * SECOND) },
+    nothing(6 * SECOND),
+  ],
+  [
+    'and waits for its turn in the set',
+    { server: unplaced({ reason: 'Unschedulable' }), pod: rejected(NO_PORTS, MINUTE), nextPortRetryAt: NOW + SECOND },
+    nothing(SECOND),
   ],
   ['but not for ever', { server: unplaced(), pod: rejected(NO_PORTS, MINUTE) }, ends('PortTaken')],
   [
@@ -165,6 +170,14 @@ test.each<[string, Partial<Situation>, object]>([
     nothing(29 * SECOND),
   ],
 ])('%s', (_, situation, step) => {
-  const usual = { server: placed('Ready'), pod: pod(), node, now: NOW, leadingSince: 0, portsFit: () => true };
+  const usual = {
+    server: placed('Ready'),
+    pod: pod(),
+    node,
+    now: NOW,
+    leadingSince: 0,
+    portsFit: () => true,
+    nextPortRetryAt: 0,
+  };
   expect(decideServer({ ...usual, ...situation })).toMatchObject(step);
 });

@@ -50,6 +50,7 @@ test.each<{ rule: string; life: GameServerStatus[]; reason?: string }>([
   { rule: 'a game that shuts down before Ready is failing', life: [{ state: 'Shutdown' }], reason: 'GameShutDown' },
   { rule: 'so is one that never pings', life: [{ state: 'Unhealthy' }], reason: 'Unhealthy' },
   { rule: 'one that dies after Ready is not', life: [{ state: 'Ready' }, CRASH] },
+  { rule: 'nor one that found no place', life: [{ ...CRASH, reason: 'PortTaken' }] },
   { rule: 'nor one that its set removed', life: [{ state: 'Shutdown', ...REMOVALS.surplus }] },
 ])('$rule', ({ life, reason }) => {
   const { failures, round } = watched();
