@@ -13,11 +13,26 @@ const cluster = useGameCluster({ controllerManager: true });
 describe.concurrent('servers and their pods', () => {
   test('a new server costs four writes, and has the names and labels of the contract', async ({ expect }) => {
     const arena = await cluster.arena('thrifty', 1, { address: '198.18.9.9' });
-    await arena.applyFleet(10);
+    // A late watch costs an extra write. Once a later server has run, the scheduler and the controller have caught up.
+    const catchUp = async (name: string) => {
+      await arena.createServer(name);
+      await expect.poll(() => arena.server(name)?.status.state).toBe('Ready');
+      await cluster.admin.delete(GameServer, arena.ref(name));
+    };
+    await catchUp('first');
+    cluster.standIns.images.set('thrifty', { isReady: () => false });
+    await arena.applyFleet(10, { image: 'thrifty' });
+    await expect
+      .poll(() => namesOf(arena.servers('Scheduled')).filter((name) => arena.pod(name)?.status?.podIP))
+      .toHaveLength(10);
+    await catchUp('second');
+    cluster.standIns.images.delete('thrifty');
+    cluster.standIns.lookAgain();
     await expect.poll(() => arena.tally()).toEqual({ Ready: 10 });
-    const writes = cluster.controllerApi.writesIn('thrifty').filter(({ path }) => /\/(gameservers|pods)\b/.test(path));
-    // A write that loses a race with the game is sent again.
-    expect(new Set(writes.map(({ path, body }) => path + JSON.stringify(body))).size).toBe(40);
+    const writes = ['gameservers', 'pods'].flatMap((plural) =>
+      cluster.controllerApi.writesIn('thrifty', undefined, plural),
+    );
+    expect(writes.filter((write) => JSON.stringify(write).includes('fleet-'))).toHaveLength(40);
 
     const [set] = await arena.sets();
     const [server] = arena.servers();

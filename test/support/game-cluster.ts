@@ -7,7 +7,7 @@ import { done, notYet, waitFor } from '../../src/base/wait.js';
 import { runController } from '../../src/controller/run.js';
 import type { ControllerSettings } from '../../src/install/controller-settings.js';
 import { installForProcess, pointAtProcess, waitUntilServing } from '../../src/install/index.js';
-import { Namespace } from '../../src/resources/core/index.js';
+import { Namespace, Pod } from '../../src/resources/core/index.js';
 import { CONTROLLER_NAME, SYSTEM_NAMESPACE } from '../../src/resources/index.js';
 import { type ApiServer, type ApiServerOptions, freePort, HOST_ADDRESS, startApiServer } from './api-server.js';
 import { Arena } from './arena.js';
@@ -44,7 +44,17 @@ export class GameCluster {
     this.standIns = new StandIns(this.admin);
     setMaxListeners(0, this.stop.signal);
     this.playing = this.standIns.run(this.stop.signal);
-    await this.startController();
+    await Promise.all([this.startController(), this.options.scheduler === false || this.schedulerStarted()]);
+  }
+
+  /** On a busy machine that takes long enough to use up a test's own patience. */
+  private async schedulerStarted() {
+    const metadata = { namespace: 'default', name: 'scheduler-probe' };
+    await this.admin.create(Pod, { metadata, spec: { containers: [{ name: 'none', image: 'none' }] } });
+    await waitFor('the scheduler', { everyMs: 100, withinMs: 150_000 }, async () =>
+      (await this.admin.get(Pod, metadata)).status?.conditions ? done(true) : notYet('no verdict'),
+    );
+    await this.admin.delete(Pod, metadata);
   }
 
   async startController() {
