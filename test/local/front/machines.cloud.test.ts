@@ -3,7 +3,7 @@ import { cidrHasAddress, parseCidr } from '../../../src/base/cidr.js';
 import type { Datacenter, MachineSpec, NetworkState } from '../../../src/local/datacenter.js';
 import { startFront } from '../../../src/local/front/index.js';
 import { clientsFor, useCloud } from '../../support/cloud.js';
-import { makeNetwork, outcomeOf } from './account.js';
+import { makeNetwork, outcomeOf, stillCloud } from './account.js';
 
 /** Machines that run, or fail to, when the test says so. */
 class HeldDatacenter implements Datacenter {
@@ -36,7 +36,7 @@ const cloud = useCloud();
 
 async function withMachines() {
   const datacenter = new HeldDatacenter();
-  await cloud.reset({ datacenter, lingerMs: 0 });
+  const { clock } = await stillCloud(cloud, { datacenter, lingerMs: 0 });
   const network = await makeNetwork(cloud.ec2);
   const reaches = (id: string, state: string) =>
     expect.poll(async () => (await network.instance(id)).State?.Name, { interval: 5 }).toBe(state);
@@ -46,15 +46,15 @@ async function withMachines() {
     await reaches(id, 'running');
     return id;
   };
-  return { datacenter, reaches, running, ...network };
+  return { datacenter, clock, reaches, running, ...network };
 }
 
 test('an instance is pending, and takes no route, until its machine runs', async () => {
-  const { datacenter, launch, instance, route, reaches } = await withMachines();
+  const { datacenter, clock, launch, instance, route, reaches } = await withMachines();
   const userData = Buffer.from([0x1f, 0x8b, 0, 255, 43, 47]);
   const id = await launch({ UserData: userData.toString('base64'), MetadataOptions: { HttpTokens: 'required' } });
   const machine = await datacenter.held(id);
-  await cloud.pass(60_000);
+  await clock.advance(60_000);
 
   expect(machine.spec).toEqual({
     instanceId: id,
@@ -172,13 +172,15 @@ test('the console is the last 64 KB of the machine’s own', async () => {
 });
 
 test('a spot notice reaches the machine, and the instance goes two minutes later', async () => {
-  const { datacenter, running, instance, reaches } = await withMachines();
+  const { datacenter, clock, running, instance, reaches } = await withMachines();
   const id = await running({ InstanceMarketOptions: { MarketType: 'spot' } });
-  const due = cloud.clock.now() + 120_000;
+  const due = clock.now() + 120_000;
   await fetch(`${cloud.endpoint}/_kube-up/interruptions`, { method: 'POST', body: JSON.stringify({ instanceId: id }) });
   expect(datacenter.events).toContain(`notice ${id} ${due}`);
+  await clock.advance(119_999);
+  expect((await instance(id)).State?.Name).toBe('running');
+  await clock.advance(1);
   await reaches(id, 'terminated');
-  expect(cloud.clock.now()).toBe(due);
   expect((await instance(id)).StateReason?.Code).toBe('Server.SpotInstanceTermination');
 });
 
