@@ -1,6 +1,7 @@
 import { createSocket } from 'node:dgram';
 import { once } from 'node:events';
 import { expect, onTestFinished, test } from 'vitest';
+import { packagePath } from '../../src/base/package-files.js';
 import { newUser } from '../support/cli.js';
 
 test.each([
@@ -73,4 +74,17 @@ test('send prints the answer, or says that none came', async () => {
     exitCode: 1,
     stderr: expect.stringContaining(`No answer from ${target}`),
   });
+});
+
+test("sdk serves a manifest's game until it is interrupted", async () => {
+  const user = await newUser();
+  const running = user.run(
+    `sdk --json --grpc-port 0 --http-port 0 -f ${packagePath('templates', 'example', 'fleet.yaml')}`,
+  );
+  onTestFinished(() => void running.kill());
+  const [line] = (await once(running.stdout, 'data')) as [Buffer];
+  const { address, httpPort } = JSON.parse(line.toString());
+  expect(await (await fetch(`http://${address}:${httpPort}/gameserver`)).text()).toContain('example');
+  running.kill('SIGINT');
+  expect((await running).exitCode).toBe(0);
 });
