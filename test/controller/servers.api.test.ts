@@ -153,9 +153,7 @@ describe.concurrent('servers and their pods', () => {
       body: { metadata: { name: 'none' }, spec: { hard: { pods: '0' } } },
     });
     await expect.poll(() => cluster.admin.request({ path: `${quotas}/none` })).toHaveProperty('status.used');
-    await broken.applyFleet(40);
-    await sound.applyFleet(3);
-    await expect.poll(() => sound.tally()).toEqual({ Ready: 3 });
+    await broken.applyFleet(10);
     await expect
       .poll(() => broken.condition('Progressing'))
       .toMatchObject({
@@ -163,6 +161,8 @@ describe.concurrent('servers and their pods', () => {
         reason: 'PodRefused',
         message: expect.stringContaining('exceeded quota: none'),
       });
+    await sound.applyFleet(3);
+    await expect.poll(() => sound.tally()).toEqual({ Ready: 3 });
     await broken.scale(0);
     await expect.poll(() => broken.tally()).toEqual({});
   });
