@@ -85,6 +85,20 @@ test('a game that calls Ready after its match is Ready again, even if the watch 
   }
 });
 
+test.each([
+  { allocated: 'a minute before', agoMs: 60 * SECOND, state: 'Ready' },
+  { allocated: 'just before', agoMs: 0, state: 'Allocated' },
+])('a server allocated $allocated a Ready on a node that is cut off ends as $state', async ({ agoMs, state }) => {
+  const { game, line } = await oneGame();
+  await becomeReady(game);
+  Object.assign(line, { deaf: true, readsFail: true });
+  await game.allocate(agoMs);
+  await game.rest('POST', '/ready');
+  line.readsFail = false;
+  await flush(game);
+  expect(await game.state()).toBe(state);
+});
+
 test("allocations and the game race on one counter and one list, and nobody's update is lost", async () => {
   const { game } = await oneGame({ health: { disabled: true }, counters: { rooms: {} }, lists: { teams: {} } });
   const rounds = Array.from({ length: 40 }, (_, n) => n);

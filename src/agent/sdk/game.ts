@@ -8,13 +8,19 @@ import type { ServerRecord, Versions } from './record.js';
 
 const FIRST_SIGHT_MS = 20 * SECOND;
 const SHUTDOWN_STORED_MS = SECOND;
+// More than two machines' clocks differ by, and than an allocation takes to be stored.
+const PLAINLY_EARLIER_MS = 5 * SECOND;
 const LONGEST_RESERVATION_MS = 3650 * DAY;
+
+const wasAllocatedBefore = (server: GameServer, time: number): boolean =>
+  Date.parse(lastAllocated(server) ?? '') < time;
 
 /** One game, as its SDK calls see it. It knows neither the transport nor where its record is kept. */
 export class Game {
   readonly health: HealthCheck;
   private readonly stopListening: () => void;
   private reservation: { readonly until: string; readonly cancel: () => void } | undefined;
+  private lastReady: { readonly call: number; readonly at: number; readonly seen: GameServer } | undefined;
   private stateCalls = 0;
   private watches = 0;
 
@@ -25,7 +31,10 @@ export class Game {
     this.health = new HealthCheck(clock, (message) =>
       this.editIfKnown((server) => withState(server, 'Unhealthy', { reason: 'MissedPings', message })),
     );
-    this.stopListening = record.onChange(() => this.followReservation());
+    this.stopListening = record.onChange(() => {
+      this.endUnseenMatch();
+      this.followReservation();
+    });
     this.followReservation();
   }
 
@@ -57,7 +66,8 @@ export class Game {
     // Our watch may not have shown yet the allocation that the game has already finished with.
     if (stored.status.state === 'Ready' || stored.status.state === 'Allocated') await this.record.catchUp();
     await this.changeState(call, (server) => {
-      const isNewer = wasAllocatedSince(seen, server) && !(Date.parse(lastAllocated(server) ?? '') < calledAt);
+      this.lastReady = { call, at: calledAt, seen: server };
+      const isNewer = wasAllocatedSince(seen, server) && !wasAllocatedBefore(server, calledAt);
       return isNewer ? server : withState(server, 'Ready');
     });
   }
@@ -130,6 +140,17 @@ export class Game {
 
   private editIfKnown(edit: Edit): void {
     if (this.record.versions) this.record.save(edit(this.record.versions.draft));
+  }
+
+  /** While the node is cut off, a whole match can pass unseen. The Ready that followed it still ends it. */
+  private endUnseenMatch(): void {
+    const { lastReady } = this;
+    if (lastReady?.call !== this.stateCalls) return;
+    const { draft } = this.versions;
+    const isUnseen = draft.status.state === 'Allocated' && lastAllocated(draft) !== lastAllocated(lastReady.seen);
+    if (!isUnseen || !wasAllocatedBefore(draft, lastReady.at - PLAINLY_EARLIER_MS)) return;
+    this.lastReady = undefined;
+    this.record.save(withState(draft, 'Ready'));
   }
 
   /** The timer follows the record, so it outlives a restart and ends with the reservation, whoever ends that. */

@@ -14,10 +14,7 @@ export interface AgentRelease {
 export const REVISION_LABEL = 'kube-up.dev/agent-revision';
 export const CONTAINER = 'agent';
 
-/**
- * A kubelet makes room for a critical pod by ending others, matches included. So the agent starts by asking for next
- * to nothing, and is then resized, which only ever waits for room. One byte keeps it in the class that can be resized.
- */
+/** The agent is resized once there is room: see room.ts. One byte puts it in the class of pods that can be. */
 const FIRST_REQUESTS = { memory: '1' };
 export const REQUESTS = { cpu: '50m', memory: '64Mi' };
 

@@ -7,6 +7,7 @@ import { Node, Pod } from '../../resources/core/index.js';
 import { LABELS, SYSTEM_NAMESPACE } from '../../resources/index.js';
 import { agentPod, type AgentRelease, CONTAINER, REQUESTS, revisionOf } from './agent-pod.js';
 import { type AgentStep, decideAgentStep, hasFinished } from './decide.js';
+import { hasPlaceForAgent, hasRoomToResize } from './room.js';
 
 export type { AgentRelease };
 
@@ -28,6 +29,8 @@ interface Context extends AgentsOptions {
 }
 
 const LOOK_AGAIN_MS = 10 * SECOND;
+// A busy node may have no room for days, and each look lists its pods.
+const RESIZE_AGAIN_MS = 60 * SECOND;
 // A pod that keeps failing at once is not made again faster than this.
 const AFTER_FAILED_POD_MS = 5 * SECOND;
 
@@ -38,10 +41,9 @@ async function livePodsOn({ api }: Context, { metadata }: Node): Promise<Pod[]> 
   return items.filter((pod) => !hasFinished(pod));
 }
 
-/** On a node with no place for one more pod, the kubelet would end another to admit the agent. */
-async function wouldDisplace(context: Context, node: Node): Promise<boolean> {
-  if (context.gamePodsOn(node.metadata.name) === 0) return false;
-  return (await livePodsOn(context, node)).length >= Number(node.status?.allocatable?.pods ?? Infinity);
+/** Whether the kubelet could give the agent what it asks for without ending a game. */
+async function endsNoGame(fits: typeof hasPlaceForAgent, node: Node, context: Context): Promise<boolean> {
+  return context.gamePodsOn(node.metadata.name) === 0 || fits(node, await livePodsOn(context, node));
 }
 
 /** Says whether it could be done now. Each write comes back as a change, which brings the next step. */
@@ -56,10 +58,11 @@ async function take(step: AgentStep, node: Node, context: Context): Promise<bool
       break;
     }
     case 'create':
-      if (await wouldDisplace(context, node)) return false;
+      if (!(await endsNoGame(hasPlaceForAgent, node, context))) return false;
       await agents.track(() => api.create(Pod, agentPod(node, release)));
       break;
     case 'resize': {
+      if (!(await endsNoGame(hasRoomToResize, node, context))) return false;
       const strategic = { spec: { containers: [{ name: CONTAINER, resources: { requests: REQUESTS } }] } };
       await agents.track(() => api.patch(Pod, step.pod.metadata, { strategic }, { subresource: 'resize' }));
       break;
@@ -83,6 +86,7 @@ export async function runAgents(options: AgentsOptions, signal: AbortSignal): Pr
   const agentsByNode = agents.index(({ spec }) => spec.nodeName);
   const context = { ...options, agents, revision: revisionOf(release) };
 
+  const resizeNotBefore = new WeakMap<Pod, number>();
   const queue = new WorkQueue({
     clock,
     concurrency: 8,
@@ -96,7 +100,11 @@ export async function runAgents(options: AgentsOptions, signal: AbortSignal): Pr
         const age = clock.now() - Date.parse(step.pod.metadata.creationTimestamp ?? '');
         if (age < AFTER_FAILED_POD_MS) return AFTER_FAILED_POD_MS - age;
       }
-      return (await take(step, node, context)) ? undefined : LOOK_AGAIN_MS;
+      const resizeIn = step.do === 'resize' ? (resizeNotBefore.get(step.pod) ?? 0) - clock.now() : 0;
+      if (resizeIn > 0) return resizeIn;
+      if (await take(step, node, context)) return undefined;
+      if (step.do === 'resize') resizeNotBefore.set(step.pod, clock.now() + RESIZE_AGAIN_MS);
+      return LOOK_AGAIN_MS;
     },
   });
 

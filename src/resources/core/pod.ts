@@ -75,6 +75,8 @@ export interface Affinity {
 export interface PodSpec {
   containers: Container[];
   initContainers?: Container[];
+  overhead?: Quantities;
+  resources?: Container['resources'];
   nodeName?: string;
   nodeSelector?: Record<string, string>;
   affinity?: Affinity;

@@ -43,10 +43,12 @@ export class Line {
   patches = 0;
   /** Watch events are dropped. */
   deaf = false;
+  readsFail = false;
   aroundPatch = <T>(send: () => Promise<T>) => send();
 
   over(client: KubeApi): KubeApi {
-    const overrides: Pick<KubeApi, 'patch' | 'watch'> = {
+    const overrides: Pick<KubeApi, 'get' | 'patch' | 'watch'> = {
+      get: (...call) => (this.readsFail ? Promise.reject(new Error('cut off')) : client.get(...call)),
       patch: (kind, ...rest) => {
         if (kind.kind !== GameServer.kind) return client.patch(kind, ...rest);
         return this.aroundPatch(() => (this.patches++, client.patch(kind, ...rest)));
@@ -122,10 +124,10 @@ export async function addMinion(cluster: ApiServer) {
       state: async () => (await read()).status.state,
       plugin: (command: string, env?: object) => runPlugin(folder, command, pod, env),
       /** As the allocator writes it. */
-      allocate: (more: object = {}) =>
+      allocate: (agoMs = 0) =>
         patch({
-          metadata: { annotations: { [ANNOTATIONS.lastAllocated]: new Date().toISOString() } },
-          status: { state: 'Allocated', ...more },
+          metadata: { annotations: { [ANNOTATIONS.lastAllocated]: new Date(Date.now() - agoMs).toISOString() } },
+          status: { state: 'Allocated' },
         }),
       startContainer() {
         const state = { running: { startedAt: new Date().toISOString() } };

@@ -57,10 +57,10 @@ async function addNode(name: string, { role = 'minion', room = '110' } = {}) {
       return admin.patch(Pod, agent(bundle), { merge }, { subresource: 'status' });
     },
     cordon: (unschedulable = true) => admin.patch(Node, { name }, { merge: { spec: { unschedulable } } }),
-    async addGame() {
+    async addGame(cpu = '0') {
       const { metadata } = await admin.create(Pod, {
         metadata: { name, namespace: 'default', labels: { [LABELS.role]: 'gameserver' } },
-        spec: { nodeName: name, containers: [{ name: 'game', image: 'game' }] },
+        spec: { nodeName: name, containers: [{ name: 'game', image: 'game', resources: { requests: { cpu } } }] },
       });
       return () => admin.delete(Pod, metadata, { gracePeriodSeconds: 0 });
     },
@@ -118,6 +118,22 @@ test('no agent is started where the kubelet would end a game to admit it', async
   await startController('full', 'v1');
   await endGame();
   await expect.poll(node.agents).toHaveLength(1);
+});
+
+test.each([
+  { name: 'roomy', gameCpu: '500m', agentCpu: '50m' },
+  { name: 'packed', gameCpu: '1960m', agentCpu: undefined },
+  { name: 'filling', gameCpu: '900m', agentCpu: undefined },
+])('on a $name node the agent is resized only if no game can be ended for it', async ({ name, gameCpu, agentCpu }) => {
+  const node = await addNode(name);
+  await node.addGame(gameCpu);
+  const first = await startController(name, 'v1');
+  await expect.poll(node.agents).toHaveLength(1);
+  await first.stop();
+  await node.setPhase('v1', 'Running');
+  await (await startController(name, 'v1')).stopAfterLooks(1);
+  const { spec } = await cluster.admin.get(Pod, node.agent('v1'));
+  expect(spec.containers[0]!.resources!.requests!.cpu).toBe(agentCpu);
 });
 
 test("a drain cannot evict the agent, which goes after a cordoned node's last game", async () => {
