@@ -8,6 +8,8 @@ export const LIMITS = {
   openCalls: 256,
   /** With this many open, refusals included, a further call loses its connection. */
   openCallsAndRefusals: 1024,
+  /** These are never refused, because the official SDKs do not open theirs a second time. */
+  healthStreams: 4,
   watches: 32,
   /** A watcher that falls further behind loses the oldest. */
   versionsPerWatch: 16,

@@ -84,13 +84,15 @@ test('a game that calls too fast, one call at a time, is slowed and never refuse
   await done;
 });
 
-test('calls that stall halfway cannot pile up', async () => {
+test('calls that stall halfway cannot pile up, nor keep a health stream out', async () => {
   const call = rawGrpc((await startSdk()).grpcPort);
   const refusals: unknown[] = [];
   for (const stalled of times(LIMITS.openCalls + 10, () => call('SetLabel'))) {
     stalled.on('response', (headers) => refusals.push(headers['grpc-status'])).write(Buffer.from([0, 0]));
   }
   await expect.poll(() => refusals).toEqual(times(10, () => '8'));
+  const [trailers] = await once(call('Health').resume().end(Buffer.alloc(5)), 'trailers');
+  expect(trailers['grpc-status']).toBe('0');
 });
 
 test('pipelined calls that are never read lose their connection, and free their places', async () => {

@@ -44,6 +44,7 @@ beforeAll(async () => {
   const health = { ...HEALTH, failureThreshold: 20 };
   await createPuppetFleet(api, 'grpc', 'grpc', { health });
   await createPuppetFleet(api, 'rest', 'rest', { health, sdkServer: { grpcPort: 9001, httpPort: 9002 } });
+  await createPuppetFleet(api, 'rogue', 'grpc', { health });
   await createPuppetFleet(api, 'idle', 'grpc');
   [grpcGame, restGame] = await Promise.all([puppetOf(api, 'grpc'), puppetOf(api, 'rest')]);
 });
@@ -72,7 +73,7 @@ test('a REST-only game does the same, on the ports that its GameServer names', a
 });
 
 test('a game that floods, stalls and sends rubbish gets errors, and the one beside it gets none', async () => {
-  const rogue = await puppetOf(cluster.api, 'idle');
+  const rogue = await puppetOf(cluster.api, 'rogue');
   await rogue.order('misbehave', 5 * SECOND);
   for (let count = 0; count <= 20; count++) {
     await grpcGame.sdk('beta.setCounterCount', 'rooms', count);
@@ -83,8 +84,9 @@ test('a game that floods, stalls and sends rubbish gets errors, and the one besi
   await expect
     .poll(grpcGame.read)
     .toMatchObject({ status: { state: 'Allocated', counters: { rooms: { count: 20 } } } });
-  expect(await grpcGame.seen()).toMatchObject({ brokenStreams: 0 });
+  for (const game of [grpcGame, rogue]) expect(await game.seen()).toMatchObject({ brokenStreams: 0 });
   expect(await agents()).toMatchObject([{ status: { containerStatuses: [{ restartCount: 0 }] } }]);
+  await cluster.api.delete(Fleet, { name: 'rogue', namespace });
 });
 
 test('a game that stops its pings goes Unhealthy and is replaced', async () => {

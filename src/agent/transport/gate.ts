@@ -13,6 +13,7 @@ export class Gate {
   private readonly calls: Pace;
   private readonly pings: Pace;
   private openCalls = 0;
+  private healthStreams = 0;
   private chargedBytes = 0;
 
   /** `bytesSoFar` is all the game's traffic, in and out. */
@@ -41,6 +42,14 @@ export class Gate {
     }
     this.calls.spend(1);
     await this.waitOut(this.calls, ended);
+  }
+
+  /** As `enter`, but a game's own burst of calls does not keep its pings out. */
+  async enterHealthStream(ended: AbortSignal): Promise<void> {
+    if (this.healthStreams >= LIMITS.healthStreams) return this.enter(ended);
+    this.healthStreams++;
+    ended.addEventListener('abort', () => this.healthStreams--, { once: true });
+    await this.afterPing(ended);
   }
 
   /** Later calls pay for it. The debt is capped, so that a game that calms down is soon served again. */

@@ -14,6 +14,7 @@ import { CALLS } from '../sdk/calls.js';
 import { toMessage } from '../sdk/message.js';
 import { answer, type Caller } from './caller.js';
 
+const HEALTH_PATH = `/${SDK.typeName}/${SDK.method.health.name}`;
 const CALLER = createContextKey<Caller | undefined>(undefined);
 const callers = new WeakMap<object, Caller>();
 
@@ -58,7 +59,8 @@ export async function serveGrpc(
   caller: Caller,
 ): Promise<void> {
   try {
-    await caller.gate.enter(caller.ended);
+    const { gate, ended } = caller;
+    await (request.url === HEALTH_PATH ? gate.enterHealthStream(ended) : gate.enter(ended));
   } catch (error) {
     if (response.stream.destroyed || response.stream.closed) return;
     const { code, rawMessage } = ConnectError.from(error);
