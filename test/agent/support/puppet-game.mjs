@@ -4,6 +4,7 @@ import AgonesSdk from '@google-cloud/agones-sdk';
 import { randomBytes } from 'node:crypto';
 import { createSocket } from 'node:dgram';
 import { once } from 'node:events';
+import { get } from 'node:http';
 import { connect } from 'node:net';
 import { WebSocket } from 'ws';
 
@@ -28,10 +29,11 @@ function watchOverRest(how, line) {
 }
 
 async function watchLines() {
-  const reply = await fetch(`http://localhost:${httpPort}/watch/gameserver`);
+  // Not fetch, which gives up on a reply that is quiet for five minutes.
+  const [reply] = await once(get(`http://localhost:${httpPort}/watch/gameserver`, { agent: false }), 'response');
   let rest = '';
-  for await (const part of reply.body) {
-    const lines = (rest + Buffer.from(part)).split('\n');
+  for await (const part of reply.setEncoding('utf8')) {
+    const lines = (rest + part).split('\n');
     rest = lines.pop();
     for (const line of lines) watchOverRest('lines', line);
   }
