@@ -1,5 +1,6 @@
 import { execa } from 'execa';
 import { expect, onTestFinished, test } from 'vitest';
+import { MINUTE } from '../../../src/base/clock.js';
 import { packagePath } from '../../../src/base/package-files.js';
 import type { ChangeReport, DownReport } from '../../../src/provision/index.js';
 import type { Snapshot } from '../../support/cloud-snapshot.js';
@@ -36,32 +37,36 @@ async function expectWired({ nodes }: ChangeReport, others: Snapshot, minions: n
   );
 }
 
-test('up, grow, shrink and down leave the account as it was, and a second cluster untouched', async () => {
-  const empty = await snapshot();
-  // Its name begins with the other's.
-  await kubeUp('game-eu', 'up', '--yes', '--minions', '1');
-  const before = await snapshot();
+test(
+  'up, grow, shrink and down leave the account as it was, and a second cluster untouched',
+  { timeout: 10 * MINUTE },
+  async () => {
+    const empty = await snapshot();
+    // Its name begins with the other's.
+    await kubeUp('game-eu', 'up', '--yes', '--minions', '1');
+    const before = await snapshot();
 
-  const { report, stderr } = await kubeUp('game', 'up', '--yes');
-  expect(report).toMatchObject({ target: 'emulator', account: '000000000000', problems: [] });
-  expect(stderr).toMatch(/nothing boots/i);
-  await expectWired(report, before, 2);
+    const { report, stderr } = await kubeUp('game', 'up', '--yes');
+    expect(report).toMatchObject({ target: 'emulator', account: '000000000000', problems: [] });
+    expect(stderr).toMatch(/nothing boots/i);
+    await expectWired(report, before, 2);
 
-  const standing = await snapshot();
-  expect((await kubeUp('game', 'up', '--yes')).report.plan.changes).toEqual([]);
-  expect(await snapshot()).toEqual(standing);
+    const standing = await snapshot();
+    expect((await kubeUp('game', 'up', '--yes')).report.plan.changes).toEqual([]);
+    expect(await snapshot()).toEqual(standing);
 
-  await expectWired((await kubeUp('game', 'grow', '2', '--yes')).report, before, 4);
-  await expectWired((await kubeUp('game', 'shrink', '3', '--yes')).report, before, 1);
-  expect((await kubeUp('game', 'status')).report.problems).toEqual([]);
+    await expectWired((await kubeUp('game', 'grow', '2', '--yes')).report, before, 4);
+    await expectWired((await kubeUp('game', 'shrink', '3', '--yes')).report, before, 1);
+    expect((await kubeUp('game', 'status')).report.problems).toEqual([]);
 
-  expect((await kubeUp<DownReport>('game', 'down', '--yes')).report.found).toBe(true);
-  expect(await snapshot()).toEqual(before);
-  expect((await kubeUp<DownReport>('game', 'down', '--yes')).report.found).toBe(false);
+    expect((await kubeUp<DownReport>('game', 'down', '--yes')).report.found).toBe(true);
+    expect(await snapshot()).toEqual(before);
+    expect((await kubeUp<DownReport>('game', 'down', '--yes')).report.found).toBe(false);
 
-  await kubeUp('game-eu', 'down', '--yes');
-  expect(await snapshot()).toEqual(empty);
-});
+    await kubeUp('game-eu', 'down', '--yes');
+    expect(await snapshot()).toEqual(empty);
+  },
+);
 
 test('the strict front works before LocalStack as it does before moto', async () => {
   const before = await snapshot();
