@@ -23,7 +23,7 @@ const env = {
 /** Each script has a shell of its own, so the manual's one variable is carried in a file. */
 function attempt(script: string, input = '') {
   const carried = `match=$(cat .match 2>/dev/null || true)\n${script}\necho "$match" >.match`;
-  return execa('bash', ['-euo', 'pipefail', '-c', carried], { cwd: folder, env, input, all: true, reject: false });
+  return execa('bash', ['--norc', '-euo', 'pipefail', '-c', carried], { cwd: folder, env, input, all: true, reject: false });
 }
 
 async function shell(script: string, input?: string) {
