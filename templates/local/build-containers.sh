@@ -14,6 +14,13 @@ add() {
   done
 }
 
+add_iptables() {
+  local name
+  add /usr/sbin/xtables-nft-multi /usr/sbin/xtables-nft-multi
+  for name in ip{,6}tables{,-save,-restore}; do ln -s xtables-nft-multi "root/usr/sbin/$name"; done
+  cp -a --parents /usr/lib/*-linux-gnu/{xtables,libm.so.6} root
+}
+
 # load NAME CONFIG: turns the folder `root` into an image.
 load() {
   echo "Loading $1"
@@ -37,7 +44,7 @@ timeout 60 bash -c 'until [[ -S /run/containerd/containerd.sock ]]; do sleep 0.1
 
 for program in kube-apiserver kube-controller-manager kube-scheduler kube-proxy; do
   add "kubernetes/$program" "/usr/local/bin/$program"
-  [[ $program != kube-proxy ]] || add /usr/sbin/nft /usr/sbin/nft
+  [[ $program != kube-proxy ]] || add_iptables
   load "$(name_of $program)" '{}'
 done
 
