@@ -24,7 +24,8 @@ export interface Session {
 }
 
 export async function withSession<T>(options: CommandOptions, work: (session: Session) => Promise<T>): Promise<T> {
-  const { credentials, folders, signal, clock = systemClock, progress = () => undefined } = options;
+  const signal = options.signal && forManyListeners([options.signal]);
+  const { credentials, folders, clock = systemClock, progress = () => undefined } = options;
   const target = targetOf(options.settings);
   const onCall = (text: string): void => progress({ kind: 'debug', text });
   const connection = await connectAws({ ...target, credentials, clock, onCall });
@@ -41,11 +42,16 @@ export async function withSession<T>(options: CommandOptions, work: (session: Se
   }
 }
 
+/** Every call in flight listens to it, and Node warns at the eleventh listener. */
+function forManyListeners(sources: AbortSignal[]): AbortSignal {
+  const signal = AbortSignal.any(sources);
+  setMaxListeners(0, signal);
+  return signal;
+}
+
 /** The same session, which this signal also stops. */
 export function alsoStoppedBy<S extends Session>(session: S, stop: AbortSignal): S {
-  const signal = session.signal ? AbortSignal.any([session.signal, stop]) : stop;
-  // Every instance that is being wired listens to it.
-  setMaxListeners(0, signal);
+  const signal = forManyListeners(session.signal ? [session.signal, stop] : [stop]);
   return { ...session, signal, aws: session.aws.with({ signal }) };
 }
 

@@ -4,5 +4,5 @@ import * as z from 'zod';
 export function choice<const T extends string>(usual: T, ...others: T[]): z.ZodType<T> {
   return z
     .preprocess((value) => (value === '' ? usual : value), z.enum([usual, ...others]))
-    .default(() => usual as z.util.NoUndefined<T>);
+    .default(() => usual);
 }

@@ -13,7 +13,7 @@ function displayOn(terminal: boolean, env: NodeJS.ProcessEnv = {}) {
     },
   });
   const cursor = { cursorTo: () => true, moveCursor: () => true, clearLine: () => true };
-  const screen = Object.assign(stream, terminal ? { isTTY: true, columns: 40, rows: 24, ...cursor } : {});
+  const screen = Object.assign(stream, { isTTY: terminal, columns: 40, rows: 24, ...cursor });
   const clock = new VirtualClock();
   const display = new Display(screen, env, clock);
   onTestFinished(() => display.stop());

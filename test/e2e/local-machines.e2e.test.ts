@@ -140,7 +140,7 @@ describe('a machine', () => {
     { how: 'a reboot from inside', act: () => machine.attempt('reboot') },
     {
       how: 'a stop and a start',
-      async act() {
+      act: async () => {
         await cloud.ec2.stopInstances({ InstanceIds: [machine.id] });
         await machine.untilState('stopped');
         await cloud.ec2.startInstances({ InstanceIds: [machine.id] });

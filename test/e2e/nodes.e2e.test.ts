@@ -32,7 +32,7 @@ async function allocate(matchLabels: Record<string, string> = {}) {
 /** Allocates a server, and has a player talk to it without a pause. */
 async function startMatch() {
   await expect.poll(readyNodes, PATIENT).toHaveLength(REPLICAS);
-  const server = await cluster.api.get(GameServer, { ...EXAMPLE, name: (await allocate()).gameServerName! });
+  const server = await cluster.api.get(GameServer, { ...EXAMPLE, name: (await allocate()).gameServerName });
   await expect.poll(() => say(server, 'hello'), PATIENT).toBeDefined();
   const player = { stays: true, answered: 0, unanswered: 0 };
   const playing = (async () => {

@@ -34,7 +34,7 @@ async function expectGamesAt(address: string | null) {
 async function startMatch() {
   const request = { metadata: { namespace: EXAMPLE.namespace }, spec: {} };
   const { gameServerName } = (await cluster.api.create(GameServerAllocation, request)).status!;
-  return cluster.api.get(GameServer, { ...EXAMPLE, name: gameServerName! });
+  return cluster.api.get(GameServer, { ...EXAMPLE, name: gameServerName });
 }
 
 /** `grow --to 1` in this process, where the test can stop it or move its clock. */
