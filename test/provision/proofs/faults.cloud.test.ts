@@ -50,7 +50,7 @@ interface Lasting {
 
 const grow = ({ grow }: Operator) => grow({ to: 2 });
 const down = ({ down }: Operator) => down();
-const UNLISTED = /Still billed.*every instance/;
+const UNLISTED = /Still billed.*whatever instances/;
 
 const LASTING: Lasting[] = [
   {
@@ -143,7 +143,7 @@ describe('a lasting fault ends within a minute, with its cause, its remedy and t
     cloud.inject({ kind: 'server-error', action: 'AllocateAddress' });
     const error = await failureOf(new Operator(cloud).up());
     expect(error.message).toContain('ec2:AllocateAddress');
-    expect(error.remedy).toMatch(/wait for it to pass.*nothing that is billed/s);
+    expect(error.remedy).toMatch(/wait for it to pass.*Nothing is billed/s);
     expect(cloud.clock.now() - firstStruck()!.at).toBeLessThanOrEqual(MINUTE);
   });
 });
