@@ -27,6 +27,8 @@ test('up, up again, grow, shrink and down leave the account as it was', async ()
     );
   expect((await podRoutes()).sort()).toEqual(made.nodes.map(({ podCidr, id }) => `${podCidr} ${id}`).sort());
   expect(launches()).toHaveLength(2);
+  // A retry would hide a route that was asked for too early.
+  expect(cloud.calls.filter(({ outcome }) => outcome === 'IncorrectInstanceState')).toEqual([]);
 
   expect(await me.changesOf(() => me.up())).toEqual([]);
   expect(me.questions).toEqual([]);
