@@ -1,5 +1,6 @@
 // Bundles the CLI, the library and the two programs that run in the cluster into dist/.
 import { build, type BuildOptions } from 'esbuild';
+import { execFileSync } from 'node:child_process';
 import { mkdir, rm, writeFile } from 'node:fs/promises';
 import { gzipSync } from 'node:zlib';
 import { licencesOf } from './build/licences.js';
@@ -48,3 +49,8 @@ await rm('dist', { recursive: true, force: true });
 await mkdir('dist/bundles', { recursive: true });
 const inputs = await Promise.all([buildPackage(), buildClusterBundle('controller'), buildClusterBundle('agent')]);
 await writeFile('dist/THIRD-PARTY-LICENCES.txt', licencesOf(inputs.flat()));
+
+// The CLI prints these in place of loading its parser, which takes as long as Node's own start.
+for (const name of ['help', 'version']) {
+  await writeFile(`dist/${name}.txt`, execFileSync(process.execPath, ['dist/cli.js', `--${name}`]));
+}
