@@ -103,12 +103,12 @@ export class Drain {
 
   private look(minions: readonly Instance[]): Promise<Seen[]> {
     return pLimit(NODES_AT_ONCE).map(minions, async (minion): Promise<Seen> => {
-      if (!this.client) return { minion, state: 'empty', waitingFor: '', matches: 0 };
+      if (!this.client) return { minion, state: 'empty', waitingFor: '' };
       try {
         return { minion, ...(await drainOnce(this.client, minion.id)) };
       } catch (error) {
         // An API server that is away is no evidence that a node is empty.
-        if (isTransient(error)) return { minion, state: 'waiting', waitingFor: messageOf(error), matches: 0 };
+        if (isTransient(error)) return { minion, state: 'waiting', waitingFor: messageOf(error) };
         throw error;
       }
     });

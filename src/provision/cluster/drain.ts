@@ -2,7 +2,7 @@ import type { Clock } from '../../base/clock.js';
 import { messageOf } from '../../base/errors.js';
 import { ifPresent, isConflict, isNotFound, type KubeApi, KubeApiError } from '../../kube/index.js';
 import { isNodeReady, Node, Pod } from '../../resources/core/index.js';
-import { GameServer, isCordoned, isMatch } from '../../resources/index.js';
+import { GameServer, isCordoned } from '../../resources/index.js';
 import { planDrain } from './drain-plan.js';
 
 // Tells our cordon from a person's, so that a later command can finish the removal or take the node back.
@@ -12,7 +12,6 @@ export interface DrainState {
   readonly state: 'empty' | 'taken-back' | 'waiting';
   /** What keeps the node, in words. */
   readonly waitingFor: string;
-  readonly matches: number;
 }
 
 export const isDraining = (node: Node): boolean => isCordoned(node) && Boolean(node.metadata.annotations?.[DRAINING]);
@@ -27,18 +26,9 @@ export const startDraining = (api: KubeApi, name: string, clock: Clock): Promise
 
 export const takeBack = (api: KubeApi, name: string): Promise<void> => setDraining(api, name, null);
 
-/** Allocated and Reserved servers, counted by node name. */
-export async function matchesByNode(api: KubeApi): Promise<Map<string, number>> {
-  const counts = new Map<string, number>();
-  for (const { status } of (await serversOf(api)).filter(isMatch)) {
-    if (status.nodeName) counts.set(status.nodeName, (counts.get(status.nodeName) ?? 0) + 1);
-  }
-  return counts;
-}
-
 /** None, in a cluster whose `up` stopped before it had installed our resources. */
-async function serversOf(api: KubeApi, fieldSelector?: string): Promise<GameServer[]> {
-  return (await ifPresent(api.list(GameServer, { fieldSelector })))?.items ?? [];
+async function serversOn(api: KubeApi, node: string): Promise<GameServer[]> {
+  return (await ifPresent(api.list(GameServer, { fieldSelector: `status.nodeName=${node}` })))?.items ?? [];
 }
 
 /** Returns why the pod may not go yet, such as its disruption budget. */
@@ -62,15 +52,14 @@ async function evict(api: KubeApi, { metadata: { name, namespace, uid } }: Pod):
 /** One pass over a draining node, from fresh reads: evicts what may go, and says what is left. */
 export async function drainOnce(api: KubeApi, name: string): Promise<DrainState> {
   const node = await ifPresent(api.get(Node, { name }));
-  if (!node) return { state: 'empty', waitingFor: '', matches: 0 };
-  if (!isDraining(node)) return { state: 'taken-back', waitingFor: '', matches: 0 };
+  if (!node) return { state: 'empty', waitingFor: '' };
+  if (!isDraining(node)) return { state: 'taken-back', waitingFor: '' };
   const { items: pods } = await api.list(Pod, { fieldSelector: `spec.nodeName=${name}` });
-  const servers = await serversOf(api, `status.nodeName=${name}`);
+  const servers = await serversOn(api, name);
   const plan = planDrain({ isReady: isNodeReady(node), servers, pods });
   const refusals = await Promise.all(plan.evict.map((pod) => evict(api, pod)));
   return {
     state: plan.waitingFor.length === 0 ? 'empty' : 'waiting',
     waitingFor: [...plan.waitingFor, ...refusals.flat().slice(0, 1)].join('; '),
-    matches: servers.filter(isMatch).length,
   };
 }
