@@ -4,7 +4,7 @@ import { counted } from '../../base/text.js';
 import { done, notYet, waitFor } from '../../base/wait.js';
 import { withLock } from '../lock.js';
 import { followersOf, isAlive, ownNetworkNamespace, signalIfAlive } from '../processes.js';
-import { attempt, run } from '../programs.js';
+import { attempt, type Command, run } from '../programs.js';
 import {
   claimedSlots,
   cloudFolder,
@@ -56,10 +56,15 @@ async function release(record: CloudRecord, { ownsSlot }: { ownsSlot: boolean })
 async function unlinkFromHost({ site, daemon, networkNamespace }: CloudRecord): Promise<void> {
   if (!site) return;
   const isHere = networkNamespace === ownNetworkNamespace();
-  const enter = isHere ? [] : isAlive(daemon) ? [`--net=/proc/${daemon.pid}/ns/net`] : undefined;
-  if (!enter) return;
-  await attempt(['nsenter', ...enter, 'ip', 'link', 'delete', addressesOf(site.slot).link]);
-  await attempt(['nsenter', ...enter, 'ip', 'route', 'delete', ...fallbackRoute(site.slot)]);
+  // Debian 13's nsenter refuses to run with no namespace to enter.
+  const ip: Command | undefined = isHere
+    ? ['ip']
+    : isAlive(daemon)
+      ? ['nsenter', `--net=/proc/${daemon.pid}/ns/net`, 'ip']
+      : undefined;
+  if (!ip) return;
+  await attempt([...ip, 'link', 'delete', addressesOf(site.slot).link]);
+  await attempt([...ip, 'route', 'delete', ...fallbackRoute(site.slot)]);
 }
 
 /** With machines, the daemon's child is process 1 of their namespace: its end takes every process, mount and link. */
