@@ -1,4 +1,4 @@
-import { describe, expect, test } from 'vitest';
+import { describe, type ExpectStatic, test } from 'vitest';
 import { Node, Pod } from '../../src/resources/core/index.js';
 import { AGENT_ANNOTATIONS } from '../../src/resources/agent.js';
 import { GameServer, isReady } from '../../src/resources/index.js';
@@ -10,8 +10,8 @@ const cluster = useGameCluster({ settings: { portRanges: { default: '7000-7004' 
 const whereabouts = (arena: Arena) =>
   arena.tally(({ status }) => `${status.state} on ${status.nodeName?.at(-1) ?? 'none'}`);
 
-/** A fleet on node 0 with some matches, and an empty node 1. */
-async function crowdOneNode(name: string, replicas: number, matches: number, game = {}) {
+/** A fleet on node 0 with some matches, and an empty node 1. The global `expect` cannot poll in concurrent tests. */
+async function crowdOneNode(expect: ExpectStatic, name: string, replicas: number, matches: number, game = {}) {
   const arena = await cluster.arena(name);
   await arena.applyFleet(replicas, game);
   await expect.poll(() => arena.tally()).toEqual({ Ready: replicas });
@@ -22,7 +22,7 @@ async function crowdOneNode(name: string, replicas: number, matches: number, gam
 
 describe.concurrent('a cordoned node', () => {
   test('moves its idle servers, the new one first, and keeps its match', async ({ expect }) => {
-    const arena = await crowdOneNode('moving', 4, 1);
+    const arena = await crowdOneNode(expect, 'moving', 4, 1);
     const ready = arena.follow(() => arena.servers().filter(isReady).length);
     await arena.cordon('moving-0');
     await expect.poll(() => whereabouts(arena)).toEqual({ 'Allocated on 0': 1, 'Ready on 1': 3 });
@@ -42,7 +42,7 @@ describe.concurrent('a cordoned node', () => {
   });
 
   test('never ends a server that was handed out as it was about to move', async ({ expect }) => {
-    const arena = await crowdOneNode('raced', 4, 1);
+    const arena = await crowdOneNode(expect, 'raced', 4, 1);
     const lucky = arena.servers('Ready').slice(0, 2);
     cluster.controllerApi.meddlers.add(async ({ method, path }, send) => {
       const server = lucky.find(({ metadata }) => method !== 'GET' && path.endsWith(metadata.name));
@@ -60,7 +60,7 @@ describe.concurrent('a cordoned node', () => {
   });
 
   test('takes no new server even from a template that tolerates everything', async ({ expect }) => {
-    const arena = await crowdOneNode('tolerant', 2, 1, { pod: { tolerations: [{ operator: 'Exists' }] } });
+    const arena = await crowdOneNode(expect, 'tolerant', 2, 1, { pod: { tolerations: [{ operator: 'Exists' }] } });
     const taint = (name: string, key: string) =>
       cluster.admin.patch(Node, { name }, { merge: { spec: { taints: [{ key, effect: 'NoSchedule' }] } } });
     await taint('tolerant-1', 'spot');
@@ -72,7 +72,7 @@ describe.concurrent('a cordoned node', () => {
 
 describe.concurrent('a node that changes', () => {
   test('falls silent: its idle servers are replaced, its match is kept, and no pod is forced', async ({ expect }) => {
-    const arena = await crowdOneNode('silent', 3, 1);
+    const arena = await crowdOneNode(expect, 'silent', 3, 1);
     await cluster.standIns.setSilent('silent-0', true);
     await expect.poll(() => whereabouts(arena)).toEqual({ 'Allocated on 0': 1, 'Unhealthy on 0': 2, 'Ready on 1': 2 });
     await expect
@@ -83,7 +83,7 @@ describe.concurrent('a node that changes', () => {
   });
 
   test('is deleted: all its servers are replaced, and its pods do not linger', async ({ expect }) => {
-    const arena = await crowdOneNode('deleted', 3, 1);
+    const arena = await crowdOneNode(expect, 'deleted', 3, 1);
     await cluster.admin.delete(Node, { name: 'deleted-0' });
     await expect.poll(() => whereabouts(arena)).toEqual({ 'Ready on 1': 3 });
     expect((await cluster.admin.list(Pod, { namespace: 'deleted' })).items).toHaveLength(3);
