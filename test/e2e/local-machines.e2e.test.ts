@@ -238,7 +238,8 @@ describe('the boot script, on a machine with nothing installed', () => {
     expect(await master.untilConsole(/installing/)).toContain(`kube-up: installing ${BOOT_PACKAGES.join(' ')}`);
 
     const ask = async (script: string) => (await master.attempt(script)).stdout;
-    await expect.poll(() => ask('kubectl get csr'), SLOW).toContain('Pending');
+    // The master's own kubelet has a request too, which is pending for a moment.
+    await expect.poll(() => ask('kubectl get csr'), SLOW).toMatch(/system:bootstrap:.*Pending/);
     await master.run('kubectl get csr -o name | xargs kubectl certificate approve');
     expect(await ending(node)).toBeUndefined();
 
