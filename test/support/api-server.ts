@@ -136,6 +136,8 @@ export async function startApiServer({ scheduler, controllerManager, flags = [] 
     authority,
     /** Signs the certificate with which the API server calls an aggregated API. */
     frontProxyAuthority: frontProxy,
+    /** Whatever else is started here ends with the server. */
+    programs,
     connectionFor,
     async clientFor(...account: Parameters<typeof connectionFor>) {
       const client = new KubeClient(await connectionFor(...account));
@@ -192,13 +194,17 @@ async function writeCertificates(folder: string) {
 class Programs {
   private readonly children = new Map<string, ChildProcess>();
 
-  constructor(private readonly folder: string) {}
+  constructor(readonly folder: string) {}
 
-  start(name: string, args: string[]) {
+  start(name: string, args: string[], program = name) {
     const log = openSync(join(this.folder, `${name}.log`), 'a');
-    const command = ['--pdeathsig', 'KILL', name, ...args];
+    const command = ['--pdeathsig', 'KILL', program, ...args];
     this.children.set(name, spawn('setpriv', command, { cwd: this.folder, stdio: ['ignore', log, log] }));
     closeSync(log);
+  }
+
+  pidOf(name: string) {
+    return this.children.get(name)?.pid;
   }
 
   async expectRunning() {
@@ -209,10 +215,10 @@ class Programs {
     }
   }
 
-  async stop(name: string) {
+  async stop(name: string, signal: NodeJS.Signals = 'SIGKILL') {
     const child = this.children.get(name);
     this.children.delete(name);
-    if (child?.kill('SIGKILL')) await once(child, 'exit');
+    if (child?.kill(signal)) await once(child, 'exit');
   }
 
   async stopAll() {
