@@ -70,7 +70,8 @@ export async function listClouds(env: NodeJS.ProcessEnv): Promise<CloudSummary[]
   const names = new Set([...(await namesIn(POINTERS)), ...(await namesIn(cloudsFolder(state)))]);
   return Promise.all(
     [...names].sort().map(async (name) => {
-      const records = await recordsNamed(state, name);
+      // One that a newer release made is refused by name, and must not stop the commands for other clusters.
+      const records = await recordsNamed(state, name).catch(() => []);
       const running = records.find(isRunning);
       const machines = (running ?? records[0])?.site !== undefined;
       return { name, running: running !== undefined, machines, endpoint: running?.endpoint };

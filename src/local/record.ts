@@ -49,17 +49,18 @@ export const machinesFolder = (record: CloudRecord): string => join(record.folde
 
 export async function readRecord(folder: string): Promise<CloudRecord | undefined> {
   const text = await readIfPresent(join(folder, RECORD_FILE));
-  let record: CloudRecord;
+  let record: { format?: unknown } | null;
   try {
-    record = JSON.parse(text ?? '') as CloudRecord;
+    record = JSON.parse(text ?? '') as typeof record;
   } catch {
     // A power cut can leave the file empty. Nothing that it listed has outlived that but the folder.
     return undefined;
   }
+  if (typeof record?.format !== 'number') return undefined;
   if (record.format !== 1) {
     throw new KubeUpError(`The local cloud in ${folder} was made by a newer kube-up.`, { remedy: 'Upgrade kube-up.' });
   }
-  return record;
+  return record as CloudRecord;
 }
 
 export async function writeRecord(record: CloudRecord): Promise<void> {

@@ -1,5 +1,7 @@
 // What tags cannot hold. Each record is one SSM parameter, and keeps the fields that a later release adds.
 import * as z from 'zod';
+import type { Image } from '../../aws/index.js';
+import type { Identity } from '../../base/certificates.js';
 import { KubeUpError } from '../../base/errors.js';
 import type { ClusterSettings } from '../../config/index.js';
 import type { BootVersions } from '../boot/versions.js';
@@ -16,11 +18,13 @@ const cluster = z.looseObject({
   settings: shaped<ClusterSettings>({ groups: z.array(group), nodeCidr: z.cidrv4(), podCidr: z.cidrv4() }),
   versions: shaped<BootVersions>({ kubernetes: z.string(), checksums: z.object({}) }),
   /** Set once it has run. From then on it holds the cluster's data, and is never replaced. */
-  master: z.object({ id: z.string(), publicIp: z.string() }).optional(),
+  master: z.looseObject({ id: z.string(), publicIp: z.string() }).optional(),
   /** The release whose controller and agent the cluster runs. */
   deployedBy: z.string().optional(),
   /** A change of size that has not finished, so that the same command finishes it and starts no other. */
-  resize: z.object({ command: z.enum(['grow', 'shrink']), group: z.string(), count: z.int().optional() }).optional(),
+  resize: z
+    .looseObject({ command: z.enum(['grow', 'shrink']), group: z.string(), count: z.int().optional() })
+    .optional(),
 });
 
 /** With the settings, all that is needed to repeat one RunInstances call exactly. */
@@ -30,7 +34,12 @@ const launch = z.looseObject({
   group: z.string().optional(),
   count: z.int(),
   type: z.string(),
-  image: z.object({ id: z.string(), arch: z.enum(['amd64', 'arm64']), rootDevice: z.string(), diskGb: z.number() }),
+  image: shaped<Image>({
+    id: z.string(),
+    arch: z.enum(['amd64', 'arm64']),
+    rootDevice: z.string(),
+    diskGb: z.number(),
+  }),
   pinsClusterCa: z.boolean(),
   at: z.number(),
   /** How many instances the reply had. Absent until one came. */
@@ -41,7 +50,7 @@ const launch = z.looseObject({
 const recent = z.looseObject({ networkAt: z.number().optional(), launches: z.array(launch) });
 
 const secrets = z.looseObject({
-  clientAuthority: z.object({ cert: z.string(), key: z.string() }),
+  clientAuthority: shaped<Identity>({ cert: z.string(), key: z.string() }),
   clusterCaCert: z.string().optional(),
   /** Kept until every machine that was launched with it has joined. */
   joinToken: z.string().optional(),
