@@ -1,7 +1,14 @@
 export { DeadlineError, KubeUpError, UsageError } from './base/errors.js';
 export type { ProgressEvent, Question } from './base/progress.js';
 export type { NodeGroupInput, SettingsInput, Taint } from './config/settings.js';
-export type { DownOptions, GrowOptions, ShrinkOptions, StatusOptions, UpOptions } from './library/options.js';
+export type {
+  Credentials,
+  DownOptions,
+  GrowOptions,
+  ShrinkOptions,
+  StatusOptions,
+  UpOptions,
+} from './library/options.js';
 export { down, grow, shrink, status, up } from './library/public.js';
-export type { FleetReport, StatusReport, UpReport } from './library/reports.js';
-export type { ChangeReport, DownReport, NodeReport, Plan, Problem } from './provision/reports.js';
+export type { FleetReport, NodeStatus, ServerReport, StatusReport, UpReport } from './library/reports.js';
+export type { Change, ChangeReport, DownReport, GroupReport, NodeReport, Plan, Problem } from './provision/reports.js';

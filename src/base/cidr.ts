@@ -6,7 +6,7 @@ export interface Cidr {
   readonly prefix: number;
 }
 
-export function addressToNumber(address: string): number {
+function addressToNumber(address: string): number {
   if (!isIPv4(address)) throw new RangeError(`${JSON.stringify(address)} is not an IPv4 address`);
   return address.split('.').reduce((total, octet) => total * 256 + Number(octet), 0);
 }

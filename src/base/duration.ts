@@ -3,13 +3,15 @@ import { HOUR, MINUTE, SECOND } from './clock.js';
 const UNIT_MS: Readonly<Record<string, number>> = {
   ns: 1e-6,
   us: 1e-3,
-  µs: 1e-3,
+  // The micro sign, and the Greek letter that looks the same.
+  '\u00b5s': 1e-3,
+  '\u03bcs': 1e-3,
   ms: 1,
   s: SECOND,
   m: MINUTE,
   h: HOUR,
 };
-const PART = /(\d+(?:\.\d+)?|\.\d+)(ns|us|µs|ms|s|m|h)/gy;
+const PART = /(\d+(?:\.\d*)?|\.\d+)([num\u00b5\u03bc]?s|m|h)/gy;
 
 /** Reads a duration as Kubernetes writes them, such as `90s` or `2h45m`, into milliseconds. */
 export function parseDuration(text: string): number | undefined {

@@ -29,6 +29,14 @@ export class DeadlineError extends KubeUpError {
   override readonly name: string = 'DeadlineError';
 }
 
+const MOST_FAULTS_SHOWN = 20;
+
+/** One error for every fault found, so that a single run shows them all. */
+export function badInput(faults: readonly string[], remedy?: string): UsageError {
+  const rest = faults.length > MOST_FAULTS_SHOWN ? [`… and ${faults.length - MOST_FAULTS_SHOWN} more.`] : [];
+  return new UsageError([...faults.slice(0, MOST_FAULTS_SHOWN), ...rest].join('\n'), { remedy });
+}
+
 export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }

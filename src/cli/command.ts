@@ -1,4 +1,5 @@
 import type { SettingInfo } from '../config/catalog.js';
+import type { Results } from './results.js';
 import type { Session } from './session.js';
 
 /** A flag that is no setting. Its key gives its name and its variable: `dryRun`, `--dry-run`, `KUBE_UP_DRY_RUN`. */
@@ -7,9 +8,9 @@ export interface Flag extends SettingInfo {
 }
 
 /** Everything here is loaded for --help, so `run` imports what it needs when it is called. */
-export interface Command {
+export interface Command<Name extends keyof Results = keyof Results> {
   /** With its parent, if it has one: `local shell`. */
-  readonly name: string;
+  readonly name: Name;
   readonly alias?: string;
   /** As in a usage line: `<fleet> [count]`. */
   readonly operands?: string;
@@ -18,7 +19,7 @@ export interface Command {
   /** Whether it takes every setting as a flag, and not only those that pick a cluster. */
   readonly takesSettings?: boolean;
   /** Resolves to the exit code. */
-  run(session: Session, operands: readonly string[]): Promise<number>;
+  run(session: Session<Results[Name]>, operands: readonly string[]): Promise<number>;
 }
 
 export const EXIT = { done: 0, failed: 1, usage: 2 } as const;

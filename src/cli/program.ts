@@ -1,7 +1,7 @@
 import { Command as Parser, CommanderError, Option } from 'commander';
+import { didYouMean } from '../base/nearest.js';
 import { packageVersion } from '../base/package-files.js';
 import { CATALOG, FLAG_KEYS, flagOf, TARGET_KEYS, variableOf } from '../config/catalog.js';
-import { didYouMean } from '../config/nearest.js';
 import { type Command, EXIT, type Flag, GLOBAL_FLAGS } from './command.js';
 import { COMMANDS, SECTIONS } from './commands/index.js';
 import type { TypedFlags } from './flags.js';

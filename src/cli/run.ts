@@ -53,7 +53,10 @@ async function openSession(invocation: Invocation, display: Display, signal: Abo
   display.spelling = spelling;
   for (const text of [...variables.warnings, ...loaded.warnings]) display.show({ kind: 'notice', text });
 
-  const write = (lines: readonly string[]): void => display.around(() => stdout.write(`${lines.join('\n')}\n`));
+  const write = (lines: readonly string[], after?: (error?: Error | null) => void): void =>
+    display.around(() => stdout.write(`${lines.join('\n')}\n`, after));
+  // As in `kube-up logs --follow ID | head`, which would otherwise never end.
+  const exitIfUnread = (error?: Error | null): void => void (error && process.exit(EXIT.done));
   return {
     settings,
     sources: loaded.sources,
@@ -66,7 +69,7 @@ async function openSession(invocation: Invocation, display: Display, signal: Abo
     progress: (event) => display.show(event),
     confirm: (question) => ask(question, { yes, display, signal }),
     print: (value, lines) => write(json ? [JSON.stringify(value, null, 2)] : lines()),
-    printNext: (value, lines) => write(json ? [JSON.stringify(value)] : lines()),
+    printNext: (value, lines) => write(json ? [JSON.stringify(value)] : lines(), exitIfUnread),
   };
 }
 

@@ -5,7 +5,7 @@ import type { Spelling } from './spelling.js';
 import type { Paint } from './views/paint.js';
 
 /** What a running command works with. It is also the context of the library's operations. */
-export interface Session extends Context {
+export interface Session<Result = unknown> extends Context {
   readonly signal: AbortSignal;
   readonly flags: Flags;
   readonly sources: LoadedSettings['sources'];
@@ -15,7 +15,7 @@ export interface Session extends Context {
   /** Colours for stdout. */
   readonly paint: Paint;
   /** Prints a result on stdout: the value with --json, and otherwise the lines. */
-  print(value: unknown, lines: () => readonly string[]): void;
-  /** Prints one more of many results: with --json, each is a line of its own. */
-  printNext(value: unknown, lines: () => readonly string[]): void;
+  print(value: Result, lines: () => readonly string[]): void;
+  /** Prints one more of many results: with --json, each is a line of its own. Once nobody reads, the program ends. */
+  printNext(value: Result, lines: () => readonly string[]): void;
 }

@@ -1,13 +1,11 @@
 import type * as z from 'zod';
-import { UsageError } from '../base/errors.js';
+import { badInput } from '../base/errors.js';
+import { didYouMean } from '../base/nearest.js';
 import { SETTING_KEYS } from './catalog.js';
-import { didYouMean } from './nearest.js';
 import { GROUP_KEYS, settingsSchema } from './schema.js';
 import type { SettingsInput } from './settings.js';
 
 export type FieldPath = readonly PropertyKey[];
-
-const MOST_SHOWN = 20;
 
 /** `groups[0].size` */
 export const formatPath = (path: FieldPath): string =>
@@ -18,12 +16,6 @@ export function checkSettings(input: unknown, placeOf: (path: FieldPath) => stri
   const result = settingsSchema.safeParse(input, { reportInput: true });
   if (result.success) return Object.fromEntries(Object.entries(result.data).filter(([, value]) => value !== undefined));
   throw badInput(result.error.issues.flatMap(explain).map(({ path, text }) => `${placeOf(path)}: ${text}`));
-}
-
-/** One error for every fault found, so that a single run shows them all. */
-export function badInput(faults: readonly string[], remedy?: string): UsageError {
-  const rest = faults.length > MOST_SHOWN ? [`… and ${faults.length - MOST_SHOWN} more.`] : [];
-  return new UsageError([...faults.slice(0, MOST_SHOWN), ...rest].join('\n'), { remedy });
 }
 
 function explain(issue: z.core.$ZodIssue): { path: FieldPath; text: string }[] {

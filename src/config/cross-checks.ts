@@ -1,7 +1,7 @@
 import { cidrContains, cidrSize, cidrsOverlap, parseCidr } from '../base/cidr.js';
 import { sum } from '../base/collections.js';
+import { badInput } from '../base/errors.js';
 import { parsePortRange, portRangesOverlap } from '../base/port-range.js';
-import { badInput } from './check.js';
 import { LIMITS } from './defaults.js';
 import { architectureOf } from './groups.js';
 import type { ClusterSettings, Settings } from './settings.js';

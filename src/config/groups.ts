@@ -1,6 +1,6 @@
 import { UsageError } from '../base/errors.js';
+import { didYouMean } from '../base/nearest.js';
 import { DEFAULT_GROUP, DEFAULT_INSTANCE_TYPES, DEFAULTS } from './defaults.js';
-import { didYouMean } from './nearest.js';
 import type { Architecture, ClusterSettings, GivenSettings, NodeGroup, NodeGroupInput } from './settings.js';
 
 /** Graviton families have a `g` straight after their generation, as in c7g and im4gn. The first was a1. */

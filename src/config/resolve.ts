@@ -1,5 +1,5 @@
 import { formatCidr, parseCidr } from '../base/cidr.js';
-import { badInput } from './check.js';
+import { badInput } from '../base/errors.js';
 import { crossCheck } from './cross-checks.js';
 import { DEFAULT_NODE_IMAGE, DEFAULTS } from './defaults.js';
 import { resolveGroups } from './groups.js';

@@ -1,10 +1,11 @@
 import { join, resolve } from 'node:path';
 import { UsageError } from '../base/errors.js';
+import { isFile } from '../base/files.js';
 import { FLAG_KEYS, flagOf, type SettingKey, variableOf } from './catalog.js';
 import { checkSettings, type FieldPath, formatPath } from './check.js';
 import type { GivenSettings, SettingsInput } from './settings.js';
 import { faultAt, readTextFile } from './text-file.js';
-import { isFile, type Variable, type Variables, variablesIn } from './variables.js';
+import { type Variable, type Variables, variablesIn } from './variables.js';
 import { parseYaml } from './yaml-file.js';
 
 export interface Source {

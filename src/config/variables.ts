@@ -1,7 +1,7 @@
-import { statSync } from 'node:fs';
 import { join } from 'node:path';
+import { isFile } from '../base/files.js';
+import { didYouMean, nearest } from '../base/nearest.js';
 import { parseEnvFile } from './env-file.js';
-import { didYouMean, nearest } from './nearest.js';
 import { faultAt, readTextFile } from './text-file.js';
 
 export interface Variable {
@@ -20,8 +20,6 @@ const ENV_FILE = '.env';
 const NEVER_FROM_A_FILE = ['KUBE_UP_YES', 'KUBE_UP_FORCE'];
 const FOLDER_VARIABLES = ['KUBE_UP_HOME', 'KUBE_UP_CACHE'];
 const IDENTITY_VARIABLES = ['AWS_PROFILE', 'AWS_ACCESS_KEY_ID', 'AWS_SECRET_ACCESS_KEY', 'AWS_SESSION_TOKEN'];
-
-export const isFile = (path: string): boolean => statSync(path, { throwIfNoEntry: false })?.isDirectory() === false;
 
 /** Reads the environment and .env. An empty variable counts as unset. `flags` are the variables that flags have. */
 export async function readVariables(env: NodeJS.ProcessEnv, cwd: string, flags: readonly string[]): Promise<Variables> {

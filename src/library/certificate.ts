@@ -2,12 +2,9 @@ import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { UsageError } from '../base/errors.js';
 import { replaceFile } from '../base/files.js';
-import { issueMatchmakerCertificate, type MatchmakerCertificate } from '../install/allocation.js';
+import { issueMatchmakerCertificate } from '../install/allocator-authority.js';
 import type { KubeApi } from '../kube/index.js';
-
-export interface SavedCertificate extends Omit<MatchmakerCertificate, 'cert' | 'key' | 'ca'> {
-  readonly files: { readonly cert: string; readonly key: string; readonly ca: string };
-}
+import type { SavedCertificate } from './reports.js';
 
 /** The key goes only into its file, never into the result. */
 export async function saveCertificate(
@@ -17,9 +14,16 @@ export async function saveCertificate(
   const files = { cert: join(folder, 'client.crt'), key: join(folder, 'client.key'), ca: join(folder, 'ca.crt') };
   const taken = Object.values(files).find((path) => existsSync(path));
   if (taken) throw new UsageError(`${taken} already exists.`, { remedy: 'Pick another folder with --out.' });
-  const { cert, key, ca, ...rest } = await issueMatchmakerCertificate(api, { name, lifetimeMs });
+  const {
+    cert,
+    key,
+    ca,
+    expires,
+    endpoint = null,
+    privateEndpoint = null,
+  } = await issueMatchmakerCertificate(api, { name, lifetimeMs });
   await replaceFile(files.key, key);
   await replaceFile(files.cert, cert, 0o644);
   await replaceFile(files.ca, ca, 0o644);
-  return { ...rest, files };
+  return { files, expires, endpoint, privateEndpoint };
 }

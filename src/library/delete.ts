@@ -1,4 +1,4 @@
-import { KubeUpError } from '../base/errors.js';
+import { KubeUpError, UsageError } from '../base/errors.js';
 import type { Kind, KubeObject } from '../base/kube-object.js';
 import type { Confirm } from '../base/progress.js';
 import { counted } from '../base/text.js';
@@ -6,17 +6,13 @@ import { ifPresent, type KubeClient, type Ref } from '../kube/index.js';
 import { Fleet, fleetNameOf, GameServer, isMatch, ownerOf } from '../resources/index.js';
 import { locate } from './manifests/locate.js';
 import type { Manifest } from './manifests/parse.js';
+import { namesOfObject, shortName } from './names.js';
 import { likeliest, pickByPrefix } from './prefix.js';
-import { namesOfObject, serversOf } from './servers.js';
+import { type Scope, serversOf } from './servers.js';
 
 export interface Doomed extends Ref {
   readonly kind: Kind;
   readonly uid?: string;
-}
-
-interface Scope {
-  readonly namespace?: string;
-  readonly signal?: AbortSignal;
 }
 
 const doomed = (kind: Kind, { metadata: { name, namespace, uid } }: KubeObject): Doomed => ({
@@ -26,15 +22,23 @@ const doomed = (kind: Kind, { metadata: { name, namespace, uid } }: KubeObject):
   uid,
 });
 
-export const describeObject = ({ kind, name, namespace }: Doomed): string =>
-  `${kind.kind} ${namespace && namespace !== 'default' ? `${namespace}/` : ''}${name}`;
+const describeObject = (object: Doomed): string => `${object.kind.kind} ${shortName(object)}`;
 
-/** Fleets and game servers, by name or unique prefix. */
-export async function findNamed(client: KubeClient, names: readonly string[], scope: Scope): Promise<Doomed[]> {
+/** Fleets and game servers, by name. A unique prefix does too, unless nobody will see what it was taken for. */
+export async function findNamed(
+  client: KubeClient,
+  names: readonly string[],
+  { unattended, ...scope }: Scope & { readonly unattended?: boolean },
+): Promise<Doomed[]> {
   const [{ items: fleets }, servers] = await Promise.all([client.list(Fleet, scope), serversOf(client, scope)]);
   const picked = names.map((typed) => {
     const candidates = likeliest<KubeObject>(typed, [fleets, servers], namesOfObject);
-    return pickByPrefix('fleet or game server', typed, candidates, namesOfObject);
+    const object = pickByPrefix('fleet or game server', typed, candidates, namesOfObject);
+    // A script that deletes `arena` twice must not take `arena-eu` the second time.
+    if (!unattended || namesOfObject(object).includes(typed)) return object;
+    throw new UsageError(`Nothing is named ${typed}, and with --yes a name must be whole.`, {
+      remedy: `Nothing was deleted. Did you mean ${shortName(object.metadata)}?`,
+    });
   });
   return [...new Set(picked)].map((object) => doomed(object.kind === Fleet.kind ? Fleet : GameServer, object));
 }

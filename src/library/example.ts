@@ -6,8 +6,9 @@ import type { KubeApi } from '../kube/index.js';
 import { Fleet, isMatch, isReady, isStarting } from '../resources/index.js';
 import type { Context } from './context.js';
 import { fleetReport } from './fleets.js';
+import { byName } from './names.js';
 import type { ServerReport } from './reports.js';
-import { byName, serverReport, serversOf } from './servers.js';
+import { serverReport, serversOf } from './servers.js';
 
 /** Waits until the example's fleet is whole, or has all the servers that there is room for. */
 export function exampleServers(api: KubeApi, { progress, signal }: Context): Promise<ServerReport[]> {

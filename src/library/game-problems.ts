@@ -6,10 +6,11 @@ import {
   FLEET_CONDITIONS,
   type FleetAutoscaler,
   type GameServer,
+  hasFailed,
   isReplaceable,
 } from '../resources/index.js';
 import { fleetReport } from './fleets.js';
-import { namesOfObject } from './servers.js';
+import { shortName } from './names.js';
 import type { Workload } from './workload.js';
 
 const CONTROLLER_DOWN: Problem = {
@@ -34,7 +35,7 @@ export function gameProblems({ controller, fleets, autoscalers, servers }: Workl
 function fleetProblems(fleet: Fleet): Problem[] {
   const { state, message } = fleetReport(fleet);
   if (state !== 'stuck') return [];
-  const [subject = ''] = namesOfObject(fleet);
+  const subject = shortName(fleet.metadata);
   const reason = conditionOf(fleet, FLEET_CONDITIONS.progressing)?.reason;
   const remedy = remedyFor(reason, subject);
   return [{ code: 'fleet-stuck', subject, message: `The fleet ${subject} is stuck: ${message}`, remedy }];
@@ -43,7 +44,7 @@ function fleetProblems(fleet: Fleet): Problem[] {
 function autoscalerProblems(autoscaler: FleetAutoscaler): Problem[] {
   const { ableToScale, message = 'it gave no reason.' } = autoscaler.status ?? {};
   if (ableToScale !== false) return [];
-  const [subject = ''] = namesOfObject(autoscaler);
+  const subject = shortName(autoscaler.metadata);
   const remedy = 'Mend its policy or its fleetName, and apply it again. Meanwhile the fleet keeps its size.';
   return [{ code: 'autoscaler-stuck', subject, message: `The autoscaler ${subject} cannot scale: ${message}`, remedy }];
 }
@@ -51,9 +52,8 @@ function autoscalerProblems(autoscaler: FleetAutoscaler): Problem[] {
 /** A fleet replaces its own servers and speaks for them. One with no fleet stays as it is until somebody acts. */
 function serverProblems(server: GameServer): Problem[] {
   const { state, reason, message } = server.status;
-  const hasFailed = state === 'Unhealthy' || state === 'Error';
-  if (isReplaceable(server) || server.metadata.deletionTimestamp || !hasFailed) return [];
-  const [subject = ''] = namesOfObject(server);
+  if (isReplaceable(server) || server.metadata.deletionTimestamp || !hasFailed(server)) return [];
+  const subject = shortName(server.metadata);
   return [
     {
       code: 'server-failed',

@@ -3,9 +3,10 @@ import type { KubeObject } from '../base/kube-object.js';
 import type { Progress } from '../base/progress.js';
 import { KubeApiError, type KubeClient, pathOf } from '../kube/index.js';
 import { Pod } from '../resources/core/index.js';
-import { ANNOTATIONS, CONTROLLER_NAME, Fleet, LABELS, SYSTEM_NAMESPACE } from '../resources/index.js';
+import { ANNOTATIONS, CONTROLLER_NAME, Fleet, fleetNameOf, LABELS, SYSTEM_NAMESPACE } from '../resources/index.js';
+import { namesOfObject } from './names.js';
 import { likeliest, pickByPrefix } from './prefix.js';
-import { namesOfObject, serversOf } from './servers.js';
+import { serversOf } from './servers.js';
 
 export interface LogRequest {
   readonly namespace?: string;
@@ -63,9 +64,7 @@ async function findPods(
   const { name } = picked.metadata;
   const isFleet = picked.kind === Fleet.kind;
   const isBeside = ({ metadata }: KubeObject): boolean => metadata.namespace === picked.metadata.namespace;
-  const own = servers.filter(
-    (one) => isBeside(one) && (isFleet ? one.metadata.labels?.[LABELS.fleet] === name : one === picked),
-  );
+  const own = servers.filter((one) => isBeside(one) && (isFleet ? fleetNameOf(one) === name : one === picked));
   const names = new Set(own.map(({ metadata }) => metadata.name));
   const found = pods.filter((pod) => isBeside(pod) && names.has(pod.metadata.labels?.[LABELS.server] ?? ''));
   if (found.length > 0) return { pods: found, isFleet };

@@ -1,5 +1,5 @@
 import { KubeUpError, UsageError } from '../base/errors.js';
-import { didYouMean } from '../config/nearest.js';
+import { didYouMean } from '../base/nearest.js';
 
 const MOST_LISTED = 8;
 

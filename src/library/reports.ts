@@ -49,3 +49,26 @@ export interface StatusReport extends ClusterReport {
   /** In the whole cluster. Null when the Kubernetes API does not answer. */
   readonly matches: number | null;
 }
+
+export interface SavedCertificate {
+  readonly files: { readonly cert: string; readonly key: string; readonly ca: string };
+  /** RFC 3339. */
+  readonly expires: string;
+  /** The allocator service's `ADDRESS:PORT`, from outside the VPC and from inside it. */
+  readonly endpoint: string | null;
+  readonly privateEndpoint: string | null;
+}
+
+/** A file of settings, or one document of a manifest, that has no fault. */
+export interface Validated {
+  /** A file, or a file and a line. */
+  readonly place: string;
+  readonly what: string;
+}
+
+/** One setting's value, which is null if it has none. */
+export interface Explained {
+  readonly value: unknown;
+  /** A flag, a variable, a file and a line, `cluster` or `default`. */
+  readonly from: string;
+}

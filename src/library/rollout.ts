@@ -7,6 +7,7 @@ import { isTransient, type KubeApi, type Ref } from '../kube/index.js';
 import { type Condition, conditionOf, hasCondition } from '../resources/core/index.js';
 import { type Fleet, type GameServer, hasEnded, isStarting } from '../resources/index.js';
 import { fleetReport } from './fleets.js';
+import { shortName } from './names.js';
 
 interface Waiting {
   readonly withinMs: number;
@@ -75,8 +76,8 @@ export async function waitForRollouts(
   const waits = objects.map(async ({ kind, ...ref }) => {
     const look = LOOKS[`${kind.apiVersion} ${kind.kind}`];
     if (!look) return;
-    const title = `${kind.kind} ${ref.namespace === 'default' ? '' : `${ref.namespace}/`}${ref.name}`;
-    const remedy = `The change is stored, and goes on. See \`kube-up status\` and \`kube-up logs ${ref.name}\`.`;
+    const title = `${kind.kind} ${shortName(ref)}`;
+    const remedy = `The change is stored, and goes on. See \`kube-up status\` and \`kube-up logs ${shortName(ref)}\`.`;
     await reported(progress, title, (onSaw) =>
       waitFor(`the ${title}`, { everyMs: SECOND / 2, withinMs, signal, remedy, onSaw }, async () => {
         try {

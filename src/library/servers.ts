@@ -1,21 +1,19 @@
 import type { KubeApi } from '../kube/index.js';
-import { Fleet, fleetNameOf, GameServer, hasEnded, LABELS } from '../resources/index.js';
+import { Fleet, fleetNameOf, GameServer, hasFailed, LABELS } from '../resources/index.js';
 import { fleetReport } from './fleets.js';
+import { byName, namesOfObject } from './names.js';
 import { pickByPrefix } from './prefix.js';
 import type { FleetReport, ServerReport } from './reports.js';
 
-interface Scope {
+export interface Scope {
   /** Every namespace, if absent. */
   readonly namespace?: string;
   readonly signal?: AbortSignal;
 }
 
-export const byName = (a: { namespace: string; name: string }, b: { namespace: string; name: string }): number =>
-  a.namespace.localeCompare(b.namespace, 'en') || a.name.localeCompare(b.name, 'en');
-
 export function serverReport(server: GameServer): ServerReport {
   const { metadata, status } = server;
-  const isGoing = metadata.deletionTimestamp !== undefined && !hasEnded({ ...server, metadata: { name: '' } });
+  const isGoing = metadata.deletionTimestamp !== undefined && !hasFailed(server);
   return {
     name: metadata.name,
     namespace: metadata.namespace ?? '',
@@ -32,10 +30,6 @@ export async function serversOf(api: KubeApi, { fleet, ...scope }: Scope & { fle
   const labelSelector = fleet && `${LABELS.fleet}=${fleet}`;
   return (await api.list(GameServer, { ...scope, labelSelector })).items;
 }
-
-/** A name may be in several namespaces, so `namespace/name` works too. */
-export const namesOfObject = ({ metadata: { namespace, name } }: Pick<Fleet, 'metadata'>): string[] =>
-  namespace === 'default' ? [name, `${namespace}/${name}`] : [`${namespace}/${name}`, name];
 
 export async function findFleet(api: KubeApi, typed: string, scope: Scope): Promise<Fleet> {
   return pickByPrefix('fleet', typed, (await api.list(Fleet, scope)).items, namesOfObject);

@@ -4,12 +4,7 @@ import { type ClusterSettings, DEFAULT_GROUP, type GivenSettings, resolveSetting
 import type { LoadedSettings } from '../config/sources.js';
 import { storedSettings } from '../provision/index.js';
 import { type Context, findCloud } from './context.js';
-
-export interface Explained {
-  readonly value: unknown;
-  /** A flag, a variable, a file and a line, `cluster` or `default`. */
-  readonly from: string;
-}
+import type { Explained } from './reports.js';
 
 /** Nothing if there is no cluster, or no way to it: the rest of the answer is still of use. */
 export async function readStored(context: Context): Promise<ClusterSettings | undefined> {

@@ -5,10 +5,9 @@ import { delimiter, dirname, join } from 'node:path';
 import { type Document, isMap, isSeq, parse, parseDocument } from 'yaml';
 import { SECOND } from '../base/clock.js';
 import { KubeUpError, systemCode } from '../base/errors.js';
-import { replaceFile } from '../base/files.js';
+import { isFile, replaceFile } from '../base/files.js';
 import { done, notYet, waitFor } from '../base/wait.js';
 import { readTextFile } from '../config/text-file.js';
-import { isFile } from '../config/variables.js';
 
 const SECTIONS = ['clusters', 'users', 'contexts'] as const;
 const CURRENT = 'current-context';

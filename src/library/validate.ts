@@ -1,14 +1,12 @@
 import { basename } from 'node:path';
 import { type GivenSettings, resolveSettings } from '../config/index.js';
 import { parseSettingsFile, SETTINGS_FILES, settingsInEnvFile } from '../config/sources.js';
+import { parseYaml } from '../config/yaml-file.js';
 import { parseManifests, titleOf } from './manifests/parse.js';
 import { readInputs, type TextFile } from './manifests/read.js';
+import type { Validated } from './reports.js';
 
-export interface Validated {
-  /** A file, or a file and a line. */
-  readonly place: string;
-  readonly what: string;
-}
+const MANIFEST_KEYS = ['apiVersion', 'kind', 'metadata'];
 
 /** Checks files of every kind that a user writes, with no cluster. One of settings is checked as if it were alone. */
 export async function validateFiles(paths: readonly string[], flagVariables: readonly string[]): Promise<Validated[]> {
@@ -27,6 +25,15 @@ export async function validateFiles(paths: readonly string[], flagVariables: rea
 
 function settingsIn({ name, text }: TextFile, flagVariables: readonly string[]): GivenSettings | undefined {
   if (/^\.env(\.|$)|\.env$/i.test(basename(name))) return settingsInEnvFile(text, name, flagVariables);
-  const isManifest = /\b(apiVersion|kind|metadata)["']?\s*:/.test(text) || text.trim() === '';
-  return isManifest && !SETTINGS_FILES.includes(basename(name)) ? undefined : parseSettingsFile(text, name);
+  return SETTINGS_FILES.includes(basename(name)) || holdsSettings(text) ? parseSettingsFile(text, name) : undefined;
+}
+
+/** Text that is no YAML goes with the manifests, whose faults are listed together. */
+function holdsSettings(text: string): boolean {
+  try {
+    const [first] = parseYaml(text, '', 'text');
+    return first !== undefined && !Object.keys(first.value ?? {}).some((key) => MANIFEST_KEYS.includes(key));
+  } catch {
+    return false;
+  }
 }

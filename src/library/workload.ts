@@ -14,9 +14,9 @@ import {
   SYSTEM_NAMESPACE,
 } from '../resources/index.js';
 import { fleetReport } from './fleets.js';
-import type { NodeStatus, StatusReport } from './reports.js';
-import { byName } from './servers.js';
 import { gameProblems } from './game-problems.js';
+import { byName } from './names.js';
+import type { NodeStatus, StatusReport } from './reports.js';
 
 export interface Workload {
   readonly ports: Pick<ClusterSettings, 'portRange' | 'reservedPorts'>;

@@ -1,7 +1,8 @@
 import * as z from 'zod';
 import type { Kind, KubeObject } from '../base/kube-object.js';
+import { choice } from './choice.js';
 import type { GameServerStatus } from './game-server.js';
-import { MAX_LIST_CAPACITY, scheduling } from './game-server-spec.js';
+import { MAX_LIST_CAPACITY } from './game-server-spec.js';
 import { dnsLabel, isLabelKey, isLabelValue, labels, labelsAndAnnotations } from './metadata.js';
 import { ANNOTATIONS } from './names.js';
 import { priority } from './priorities.js';
@@ -11,10 +12,6 @@ const MAX_SELECTORS = 100;
 const MAX_PRIORITIES = 100;
 
 const amount = z.int().min(0);
-
-/** Go clients send a field that they have not set as empty text. */
-const blankIsAbsent = <S extends z.ZodType>(schema: S): S =>
-  z.preprocess((value) => (value === '' ? undefined : value), schema) as unknown as S;
 
 /** Both ends are included, and a maximum of 0 means none. */
 const inOrder =
@@ -42,7 +39,7 @@ const requirement = z
 const selector = z.strictObject({
   matchLabels: labels.optional(),
   matchExpressions: z.array(requirement).optional(),
-  gameServerState: blankIsAbsent(z.enum(['Ready', 'Allocated']).default('Ready')),
+  gameServerState: choice('Ready', 'Allocated'),
   players: available.superRefine(availableInOrder).optional(),
   counters: z
     .record(
@@ -84,11 +81,8 @@ const spec = z.strictObject({
   selectors,
   preferred: selectors,
   required: selector.prefault({}),
-  scheduling: blankIsAbsent(scheduling.default('Packed')),
-  priorities: z
-    .array(priority.extend({ order: blankIsAbsent(priority.shape.order) }))
-    .max(MAX_PRIORITIES)
-    .default([]),
+  scheduling: choice('Packed', 'Distributed'),
+  priorities: z.array(priority).max(MAX_PRIORITIES).default([]),
   metadata: labelsAndAnnotations.prefault({}),
   counters: z.record(z.string(), counterAction).default({}),
   lists: z.record(z.string(), listAction).default({}),

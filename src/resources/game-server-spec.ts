@@ -13,9 +13,6 @@ const HEALTH_DEFAULTS = { initialDelaySeconds: 5, periodSeconds: 5, failureThres
 const amount = z.int().min(0);
 const seconds = amount.max(2 ** 31 - 1);
 
-export const scheduling = z.enum(['Packed', 'Distributed']);
-export type Scheduling = z.output<typeof scheduling>;
-
 export const eviction = z.strictObject({ safe: z.enum(['Always', 'OnUpgrade', 'Never']).default('Never') });
 
 const port = z.strictObject({
@@ -61,7 +58,7 @@ const fields = z.strictObject({
       failureThreshold: seconds.min(1).default(HEALTH_DEFAULTS.failureThreshold),
     })
     .prefault({}),
-  scheduling: scheduling.default('Packed'),
+  scheduling: z.enum(['Packed', 'Distributed']).default('Packed'),
   sdkServer: z
     .strictObject({
       logLevel: z.enum(['Error', 'Info', 'Debug', 'Trace']).default('Info'),

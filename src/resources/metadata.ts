@@ -32,7 +32,7 @@ export const labels = z
   .record(z.string(), z.string().refine(isLabelValue, `is not a valid label value: use ${NAME_RULE}`))
   .superRefine(keysMust(isLabelKey));
 
-export const annotations = z
+const annotations = z
   .record(z.string(), z.string())
   .superRefine(keysMust(isAnnotationKey))
   .refine(

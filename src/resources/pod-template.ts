@@ -3,17 +3,7 @@ import * as z from 'zod';
 import type { PodTemplate } from './core/index.js';
 import { OPAQUE } from './crd.js';
 import { dnsLabel, labels, templateMetadata } from './metadata.js';
-
-const QUANTITY = /^([+-]?(?:\d+\.?\d*|\.\d+))(?:[eE]([+-]?\d+)|([KMGTPE])i|([numkMGTPE]))?$/;
-
-/** Reads an amount such as `100m` or `64Mi`. NaN if it is none. */
-export function parseQuantity(amount: string | number): number {
-  if (typeof amount === 'number') return amount;
-  const [, digits, exponent = '0', binary, decimal = ' '] = QUANTITY.exec(amount) ?? [];
-  const scale = binary ? 1024 ** ' KMGTPE'.indexOf(binary) : 1000 ** ('num kMGTPE'.indexOf(decimal) - 3);
-  // Rounded, so that 100m equals 0.1.
-  return Number((Number(digits) * 10 ** Number(exponent) * scale).toPrecision(12));
-}
+import { parseQuantity } from './quantity.js';
 
 const AMOUNT_RULE = 'must be an amount that is not negative, such as 100m or 64Mi';
 const amounts = z.record(

@@ -1,5 +1,5 @@
-import { closest, distance } from 'fastest-levenshtein';
 import type * as z from 'zod';
+import { nearest } from '../base/nearest.js';
 
 export type FieldPath = readonly (string | number)[];
 
@@ -33,9 +33,8 @@ const UNITS: Readonly<Record<string, string>> = { string: ' characters', array: 
 const SEPARATOR = '\n';
 
 function unknownField(key: string, known: readonly string[]): string {
-  const nearest = known.length > 0 ? closest(key.slice(0, 100), known) : undefined;
-  const isNear = nearest !== undefined && distance(key.slice(0, 100).toLowerCase(), nearest.toLowerCase()) <= 2;
-  return isNear ? `is not a known field; did you mean ${nearest}?` : 'is not a known field';
+  const meant = nearest(key, known, 2);
+  return meant ? `is not a known field; did you mean ${meant}?` : 'is not a known field';
 }
 
 const describe: z.core.$ZodErrorMap = (issue) => {

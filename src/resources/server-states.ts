@@ -3,9 +3,11 @@ import { isNodeReady, type Node } from './core/index.js';
 import type { GameServer } from './game-server.js';
 import { ANNOTATIONS, LABELS } from './names.js';
 
+export const hasFailed = ({ status: { state } }: GameServer): boolean => state === 'Unhealthy' || state === 'Error';
+
 /** In a final state, or being deleted. */
-export function hasEnded({ metadata, status: { state } }: GameServer): boolean {
-  return metadata.deletionTimestamp !== undefined || state === 'Shutdown' || state === 'Unhealthy' || state === 'Error';
+export function hasEnded(server: GameServer): boolean {
+  return server.metadata.deletionTimestamp !== undefined || server.status.state === 'Shutdown' || hasFailed(server);
 }
 
 /** Allocated or Reserved: nothing of ours may end it. */

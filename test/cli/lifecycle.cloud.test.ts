@@ -40,7 +40,7 @@ describe('the command line', () => {
     const status = await user.run('status --json');
     expect(status.exitCode).toBe(0);
     expect(JSON.parse(status.stdout)).toMatchObject({ name: 'studio', endpoint: cloud.endpoint, problems: [] });
-    expect(JSON.parse((await user.run('settings --json --disk-gb 40')).stdout)).toMatchObject({
+    expect(JSON.parse((await user.run('settings --json --disk-gb 40')).stdout).settings).toMatchObject({
       name: { value: 'studio', from: 'kube-up.yaml:1' },
       minions: { value: 3, from: 'cluster' },
       portRange: { value: '9000-9010', from: 'cluster' },

@@ -9,7 +9,7 @@ test.each([
   ['up --minoins 3', 'Did you mean --minions?'],
   ['--minions lots', '--minions: expected a whole number from 0 to 998; got "lots".'],
   ['up --local --yes --pod-cidr 10.0.0.0/13', 'must not overlap podCidr'],
-  ['grow 2 --to 4', 'Give only one of them.'],
+  ['grow 2 --to 4', 'Give only one of'],
   ['shrink --deadline soon', '--deadline: expected a duration'],
   ['apply -f absent.yaml', 'Cannot read absent.yaml: there is no such file.'],
 ])('`%s` exits 2 with the cause, and no stack', async (words, message) => {
@@ -36,7 +36,7 @@ test('a local dry run shows the plan, and a run with no terminal stops at it', a
 test('validate checks each kind of file offline', async () => {
   const user = await newUser();
   await user.save('prod.env', 'KUBE_UP_MINIONS=3\n');
-  await user.save('prod.yaml', 'minions: 3\n');
+  await user.save('prod.yaml', 'minions: 3\ntags: { kind: game }\n');
   await user.save('good.yaml', '# ours\napiVersion: v1\nkind: Namespace\nmetadata: { name: games }\n');
   await user.save('bad.yaml', 'apiVersion: agones.dev/v1\nkind: Fleet\nmetadata: { name: a }\nspec:\n  replicas: -1\n');
   expect((await user.run('validate prod.env prod.yaml good.yaml')).stdout.split('\n')).toEqual([
@@ -86,5 +86,12 @@ test("sdk serves a manifest's game until it is interrupted", async () => {
   const { address, httpPort } = JSON.parse(line.toString());
   expect(await (await fetch(`http://${address}:${httpPort}/gameserver`)).text()).toContain('example');
   running.kill('SIGINT');
+  expect((await running).exitCode).toBe(0);
+});
+
+test('a command that prints until it is interrupted also ends when its reader has gone', async () => {
+  const running = (await newUser()).run('sdk --grpc-port 0 --http-port 0');
+  onTestFinished(() => void running.kill());
+  running.stdout.destroy();
   expect((await running).exitCode).toBe(0);
 });

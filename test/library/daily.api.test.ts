@@ -137,6 +137,8 @@ test('a fleet from apply --wait through allocate, scale and status to delete', a
   const questions: Question[] = [];
   const confirm = async (question: Question) => questions.push(question) > 0;
   const fleet = await findNamed(admin, ['f'], {});
+  await expect(findNamed(admin, ['f'], { unattended: true })).rejects.toThrow('a name must be whole');
+  expect(await findNamed(admin, ['fleet'], { ...scope, unattended: true })).toEqual(fleet);
   const namespace = await findDescribed(admin, manifestsOf(document('v1', 'Namespace', 'name: day')), {});
   for (const doomed of [fleet, namespace]) {
     await expect(deleteObjects(admin, doomed, { force: false, confirm })).rejects.toThrow('has 1 match running');

@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { likeliest, pickByPrefix } from '../../src/library/prefix.js';
-import { namesOfObject } from '../../src/library/servers.js';
+import { namesOfObject } from '../../src/library/names.js';
 
 const objects = (...keys: string[]) =>
   keys.map((key) => ({ key, metadata: { namespace: key.split('/')[0], name: key.split('/')[1]! } }));

@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest';
-import { parseQuantity } from '../../src/resources/pod-template.js';
+import { parseQuantity } from '../../src/resources/quantity.js';
 import {
   fleetResource,
   formatProblem,

@@ -12,7 +12,7 @@ import { toMessage } from '../sdk/message.js';
 import { answer, type Caller } from './caller.js';
 
 export const WATCH_ROUTE = 'GET /watch/gameserver';
-const HEALTH_ROUTE = 'POST /health';
+export const HEALTH_ROUTE = 'POST /health';
 
 const ROUTES = CALLS.map((call) => ({ call, pattern: new RegExp(`^${call.route.replace('*', '([^/]+)')}$`) }));
 

@@ -2,7 +2,7 @@ import { UsageError } from '../../base/errors.js';
 import { ANY_NAMESPACE, type Command, EXIT } from '../command.js';
 import { addressesOf } from '../views/games.js';
 
-export const allocate: Command = {
+export const allocate: Command<'allocate'> = {
   name: 'allocate',
   operands: '[fleet]',
   summary: 'take a Ready server of a fleet for a match, and print its address and port',

@@ -1,10 +1,10 @@
 import { UsageError } from '../../base/errors.js';
+import { shortName } from '../../library/names.js';
 import { type Command, DRY_RUN, EXIT, FILES, NAMESPACE, WAIT_FLAGS } from '../command.js';
 import { DRY_RUN_NOTE } from '../views/cluster.js';
-import { shortName } from '../views/games.js';
 import { waitMs } from '../waiting.js';
 
-export const apply: Command = {
+export const apply: Command<'apply'> = {
   name: 'apply',
   operands: '[path...]',
   summary: 'create or update fleets, and any other Kubernetes objects, from manifests',
@@ -18,7 +18,7 @@ export const apply: Command = {
     const manifests = library.parseManifests(await library.readInputs(paths));
     await library.withCluster(session, async ({ client }) => {
       const applied = await library.applyManifests(client, manifests, { namespace, dryRun, progress, signal });
-      const objects = applied.map((one) => ({ ...one, kind: one.kind.kind }));
+      const objects = applied.map((one) => ({ ...one, kind: one.kind.kind, namespace: one.namespace ?? null }));
       session.print({ objects, dryRun }, () => [
         ...objects.map((one) => `${one.kind} ${shortName(one)} ${one.outcome}`),
         ...(dryRun ? [DRY_RUN_NOTE] : []),

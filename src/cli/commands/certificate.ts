@@ -3,7 +3,7 @@ import { type Command, EXIT } from '../command.js';
 
 const USUAL_DAYS = 365;
 
-export const certificate: Command = {
+export const certificate: Command<'certificate'> = {
   name: 'certificate',
   operands: '<name>',
   summary: 'issue a certificate with which a matchmaker calls the allocator service',

@@ -3,7 +3,7 @@ import { CATALOG } from '../../config/catalog.js';
 import type { Command } from '../command.js';
 import { untilInterrupted } from '../waiting.js';
 
-export const controller: Command = {
+export const controller: Command<'controller'> = {
   name: 'controller',
   summary: 'run the controller as a plain process, against any Kubernetes API server',
   flags: {

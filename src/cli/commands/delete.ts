@@ -1,9 +1,9 @@
 import { UsageError } from '../../base/errors.js';
+import { shortName } from '../../library/names.js';
 import { ANY_NAMESPACE, type Command, DRY_RUN, EXIT, FILES } from '../command.js';
 import { DRY_RUN_NOTE } from '../views/cluster.js';
-import { shortName } from '../views/games.js';
 
-export const remove: Command = {
+export const remove: Command<'delete'> = {
   name: 'delete',
   operands: '[name...]',
   summary: 'delete fleets and game servers by name, or whatever manifests describe',
@@ -26,9 +26,9 @@ export const remove: Command = {
     await library.withCluster(session, async ({ client }) => {
       const found = await (manifests
         ? library.findDescribed(client, manifests, scope)
-        : library.findNamed(client, names, scope));
+        : library.findNamed(client, names, { ...scope, unattended: flags.isOn('yes') && !dryRun }));
       if (!dryRun) await library.deleteObjects(client, found, { force, confirm, signal });
-      const objects = found.map(({ kind, name, namespace }) => ({ kind: kind.kind, name, namespace }));
+      const objects = found.map(({ kind, name, namespace = null }) => ({ kind: kind.kind, name, namespace }));
       session.print({ objects, dryRun }, () => {
         if (objects.length === 0) return ['The cluster has none of these objects.'];
         return [...objects.map((one) => `${one.kind} ${shortName(one)} deleted`), ...(dryRun ? [DRY_RUN_NOTE] : [])];

@@ -1,7 +1,7 @@
 import { type Command, EXIT } from '../command.js';
 import { printable } from '../views/paint.js';
 
-export const doctor: Command = {
+export const doctor: Command<'doctor'> = {
   name: 'doctor',
   summary: 'check this machine, the AWS login and the cluster, and say how to mend what is wrong',
   async run(session) {

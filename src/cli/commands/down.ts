@@ -2,7 +2,7 @@ import { type Command, DRY_RUN, EXIT } from '../command.js';
 import { DRY_RUN_NOTE, placeText } from '../views/cluster.js';
 import { paragraphs } from '../views/table.js';
 
-export const down: Command = {
+export const down: Command<'down'> = {
   name: 'down',
   alias: 'teardown',
   summary: 'delete all that the cluster owns',

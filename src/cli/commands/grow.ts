@@ -2,7 +2,7 @@ import type { Command } from '../command.js';
 import { RESIZE_FLAGS, resizeRequest } from '../resizing.js';
 import { printChange } from '../views/cluster.js';
 
-export const grow: Command = {
+export const grow: Command<'grow'> = {
   name: 'grow',
   operands: '[count]',
   summary: 'add minions (1), and return when they can take game servers',

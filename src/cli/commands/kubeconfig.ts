@@ -1,6 +1,6 @@
 import { type Command, EXIT } from '../command.js';
 
-export const kubeconfig: Command = {
+export const kubeconfig: Command<'kubeconfig'> = {
   name: 'kubeconfig',
   summary: "print the cluster's kubeconfig, or merge it into your own",
   flags: { merge: { about: 'add it to $KUBECONFIG or ~/.kube/config; down takes it out again' } },
@@ -10,7 +10,7 @@ export const kubeconfig: Command = {
       Promise.resolve(cluster),
     );
     if (!session.flags.isOn('merge')) {
-      session.print({ kubeconfig: kubeconfig.path, context }, () => [kubeconfig.text.trimEnd()]);
+      session.print({ kubeconfig: kubeconfig.path, context, current: true }, () => [kubeconfig.text.trimEnd()]);
       return EXIT.done;
     }
     const { path, current } = await library.mergeKubeconfig(kubeconfig.text, session.env);

@@ -1,12 +1,13 @@
 import { UsageError } from '../../base/errors.js';
 import { ANY_NAMESPACE, type Command, EXIT } from '../command.js';
+import type { Results } from '../results.js';
 import type { Session } from '../session.js';
 import { fleetTable, serverTable } from '../views/games.js';
 import { table } from '../views/table.js';
 
 const LISTS = { clusters: listClusters, fleets: listFleets, servers: listServers };
 
-export const list: Command = {
+export const list: Command<'list'> = {
   name: 'list',
   operands: '[what] [fleet]',
   summary: "list the region's clusters, or this cluster's fleets or servers",
@@ -24,7 +25,7 @@ export const list: Command = {
 
 const orNone = (lines: string[], what: string): string[] => (lines.length > 0 ? lines : [`There are no ${what}.`]);
 
-async function listClusters(session: Session): Promise<void> {
+async function listClusters(session: Session<Results['list']>): Promise<void> {
   const library = await import('../../library/index.js');
   const clusters = await library.listClusters(session);
   const lines = table(session.paint, clusters, {
@@ -38,14 +39,14 @@ async function listClusters(session: Session): Promise<void> {
   );
 }
 
-async function listFleets(session: Session): Promise<void> {
+async function listFleets(session: Session<Results['list']>): Promise<void> {
   const library = await import('../../library/index.js');
   const scope = { namespace: session.flags.text('namespace'), signal: session.signal };
   const fleets = await library.withCluster(session, ({ client }) => library.listFleets(client, scope));
   session.print({ fleets }, () => orNone(fleetTable(session.paint, fleets), 'fleets'));
 }
 
-async function listServers(session: Session, fleet?: string): Promise<void> {
+async function listServers(session: Session<Results['list']>, fleet?: string): Promise<void> {
   const library = await import('../../library/index.js');
   const scope = { namespace: session.flags.text('namespace'), signal: session.signal };
   const servers = await library.withCluster(session, ({ client }) => library.listServers(client, fleet, scope));

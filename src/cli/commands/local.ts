@@ -1,6 +1,6 @@
 import { type Command, EXIT, NO_MACHINES } from '../command.js';
 
-export const localPrepare: Command = {
+export const localPrepare: Command<'local prepare'> = {
   name: 'local prepare',
   summary: 'install what the local cloud needs, and build its machine image',
   flags: { noMachines: NO_MACHINES },
@@ -12,7 +12,7 @@ export const localPrepare: Command = {
   },
 };
 
-export const localLoad: Command = {
+export const localLoad: Command<'local load'> = {
   name: 'local load',
   operands: '<image.tar>',
   summary: 'give every machine of a local cluster a container image, from docker save',
@@ -24,7 +24,7 @@ export const localLoad: Command = {
   },
 };
 
-export const localShell: Command = {
+export const localShell: Command<'local shell'> = {
   name: 'local shell',
   operands: '<id> [command...]',
   summary: 'enter a machine, by its id or as master; a command goes after --',

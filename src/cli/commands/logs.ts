@@ -3,7 +3,7 @@ import { ANY_NAMESPACE, type Command, EXIT } from '../command.js';
 import { printable } from '../views/paint.js';
 import { untilInterrupted } from '../waiting.js';
 
-export const logs: Command = {
+export const logs: Command<'logs'> = {
   name: 'logs',
   operands: '<id>',
   summary: "print the log of a game server, a fleet, a pod or the controller, or a machine's console",
@@ -20,7 +20,9 @@ export const logs: Command = {
     const request = { follow, previous, tail, container: flags.text('container'), namespace: flags.text('namespace') };
     const printLine = (line: string, source?: string): void => {
       const text = process.stdout.isTTY ? printable(line) : line;
-      session.printNext({ source, line }, () => [source ? `${session.paint('dim', source)} ${text}` : text]);
+      session.printNext({ source: source ?? null, line }, () => [
+        source ? `${session.paint('dim', source)} ${text}` : text,
+      ]);
     };
     const library = await import('../../library/index.js');
     if (/^(i-[0-9a-f]*|master)$/.test(id)) {

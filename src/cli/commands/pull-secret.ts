@@ -1,7 +1,7 @@
 import { UsageError } from '../../base/errors.js';
 import { type Command, EXIT, NAMESPACE } from '../command.js';
 
-export const pullSecret: Command = {
+export const pullSecret: Command<'pull-secret'> = {
   name: 'pull-secret',
   operands: '<name>',
   summary: "store a private registry's login in the cluster; the password comes from stdin",

@@ -1,10 +1,10 @@
+import { shortName } from '../../library/names.js';
 import { ANY_NAMESPACE, type Command, DRY_RUN, EXIT, WAIT_FLAGS } from '../command.js';
 import { wholeNumber } from '../flags.js';
 import { DRY_RUN_NOTE } from '../views/cluster.js';
-import { shortName } from '../views/games.js';
 import { waitMs } from '../waiting.js';
 
-export const scale: Command = {
+export const scale: Command<'scale'> = {
   name: 'scale',
   operands: '<fleet> <size>',
   summary: 'set how many servers a fleet has; no match is ended',
@@ -18,10 +18,10 @@ export const scale: Command = {
     await library.withCluster(session, async ({ client }) => {
       const fleet = await library.findFleet(client, typed, { namespace: flags.text('namespace'), signal });
       if (!dryRun) await library.scaleFleet(client, fleet, size, progress);
-      const { name, namespace } = fleet.metadata;
-      const before = fleet.spec.replicas;
-      session.print({ name, namespace, size, before, dryRun }, () => [
-        `Fleet ${shortName(fleet.metadata)} scaled from ${before} to ${size}`,
+      const { name, namespace = 'default' } = fleet.metadata;
+      const previousSize = fleet.spec.replicas;
+      session.print({ name, namespace, size, previousSize, dryRun }, () => [
+        `Fleet ${shortName(fleet.metadata)} scaled from ${previousSize} to ${size}`,
         ...(dryRun ? [DRY_RUN_NOTE] : []),
       ]);
       if (withinMs === undefined || dryRun) return;

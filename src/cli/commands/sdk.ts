@@ -3,7 +3,7 @@ import { type Command, EXIT } from '../command.js';
 import { printable } from '../views/paint.js';
 import { interrupt } from '../waiting.js';
 
-export const sdk: Command = {
+export const sdk: Command<'sdk'> = {
   name: 'sdk',
   summary: 'serve the game SDK with no cluster, for a game on your own desk',
   flags: {

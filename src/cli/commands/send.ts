@@ -4,7 +4,7 @@ import { type Command, EXIT } from '../command.js';
 import { wholeNumber } from '../flags.js';
 import { printable } from '../views/paint.js';
 
-export const send: Command = {
+export const send: Command<'send'> = {
   name: 'send',
   operands: '<address:port> <text...>',
   summary: 'send a game server one UDP datagram, and print its answer',

@@ -1,7 +1,7 @@
 import { type Command, EXIT } from '../command.js';
 import { table } from '../views/table.js';
 
-export const settings: Command = {
+export const settings: Command<'settings'> = {
   name: 'settings',
   summary: 'show each setting that up would use, and where it came from',
   takesSettings: true,
@@ -9,12 +9,12 @@ export const settings: Command = {
   async run(session) {
     if (session.flags.isOn('schema')) {
       const schema = (await import('../../config/schema.js')).settingsJsonSchema();
-      session.print(schema, () => [JSON.stringify(schema, null, 2)]);
+      process.stdout.write(`${JSON.stringify(schema, null, 2)}\n`);
       return EXIT.done;
     }
     const { explainSettings, readStored } = await import('../../library/index.js');
     const explained = explainSettings(session.settings, session.sources, await readStored(session));
-    session.print(explained, () =>
+    session.print({ settings: explained }, () =>
       table(session.paint, Object.entries(explained), {
         SETTING: ([key]) => key,
         FROM: ([, { from }]) => from,

@@ -2,7 +2,7 @@ import type { Command } from '../command.js';
 import { RESIZE_FLAGS, resizeRequest } from '../resizing.js';
 import { printChange } from '../views/cluster.js';
 
-export const shrink: Command = {
+export const shrink: Command<'shrink'> = {
   name: 'shrink',
   operands: '[count]',
   summary: 'drain minions (1), and remove each when its matches have ended',

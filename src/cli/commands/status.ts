@@ -10,7 +10,7 @@ import { untilInterrupted } from '../waiting.js';
 const WATCH_EVERY_MS = 2 * SECOND;
 const CLEAR_SCREEN = '\x1b[H\x1b[2J';
 
-export const status: Command = {
+export const status: Command<'status'> = {
   name: 'status',
   summary: 'show nodes, fleets, matches and problems; exit 1 if something is wrong',
   flags: { watch: { short: 'w', about: 'show it again whenever it changes, until Ctrl-C' } },
@@ -24,7 +24,7 @@ export const status: Command = {
   },
 };
 
-async function watch(session: Session, read: () => Promise<StatusReport>): Promise<void> {
+async function watch(session: Session<StatusReport>, read: () => Promise<StatusReport>): Promise<void> {
   const top = isLive(process.stdout, session.env) ? CLEAR_SCREEN : '';
   let last: string | undefined;
   for (; ; await pause(systemClock, WATCH_EVERY_MS, session.signal)) {

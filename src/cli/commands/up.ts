@@ -2,7 +2,7 @@ import { type Command, DRY_RUN, NO_MACHINES } from '../command.js';
 import { printChange } from '../views/cluster.js';
 import { nextSteps } from '../views/next-steps.js';
 
-export const up: Command = {
+export const up: Command<'up'> = {
   name: 'up',
   summary: 'create the cluster, finish a half-made one, or repair one that has drifted',
   takesSettings: true,

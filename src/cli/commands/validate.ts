@@ -1,6 +1,6 @@
 import { type Command, EXIT, FILES } from '../command.js';
 
-export const validate: Command = {
+export const validate: Command<'validate'> = {
   name: 'validate',
   operands: '[path...]',
   summary: "check manifests and settings files offline; with no path, this folder's settings",
@@ -10,12 +10,12 @@ export const validate: Command = {
     if (paths.length === 0) {
       const { resolveSettings } = await import('../../config/index.js');
       resolveSettings(session.settings);
-      session.print({ valid: [] }, () => ['The settings are valid.']);
+      session.print({ checked: [{ place: '.', what: 'settings' }] }, () => ['The settings are valid.']);
       return EXIT.done;
     }
     const { validateFiles } = await import('../../library/validate.js');
-    const valid = await validateFiles(paths, session.flagVariables);
-    session.print({ valid }, () => valid.map(({ place, what }) => `${place}: ${what}: valid`));
+    const checked = await validateFiles(paths, session.flagVariables);
+    session.print({ checked }, () => checked.map(({ place, what }) => `${place}: ${what}: valid`));
     return EXIT.done;
   },
 };

@@ -49,7 +49,11 @@ export function problemLines({ paint, spelling }: Style, problems: readonly Prob
 }
 
 /** Prints what `up`, `grow` or `shrink` did or would do, and returns the exit code. */
-export async function printChange(session: Session, report: ChangeReport, more: string[] = []): Promise<number> {
+export async function printChange<Report extends ChangeReport>(
+  session: Session<Report>,
+  report: Report,
+  more: string[] = [],
+): Promise<number> {
   const { describePlan } = await import('../../provision/index.js');
   session.print(report, () =>
     report.dryRun

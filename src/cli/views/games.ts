@@ -1,3 +1,4 @@
+import { shortName } from '../../library/names.js';
 import type { FleetReport, ServerReport, StatusReport } from '../../library/reports.js';
 import { headline, nodeColumns, problemLines, type Style } from './cluster.js';
 import type { Paint } from './paint.js';
@@ -5,9 +6,6 @@ import { paragraphs, table } from './table.js';
 
 export const addressesOf = ({ address, ports }: Pick<ServerReport, 'address' | 'ports'>): string =>
   address ? ports.map(({ port }) => `${address}:${port}`).join(' ') || address : '';
-
-export const shortName = ({ namespace, name }: { namespace?: string; name: string }): string =>
-  namespace && namespace !== 'default' ? `${namespace}/${name}` : name;
 
 export const fleetTable = (paint: Paint, fleets: readonly FleetReport[]): string[] =>
   table(paint, fleets, {

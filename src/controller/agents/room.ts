@@ -2,7 +2,7 @@
 // for what is plainly free.
 import { sum } from '../../base/collections.js';
 import type { Node, Pod } from '../../resources/core/index.js';
-import { parseQuantity } from '../../resources/pod-template.js';
+import { parseQuantity } from '../../resources/quantity.js';
 import { REQUESTS } from './agent-pod.js';
 
 // The scheduler may place pods between our look and our write.

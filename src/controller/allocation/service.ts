@@ -25,7 +25,7 @@ import {
 import { manifestFrom, responseFrom } from './messages.js';
 import { type Allocate, MAX_REQUEST_BYTES } from './reply.js';
 
-const REST_PATH = '/gameserverallocation';
+export const REST_PATH = '/gameserverallocation';
 const MAX_CONNECTIONS = 2000;
 
 /** The service's own certificate, and the authority whose clients it admits. */

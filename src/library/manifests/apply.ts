@@ -1,10 +1,9 @@
 import pLimit from 'p-limit';
 import { MINUTE, SECOND } from '../../base/clock.js';
-import { KubeUpError, messageOf, UsageError } from '../../base/errors.js';
+import { badInput, KubeUpError, messageOf, UsageError } from '../../base/errors.js';
 import type { Kind, KubeObject } from '../../base/kube-object.js';
 import type { Progress } from '../../base/progress.js';
 import { done, notYet, waitFor } from '../../base/wait.js';
-import { badInput } from '../../config/check.js';
 import { ifPresent, isForbidden, isNotFound, isTransient, KubeApiError, type KubeClient } from '../../kube/index.js';
 import type { FieldPath } from '../../resources/index.js';
 import { kindFor, servedKinds } from './discovery.js';

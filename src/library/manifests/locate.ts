@@ -1,6 +1,6 @@
+import { badInput } from '../../base/errors.js';
 import type { Kind } from '../../base/kube-object.js';
-import { badInput } from '../../config/check.js';
-import { didYouMean } from '../../config/nearest.js';
+import { didYouMean } from '../../base/nearest.js';
 import type { KubeClient } from '../../kube/index.js';
 import { discover, kindFor } from './discovery.js';
 import { type Manifest, titleOf } from './parse.js';

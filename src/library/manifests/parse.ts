@@ -1,8 +1,7 @@
 import * as z from 'zod';
-import { UsageError } from '../../base/errors.js';
+import { badInput, UsageError } from '../../base/errors.js';
 import type { ObjectMeta } from '../../base/kube-object.js';
-import { badInput } from '../../config/check.js';
-import { didYouMean } from '../../config/nearest.js';
+import { didYouMean } from '../../base/nearest.js';
 import { parseYaml } from '../../config/yaml-file.js';
 import {
   admitAllocation,

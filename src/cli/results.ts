@@ -1,0 +1,46 @@
+// What each command prints with --json. A field that has no value is null, and only advice and logs are left out.
+import type { AllocatedServer } from '../install/allocation.js';
+import type {
+  Explained,
+  FleetReport,
+  SavedCertificate,
+  ServerReport,
+  StatusReport,
+  UpReport,
+  Validated,
+} from '../library/reports.js';
+import type { ChangeReport, Check, ClusterSummary, DownReport } from '../provision/reports.js';
+
+interface ObjectName {
+  kind: string;
+  name: string;
+  namespace: string | null;
+}
+
+export interface Results {
+  up: UpReport;
+  grow: ChangeReport;
+  shrink: ChangeReport;
+  status: StatusReport;
+  down: DownReport;
+  apply: { objects: (ObjectName & { outcome: 'created' | 'changed' | 'unchanged' })[]; dryRun: boolean };
+  scale: { name: string; namespace: string; size: number; previousSize: number; dryRun: boolean };
+  /** Named as in the status of a GameServerAllocation. */
+  allocate: AllocatedServer;
+  send: { answer: string };
+  logs: { source: string | null; line: string };
+  list: { clusters: ClusterSummary[] } | { fleets: FleetReport[] } | { servers: ServerReport[] };
+  delete: { objects: ObjectName[]; dryRun: boolean };
+  validate: { checked: Validated[] };
+  settings: { settings: Record<string, Explained> };
+  doctor: { checks: Check[] };
+  /** `current` says whether the context is the file's current one. */
+  kubeconfig: { kubeconfig: string; context: string; current: boolean };
+  'pull-secret': { name: string; namespace: string; registry: string };
+  certificate: SavedCertificate;
+  sdk: { address: string; grpcPort: number; httpPort: number };
+  controller: never;
+  'local prepare': { prepared: true };
+  'local load': { loaded: string };
+  'local shell': never;
+}
