@@ -1,0 +1,46 @@
+// What each further game server on a node costs in the agent's memory. It needs a built dist/, and root or sudo.
+//   npx tsx scripts/bench/agent-memory.ts [--runs 3]
+import { parseArgs } from 'node:util';
+import { pause, SECOND, systemClock } from '../../src/base/clock.js';
+import { Rig } from '../soak/rig.js';
+import { installTestTools } from '../test/tools.js';
+import { figure, hardware, median, table } from './figures.js';
+import { benchmarkOffline } from './offline.js';
+
+const [FEW, MANY] = [10, 200];
+const TARGET_MIB = 1;
+const READINGS = 15;
+// A game's two listening sockets, and its connection.
+const DESCRIPTORS_PER_GAME = 3;
+
+const runs = Number(parseArgs({ options: { runs: { type: 'string', default: '3' } } }).values.runs);
+if (!Number.isInteger(runs) || runs < 1) throw new Error('--runs must be a whole number above 0.');
+
+/** The agent's resident memory, with no collection forced, while this many games ping it and watch. */
+async function residentWith(games: number, rig: Rig): Promise<number> {
+  await rig.applyFleet('memory', games);
+  await rig.untilAtRest(games);
+  const readings: number[] = [];
+  for (let n = 0; n < READINGS; n++) {
+    await pause(systemClock, SECOND);
+    readings.push(rig.programs.agent?.residentMiB ?? NaN);
+  }
+  return median(readings);
+}
+
+async function measure(rig: Rig): Promise<number[]> {
+  const [few, many] = [await residentWith(FEW, rig), await residentWith(MANY, rig)];
+  const { descriptors = 0 } = (await rig.programs.agent?.sample()) ?? {};
+  if (descriptors < MANY * DESCRIPTORS_PER_GAME) throw new Error(`The agent holds only ${descriptors} descriptors.`);
+  return [few, many, (many - few) / (MANY - FEW)];
+}
+
+await benchmarkOffline({ install: async () => void (await installTestTools()), needsRoot: true }, async () => {
+  const results: number[][] = [];
+  for (let run = 0; run < runs; run++) results.push(await Rig.use({}, measure));
+  const medians = [0, 1, 2].map((column) => median(results.map((row) => row[column] ?? NaN)));
+  const rows = [...results, medians].map((row, n) => [n < runs ? `${n + 1}` : 'Median', ...row.map(figure)]);
+  console.log(`The agent's resident memory in MiB, on ${hardware()}`);
+  console.log(table(['Run', `${FEW} servers`, `${MANY} servers`, 'Each further server'], rows));
+  if (!((medians[2] ?? NaN) <= TARGET_MIB)) process.exitCode = 1;
+});

@@ -1,0 +1,86 @@
+// Plays matches on a local cluster while it is changed and broken. It needs a built dist/, and root or sudo.
+//   npx tsx scripts/game-day.ts [--name NAME] [--keep] [ACT...]
+// With --keep, a failure leaves the cluster running, and the next run of that name carries on with it.
+import { parseArgs } from 'node:util';
+import { MINUTE } from '../src/base/clock.js';
+import { formatDuration } from '../src/base/duration.js';
+import { messageOf } from '../src/base/errors.js';
+import { runningRecord } from '../src/local/clouds.js';
+import { prepare } from '../src/local/index.js';
+import { ownNetworkNamespace } from '../src/local/processes.js';
+import { benchmarkOffline } from './bench/offline.js';
+import { Cluster } from './game-day/cluster.js';
+import { Day } from './game-day/day.js';
+import { applyFleet, PORT_RANGE } from './game-day/fleet.js';
+import { ACTS, judge, perform, windDown } from './game-day/programme.js';
+import { runOffline } from './test/offline.js';
+import { CONTEXT } from './test/tools.js';
+
+const LONGEST_DAY_MS = 60 * MINUTE;
+
+const { values, positionals } = parseArgs({
+  allowPositionals: true,
+  options: { name: { type: 'string', default: String(process.pid) }, keep: { type: 'boolean', default: false } },
+});
+const acts = (positionals.length > 0 ? positionals : Object.keys(ACTS)).map((name) => {
+  const act = ACTS[name];
+  if (!act) throw new Error(`There is no act ${name}. Choose from: ${Object.keys(ACTS).join(', ')}.`);
+  return { name, act };
+});
+const cluster = new Cluster(`game-day-${values.name}`);
+
+/** Returns what went wrong. */
+async function playActs(signal: AbortSignal): Promise<string[]> {
+  const day = new Day(cluster, signal);
+  const failures: string[] = [];
+  let stage = 'the start';
+  try {
+    await applyFleet(day.api, 'first');
+    await day.begin();
+    for (const { name, act } of acts) await perform(day, (stage = name), act);
+    stage = 'the end';
+    await windDown(day);
+  } catch (error) {
+    failures.push(`In ${stage}: ${messageOf(error)}`);
+  }
+  await day.end();
+  return [...failures, ...judge(day)];
+}
+
+async function gameDay(): Promise<void> {
+  const start = Date.now();
+  const interruption = new AbortController();
+  for (const signal of ['SIGINT', 'SIGTERM']) process.on(signal, () => interruption.abort(new Error('Stopped.')));
+  const failures: string[] = [];
+  try {
+    await cluster.copyRelease();
+    await cluster.up('--port-range', PORT_RANGE);
+    console.log(`${cluster.name} is up after ${formatDuration(Date.now() - start)}.`);
+    failures.push(...(await playActs(AbortSignal.any([interruption.signal, AbortSignal.timeout(LONGEST_DAY_MS)]))));
+    if (failures.length === 0) failures.push(...(await cluster.downAndList()).map((left) => `down left ${left}`));
+  } catch (error) {
+    failures.push(messageOf(error));
+  }
+  for (const failure of failures) console.log(`FAILED: ${failure}`);
+  if (failures.length === 0) {
+    console.log('No other match was lost, no server or port was handed out twice, and down left nothing.');
+    console.log(`Passed in ${formatDuration(Date.now() - start)}.`);
+  } else process.exitCode = 1;
+
+  if (failures.length > 0 && values.keep) {
+    return console.log(
+      `Kept. Remove it with: KUBE_UP_HOME=${cluster.home} kube-up down --local --force --name ${cluster.name}`,
+    );
+  }
+  await cluster.remove();
+  await cluster.removeHome();
+}
+
+await benchmarkOffline({ install: () => prepare(CONTEXT), needsRoot: true }, async () => {
+  const kept = await runningRecord(cluster.name, process.env);
+  if (!kept || kept.networkNamespace === ownNetworkNamespace()) return gameDay();
+  // A kept cluster is still in the namespace of the run that made it.
+  const there = { prefix: ['nsenter', `--net=/proc/${kept.daemon?.pid}/ns/net`], hasRoot: true };
+  const again = [process.execPath, ...process.execArgv, ...process.argv.slice(1)];
+  if (!(await runOffline(there, again, process.env as Record<string, string>))) process.exitCode = 1;
+});

@@ -1,0 +1,128 @@
+import { setMaxListeners } from 'node:events';
+import { MINUTE, SECOND, systemClock } from '../../src/base/clock.js';
+import { messageOf } from '../../src/base/errors.js';
+import { done, notYet, waitFor } from '../../src/base/wait.js';
+import { KubeClient, readKubeconfig, WatchCache } from '../../src/kube/index.js';
+import { AGENT_APP } from '../../src/resources/agent.js';
+import { Node, Pod } from '../../src/resources/core/index.js';
+import { GameServer, isNodeOpen, LABELS, SYSTEM_NAMESPACE } from '../../src/resources/index.js';
+import { masterOf } from '../../test/support/local-cluster.js';
+import type { Cluster } from './cluster.js';
+import type { Match } from './match.js';
+import { Matchmaker } from './matchmaker.js';
+import { Referee } from './referee.js';
+import type { Destruction } from './verdict.js';
+
+const PATIENTLY = { everyMs: 500, withinMs: 5 * MINUTE };
+
+type Seen<T> = T | false | undefined;
+
+/** A cluster with matches being played on it, and what the acts need in order to disturb it. */
+export class Day {
+  readonly api: KubeClient;
+  readonly servers: WatchCache<GameServer>;
+  readonly nodes: WatchCache<Node>;
+  readonly referee: Referee;
+  readonly matchmaker: Matchmaker;
+  readonly destructions: Destruction[] = [];
+  private readonly ending = new AbortController();
+  private readonly signal: AbortSignal;
+  private running: Promise<unknown> | undefined;
+
+  constructor(
+    readonly cluster: Cluster,
+    interruption: AbortSignal,
+  ) {
+    this.signal = AbortSignal.any([interruption, this.ending.signal]);
+    setMaxListeners(0, this.signal);
+    this.api = new KubeClient(readKubeconfig(cluster.report.kubeconfig), { timeoutMs: 20 * SECOND });
+    this.servers = new WatchCache(this.api, GameServer, { clock: systemClock });
+    this.nodes = new WatchCache(this.api, Node, { clock: systemClock });
+    this.referee = new Referee(this.servers);
+    this.matchmaker = new Matchmaker(this.api, this.referee, this.signal);
+  }
+
+  get master(): Cluster['report']['nodes'][number] {
+    return masterOf(this.cluster.report);
+  }
+
+  async begin(): Promise<void> {
+    this.running = Promise.all([this.servers.run(this.signal), this.nodes.run(this.signal), this.matchmaker.run()]);
+    await Promise.all([this.servers.synced(this.signal), this.nodes.synced(this.signal)]);
+  }
+
+  async end(): Promise<void> {
+    this.ending.abort();
+    await this.running;
+    this.api.close();
+  }
+
+  isDestroyed(name: string | undefined): boolean {
+    return this.destructions.some(({ node }) => node === name);
+  }
+
+  /** The minions that take matches, the oldest first. */
+  minions(): string[] {
+    return [...this.nodes.values()]
+      .filter((node) => node.metadata.labels?.[LABELS.nodeRole] === 'minion' && isNodeOpen(node))
+      .sort((a, b) => Date.parse(a.metadata.creationTimestamp ?? '') - Date.parse(b.metadata.creationTimestamp ?? ''))
+      .map(({ metadata }) => metadata.name)
+      .filter((name) => !this.isDestroyed(name));
+  }
+
+  serversOn(node: string): GameServer[] {
+    return [...this.servers.values()].filter(({ status }) => status.nodeName === node);
+  }
+
+  /** Our pods on a node: the controller on the master, and the agents on a minion. */
+  async programsOn(node: string): Promise<Pod[]> {
+    const labelSelector = node === this.master.id ? 'app=kube-up-controller' : `${AGENT_APP.label}=${AGENT_APP.value}`;
+    const query = { namespace: SYSTEM_NAMESPACE, labelSelector, fieldSelector: `spec.nodeName=${node}` };
+    return (await this.api.list(Pod, query)).items;
+  }
+
+  /** Looks until it sees something. A look that fails is tried again, since the master is often away. */
+  until<T>(subject: string, look: () => Seen<T> | Promise<Seen<T>>): Promise<T> {
+    return waitFor(subject, { ...PATIENTLY, signal: this.signal }, async () => {
+      try {
+        const seen = await look();
+        return seen ? done(seen) : notYet(this.describe());
+      } catch (error) {
+        return notYet(messageOf(error));
+      }
+    });
+  }
+
+  /** A match on this node, which goes on until it is let go. */
+  holdMatchOn(node: string): Promise<Match> {
+    return this.until(`a match on ${node}`, () => {
+      const match = this.matchmaker.matches.findLast((one) => one.node === node && one.isOn && one.answer);
+      if (match) match.isHeld = true;
+      return match;
+    });
+  }
+
+  /** A match that is allocated from now on, and answered. */
+  newMatch(which: string, fits: (match: Match) => boolean = () => true): Promise<Match> {
+    const { matches } = this.matchmaker;
+    const known = matches.length;
+    return this.until(`a new match ${which}`, () => matches.slice(known).find((match) => match.answer && fits(match)));
+  }
+
+  /** Fails unless the match is answered again from now on, and the cluster still counts it as one. */
+  async expectAlive(match: Match): Promise<void> {
+    const now = Date.now();
+    await this.until(`${match.ticket} to be answered`, () => !match.isOn || (match.heardAt ?? 0) > now);
+    if (!match.isOn) throw new Error(`${match.ticket} on ${match.node} was lost: ${match.lostBecause}.`);
+    const ref = { namespace: 'default', name: match.server };
+    const { status } = await this.until(`the server of ${match.ticket}`, () => this.api.get(GameServer, ref));
+    if (status.state !== 'Allocated') throw new Error(`The server of ${match.ticket} is ${status.state}.`);
+  }
+
+  private describe(): string {
+    const servers = [...this.servers.values()].map(({ metadata: { name }, status: { state, nodeName, message } }) =>
+      [`\n  ${name}`, state, nodeName, message].filter(Boolean).join(' '),
+    );
+    return `the matchmaker was told "${this.matchmaker.lastReply}", and the servers were${servers.join('')}`;
+  }
+}

@@ -1,0 +1,26 @@
+// The game of the game day. A datagram is `PLAY TICKET`, or `END TICKET ready|shutdown`.
+// The answer says whose match the game is playing.
+import { createSocket } from 'node:dgram';
+import { once } from 'node:events';
+import { hostname } from 'node:os';
+import { call, openStreams } from './sdk.mjs';
+
+const state = { server: hostname(), version: process.env.VERSION, ticket: null, streamsBroke: false, warned: false };
+const finished = new Set();
+
+const { watch } = openStreams(() => (state.streamsBroke = true));
+watch.on('data', (bytes) => (state.warned ||= bytes.includes('kube-up.dev/spot-interruption')));
+
+const socket = createSocket('udp4').on('message', (datagram, player) => {
+  const [order, ticket, then] = datagram.toString().split(' ');
+  if (order === 'PLAY' && !finished.has(ticket)) state.ticket ??= ticket;
+  socket.send(JSON.stringify(state), player.port, player.address);
+  if (order !== 'END' || ticket !== state.ticket) return;
+  finished.add(ticket);
+  state.ticket = null;
+  void call(then === 'ready' ? 'Ready' : 'Shutdown');
+});
+
+process.on('SIGTERM', () => process.exit(0));
+await once(socket.bind(7654), 'listening');
+await call('Ready');
