@@ -6,7 +6,7 @@ import type { ProgressEvent } from '../../src/base/progress.js';
 import { EXAMPLE } from '../../src/install/index.js';
 import { findCloud } from '../../src/local/index.js';
 import { type ClusterReport, grow, type GrowOptions } from '../../src/provision/index.js';
-import { Node, Secret } from '../../src/resources/core/index.js';
+import { Node, Pod, Secret } from '../../src/resources/core/index.js';
 import { GameServer, GameServerAllocation, isReady } from '../../src/resources/index.js';
 import { clientsFor } from '../support/cloud.js';
 import { useLocalCluster } from '../support/local-cluster.js';
@@ -35,6 +35,13 @@ async function startMatch() {
   const request = { metadata: { namespace: EXAMPLE.namespace }, spec: {} };
   const { gameServerName } = (await cluster.api.create(GameServerAllocation, request)).status!;
   return cluster.api.get(GameServer, { ...EXAMPLE, name: gameServerName });
+}
+
+async function terminateMinion() {
+  const dead = await minion();
+  await ec2().terminateInstances({ InstanceIds: [dead.id] });
+  await expect.poll(() => stateOf(dead.id), PATIENT).toBe('terminated');
+  return dead;
 }
 
 /** `grow --to 1` in this process, where the test can stop it or move its clock. */
@@ -84,10 +91,19 @@ test('up starts a stopped minion, and its games are offered at its new address',
   await expectGamesAt(after.publicIp);
 });
 
+test("a new minion at a dead one's private address has pods that the master can reach", async () => {
+  const dead = await terminateMinion();
+  const [master, heir] = (await cluster.json<ClusterReport>(['up', '--yes'])).nodes;
+  expect(heir).toMatchObject({ privateIp: dead.privateIp, podCidr: dead.podCidr });
+  await expectGamesAt(heir!.publicIp);
+  const [server] = await readyServers();
+  const pod = await cluster.api.get(Pod, server!.metadata);
+  const ask = `exec 3<>/dev/udp/${pod.status!.podIP}/7654 && echo hello >&3 && timeout 10 head -c 7 <&3 || true`;
+  await expect.poll(() => cluster.shell(master!.id, ask), PATIENT).toBe('example');
+});
+
 test('a dead minion is cleared away, and a replacement that never joins is shown and replaced in turn', async () => {
-  const dead = await minion();
-  await ec2().terminateInstances({ InstanceIds: [dead.id] });
-  await expect.poll(() => stateOf(dead.id), PATIENT).toBe('terminated');
+  await terminateMinion();
   expect(problemCodes(await status())).toEqual(expect.arrayContaining(['minions-missing', 'node-stale', 'route-dead']));
   const tokens = { namespace: 'kube-system', fieldSelector: 'type=bootstrap.kubernetes.io/token' };
   expect((await cluster.api.list(Secret, tokens)).items).toEqual([]);
