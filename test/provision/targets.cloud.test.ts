@@ -3,8 +3,10 @@ import { once } from 'node:events';
 import { createServer, request } from 'node:http';
 import { type AddressInfo, createServer as createTcpServer } from 'node:net';
 import { text } from 'node:stream/consumers';
+import { createServer as createTlsServer } from 'node:tls';
 import { expect, onTestFinished, test } from 'vitest';
-import { MINUTE, SECOND } from '../../src/base/clock.js';
+import { createAuthority, issueCertificate } from '../../src/base/certificates.js';
+import { DAY, MINUTE, SECOND } from '../../src/base/clock.js';
 import { UsageError } from '../../src/base/errors.js';
 import type { Datacenter } from '../../src/local/datacenter.js';
 import { useCloud } from '../support/cloud.js';
@@ -90,20 +92,25 @@ test('a master whose boot hangs ends up at a deadline, with the end of its conso
   expect(await cloud.snapshot()).toEqual(before);
 });
 
-test('no match is ended for want of an answer, and a broken master does not stop down', async () => {
+/** Made where nothing is dialled, and then marked as booted. The test plays the master, with the returned CA. */
+async function upAsIfBooted() {
   await cloud.reset({ datacenter: datacenterPrinting('') });
   const before = await cloud.snapshot();
-  // Made where nothing is dialled, and then marked as booted.
   const endpoint = await disguisedEndpoint();
   const [master] = (await me.up({ endpoint, minions: 1 })).nodes;
-  expect(me.questions[0]!.lines.at(-1)).toMatch(/no machine will be made a node/);
   const { Name, Value } = (await cloud.snapshot()).parameters.find(({ Type }) => Type === 'SecureString')!;
-  const secrets = JSON.parse(Value!);
-  const booted = JSON.stringify({ ...secrets, clusterCaCert: secrets.clientAuthority.cert });
+  const authority = await createAuthority('cluster', { now: Date.now() - 2 * DAY, lifetimeMs: 3 * DAY });
+  const booted = JSON.stringify({ ...JSON.parse(Value!), clusterCaCert: authority.cert });
   await cloud.ssm.putParameter({ Name, Value: booted, Type: 'SecureString', Overwrite: true });
+  return { before, endpoint, masterIp: master!.publicIp!, authority };
+}
+
+test('no match is ended for want of an answer, and a broken master does not stop down', async () => {
+  const { before, endpoint, masterIp } = await upAsIfBooted();
+  expect(me.questions[0]!.lines.at(-1)).toMatch(/no machine will be made a node/);
 
   const flaky = createTcpServer((socket) => socket.destroy());
-  await once(flaky.listen(6443, master!.publicIp!), 'listening');
+  await once(flaky.listen(6443, masterIp), 'listening');
   onTestFinished(() => void flaky.close());
   const changes = await me.changesOf(async () => {
     for (const command of [me.grow, me.shrink, me.down]) {
@@ -120,5 +127,16 @@ test('no match is ended for want of an answer, and a broken master does not stop
   flaky.close();
   await me.down();
   expect(me.questions.map(({ lines }) => lines.at(-1))).toEqual([expect.stringMatching(/not known whether matches/)]);
+  expect(await cloud.snapshot()).toEqual(before);
+});
+
+test("down removes everything when the master's certificate has expired", async () => {
+  const { before, masterIp, authority } = await upAsIfBooted();
+  const expired = { now: Date.now() - 2 * DAY, lifetimeMs: DAY, hosts: [masterIp] };
+  const master = createTlsServer(await issueCertificate(authority, { ...expired, commonName: 'api', usage: 'server' }));
+  await once(master.listen(6443, masterIp), 'listening');
+  onTestFinished(() => void master.close());
+  expect(JSON.stringify((await me.status()).problems)).toMatch(/expired/i);
+  await me.down();
   expect(await cloud.snapshot()).toEqual(before);
 });
