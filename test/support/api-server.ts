@@ -3,7 +3,7 @@ import { generateKeyPairSync } from 'node:crypto';
 import { once } from 'node:events';
 import { closeSync, existsSync, openSync } from 'node:fs';
 import { mkdtemp, readFile, rm, writeFile } from 'node:fs/promises';
-import { type AddressInfo, createServer } from 'node:net';
+import { createServer } from 'node:net';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { createAuthority, type Identity, issueCertificate } from '../../src/base/certificates.js';
@@ -29,12 +29,22 @@ export type ApiServer = Awaited<ReturnType<typeof startApiServer>>;
 
 const USUAL_CONTROLLERS = ['garbagecollector', 'namespace', 'serviceaccount', 'resourcequota', 'disruption'];
 
+// A port that the kernel picks is free only for a moment: any connection or listener may get it next. So these lie
+// below its range, in a block for each of the test files that run side by side.
+const PORTS_PER_BLOCK = 500;
+const FIRST_PORT = 12_000 + (Number(process.env.VITEST_POOL_ID ?? process.pid) % 40) * PORTS_PER_BLOCK;
+let portsTried = 0;
+
+/** A port that stays free until its program listens, and through that program's restarts. */
 export async function freePort() {
-  const server = createServer().listen(0);
-  await once(server, 'listening');
-  const { port } = server.address() as AddressInfo;
-  await once(server.close(), 'close');
-  return port;
+  for (let tries = 0; tries < PORTS_PER_BLOCK; tries++) {
+    const port = FIRST_PORT + (portsTried++ % PORTS_PER_BLOCK);
+    const probe = createServer().listen(port);
+    if (!(await once(probe, 'listening').catch(() => false))) continue;
+    await once(probe.close(), 'close');
+    return port;
+  }
+  throw new Error(`None of the ${PORTS_PER_BLOCK} ports from ${FIRST_PORT} is free`);
 }
 
 /** Real etcd and kube-apiserver, with RBAC and the aggregation layer. Pods need no service account to exist. */
