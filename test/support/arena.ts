@@ -112,15 +112,19 @@ export class Arena {
     return this.tally((server) => `${imageOf(server)} ${server.status.state}`);
   }
 
-  /** As a game or an allocation would. Returns false if the server has changed since it was seen. */
-  async setState({ metadata }: GameServer, state: GameServerState) {
+  /**
+   * As a game or an allocation would. Returns false if the server has left the state in which it was seen. Any other
+   * write, such as the controller adding a pod's address that it heard of late, changes nothing about that.
+   */
+  async setState({ metadata, status }: GameServer, state: GameServerState): Promise<boolean> {
     const merge = { metadata: { resourceVersion: metadata.resourceVersion }, status: { state } };
     try {
       await this.standIns.servers.track(() => this.api.patch(GameServer, metadata, { merge }));
       return true;
     } catch (error) {
-      if (isConflict(error)) return false;
-      throw error;
+      if (!isConflict(error)) throw error;
+      const fresh = await this.standIns.servers.refresh(metadata);
+      return fresh !== undefined && fresh.status.state === status.state && this.setState(fresh, state);
     }
   }
 
