@@ -43,15 +43,12 @@ export class KubeUnreachableError extends KubeUpError {
 const hasCode = (error: unknown, code: number): error is KubeApiError =>
   error instanceof KubeApiError && error.code === code;
 
-export const isUnauthorized = (error: unknown): boolean => hasCode(error, 401);
 export const isForbidden = (error: unknown): boolean => hasCode(error, 403);
 export const isNotFound = (error: unknown): boolean => hasCode(error, 404);
 export const isAlreadyExists = (error: unknown): boolean => hasCode(error, 409) && error.reason === 'AlreadyExists';
 /** The object has changed since the version that the write named. */
 export const isConflict = (error: unknown): boolean => hasCode(error, 409) && error.reason !== 'AlreadyExists';
 export const isInvalid = (error: unknown): boolean => hasCode(error, 422);
-/** Also what an eviction gets while a disruption budget forbids it. */
-export const isTooManyRequests = (error: unknown): boolean => hasCode(error, 429);
 export const isUnreachable = (error: unknown): boolean => error instanceof KubeUnreachableError;
 
 /** The version that a watch or a page named is too old, or is ahead of a store that was restored. */

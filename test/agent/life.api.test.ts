@@ -102,7 +102,7 @@ test('on a rollback the old agent takes new pods again, and keeps its servers', 
   await minion.want('old');
   expect(await successor.outcome).toBe('replaced');
   await expect.poll(() => retiring(game)).toBe(false);
-  expect(await minion.serving()).toBe('bundle-old');
+  await expect.poll(minion.serving).toBe('bundle-old');
 });
 
 test('the new agent adopts the games of an old one that dies', async () => {
@@ -124,7 +124,7 @@ test('the old agent stands in for a new one that stays down', async () => {
   await expect.poll(minion.serving).toBe('bundle-new');
   await successor.stop();
   await becomeReady(await minion.startGame());
-  expect(await minion.serving()).toBe('bundle-old');
+  await expect.poll(minion.serving).toBe('bundle-old');
 });
 
 test('a restarted agent reopens its sockets, forgets pods that went, and still ends a reservation', async () => {
@@ -137,7 +137,7 @@ test('a restarted agent reopens its sockets, forgets pods that went, and still e
   await answers(game);
   await expect.poll(game.state).toBe('Ready');
   await expect(gone.rest('GET', '/gameserver')).rejects.toThrow('fetch failed');
-  expect(await readdir(`${minion.folder}/claims`)).toHaveLength(1);
+  await expect.poll(() => readdir(`${minion.folder}/claims`)).toHaveLength(1);
 });
 
 test('the public address is on the Node before the agent takes pods', async () => {

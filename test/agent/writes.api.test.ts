@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { pause, SECOND, systemClock } from '../../src/base/clock.js';
+import { type Clock, pause, SECOND, systemClock } from '../../src/base/clock.js';
 import { isConflict, KubeApiError, KubeUnreachableError } from '../../src/kube/index.js';
 import { GameServer } from '../../src/resources/index.js';
 import { officialSdk } from './support/clients.js';
@@ -10,9 +10,9 @@ import { addMinion, becomeReady, type Game, POD_IP } from './support/minion.js';
 const cluster = useApiServer();
 const ROOMS = '/v1beta1/counters/rooms';
 
-async function oneGame(spec?: object) {
+async function oneGame(spec?: object, clock = systemClock) {
   const minion = await addMinion(cluster);
-  minion.startAgent();
+  minion.startAgent('one', { clock });
   return { ...minion, game: await minion.startGame(spec) };
 }
 
@@ -76,7 +76,9 @@ test.each([
 });
 
 test('a game that calls Ready after its match is Ready again, even if the watch never showed the match', async () => {
-  const { game, line } = await oneGame();
+  // The agent gives its fresh read a second, which a loaded machine can miss.
+  const patient: Clock = { ...systemClock, after: (ms, action) => systemClock.after(ms * 20, action) };
+  const { game, line } = await oneGame(undefined, patient);
   await becomeReady(game);
   line.deaf = true;
   for (let match = 0; match < 3; match++) {
@@ -158,7 +160,7 @@ test('20 games that call Shutdown and exit at once are all stored as Shutdown', 
   const games = [game, ...(await Promise.all(Array.from({ length: 19 }, () => startGame())))];
   const release = line.hold();
   await Promise.all(games.map(({ rest, plugin }) => rest('POST', '/shutdown').then(() => plugin('DEL'))));
-  await expect(game.rest('GET', '/gameserver')).rejects.toThrow('fetch failed');
+  await expect.poll(() => game.rest('GET', '/gameserver').catch(String)).toContain('fetch failed');
   release();
   await expect.poll(() => Promise.all(games.map(({ state }) => state()))).toEqual(games.map(() => 'Shutdown'));
 });

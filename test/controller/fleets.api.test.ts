@@ -114,8 +114,8 @@ describe.concurrent('rollouts', () => {
     await arena.applyFleet(8, { image: 'v1' });
     await expect.poll(() => arena.tally()).toEqual({ Ready: 8 });
     await arena.allocate(1, () => true, 'Reserved');
-    let started = 0;
-    cluster.standIns.images.set('halfway', { isReady: () => started++ === 0 });
+    let first: string | undefined;
+    cluster.standIns.images.set('halfway', { isReady: ({ metadata: { name } }) => (first ??= name) === name });
     await arena.applyFleet(8, { image: 'halfway' });
     await expect.poll(() => arena.versions()['halfway Ready']).toBe(1);
     await arena.allocate(1, (server) => imageOf(server) === 'halfway');

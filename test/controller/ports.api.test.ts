@@ -37,10 +37,12 @@ describe.concurrent('ports', () => {
     const arena = await cluster.arena('full', 2);
     await arena.applyFleet(25);
     await expect.poll(() => arena.tally()).toEqual({ Ready: 20, PortAllocation: 5 });
-    expect(arena.servers('PortAllocation')[0]!.status).toMatchObject({
-      reason: 'NoFreePort',
-      message: 'No usable node has a free port in 7000-7009.',
-    });
+    await expect
+      .poll(() => arena.servers('PortAllocation')[0]!.status)
+      .toMatchObject({
+        reason: 'NoFreePort',
+        message: 'No usable node has a free port in 7000-7009.',
+      });
     await expect
       .poll(() => arena.condition('Progressing'))
       .toMatchObject({
@@ -48,6 +50,8 @@ describe.concurrent('ports', () => {
         message: '20 of 25 servers are up. No usable node has a free port in 7000-7009.',
       });
     await expect.poll(async () => (await arena.sets())[0]?.status?.readyReplicas).toBe(20);
+    // A pod's address may be written after Ready.
+    await expect.poll(() => arena.servers('Ready').filter(({ status }) => status.addresses?.length !== 3)).toEqual([]);
     const writes = cluster.controllerApi.writesIn('full').length;
     await sleep(3000);
     expect(cluster.controllerApi.writesIn('full').slice(writes)).toEqual([]);
@@ -98,9 +102,9 @@ describe.concurrent('ports', () => {
     await arena.applyFleet(1, inRange('pair'));
     await expect.poll(() => arena.tally()).toEqual({ Ready: 1 });
     expect(namesOf(arena.servers())).not.toContain(victim);
-    expect(await arena.events()).toContainEqual(
-      expect.objectContaining({ reason: 'Unhealthy', message: expect.stringContaining('free ports') }),
-    );
+    await expect
+      .poll(() => arena.events())
+      .toContainEqual(expect.objectContaining({ reason: 'Unhealthy', message: expect.stringContaining('free ports') }));
   });
 
   test("Static ports, other pods' host ports and reserved ports are left out", async ({ expect }) => {

@@ -1,7 +1,8 @@
 import { execa } from 'execa';
 import { describe, test } from 'vitest';
+import { MINUTE } from '../../src/base/clock.js';
 import { MutatingWebhookConfiguration } from '../../src/install/endpoints.js';
-import { isTooManyRequests, pathOf } from '../../src/kube/index.js';
+import { pathOf } from '../../src/kube/index.js';
 import { Pod, PodDisruptionBudget } from '../../src/resources/core/index.js';
 import { ANNOTATIONS, Fleet, GameServer, CONTROLLER_NAME } from '../../src/resources/index.js';
 import { namesOf } from '../support/arena.js';
@@ -79,7 +80,7 @@ describe.concurrent('servers and their pods', () => {
     });
     await arena.applyFleet(3, { image: 'refused-once' });
     await expect.poll(() => arena.tally()).toEqual({ Ready: 3 });
-    expect(arena.pod(refused!)).toBeUndefined();
+    await expect.poll(() => arena.pod(refused!)).toBeUndefined();
   });
 
   test('the game exits 0 before Ready while another container runs: the server ends and is replaced', async ({
@@ -178,7 +179,7 @@ describe.concurrent('servers and their pods', () => {
       const body = { apiVersion: 'policy/v1', kind: 'Eviction', metadata: arena.ref(name) };
       return cluster.admin.request({ method: 'POST', path: pathOf(Pod, body.metadata, 'eviction'), body });
     };
-    await expect(evict('never')).rejects.toSatisfy(isTooManyRequests);
+    await expect(evict('never')).rejects.toMatchObject({ code: 429 });
     await evict('always');
     await expect.poll(() => arena.tally()).toEqual({ Ready: 1, Unhealthy: 1 });
   });
@@ -202,8 +203,11 @@ describe.concurrent('servers and their pods', () => {
     await expect.poll(() => arena.tally()).toEqual({ Ready: 3 });
     await arena.allocate(1);
     await cluster.admin.delete(Fleet, arena.ref('fleet'));
-    await expect.poll(() => arena.tally()).toEqual({});
-    expect([await arena.sets(), (await cluster.admin.list(Pod, { namespace: 'deleted' })).items]).toEqual([[], []]);
+    const pods = async () => (await cluster.admin.list(Pod, { namespace: 'deleted' })).items;
+    // The garbage collector looks for new kinds only every 30 s.
+    await expect
+      .poll(async () => [await arena.sets(), arena.servers(), await pods()], { timeout: 2 * MINUTE })
+      .toEqual([[], [], []]);
   });
 });
 

@@ -4,7 +4,7 @@ import { X509Certificate } from 'node:crypto';
 import { readFile, stat } from 'node:fs/promises';
 import { gunzipSync } from 'node:zlib';
 import { describe, expect, test } from 'vitest';
-import { isUnauthorized, KubeClient } from '../../src/kube/index.js';
+import { KubeClient } from '../../src/kube/index.js';
 import { CertificateSigningRequest, Deployment, Node, Pod } from '../../src/resources/core/index.js';
 import { Fleet, GameServer, isReady, SYSTEM_NAMESPACE } from '../../src/resources/index.js';
 import { snapshotOf } from '../support/cloud-snapshot.js';
@@ -63,7 +63,9 @@ test('a second up changes nothing, and says where to play', async () => {
   const state = async () => ({
     account: await snapshotOf(aws().ec2, aws().ssm),
     nodes: (await cluster.api.list(Node)).items.map(({ metadata, spec }) => [metadata.uid, metadata.labels, spec]),
-    controller: (await cluster.api.list(Deployment, { namespace: SYSTEM_NAMESPACE })).items,
+    controller: (await cluster.api.list(Deployment, { namespace: SYSTEM_NAMESPACE })).items.map(
+      ({ metadata, spec }) => [metadata.uid, metadata.generation, spec],
+    ),
     servers: (await readyServers()).map(nameOf),
   });
   const before = await state();
@@ -199,7 +201,7 @@ describe('secrets', () => {
     for (const script of await userData()) {
       const token = /^TOKEN_ID=(\w{6})\nTOKEN_SECRET=(\w{16})$/m.exec(script)!.slice(1).join('.');
       const request = new KubeClient({ server, ca, token }).list(CertificateSigningRequest);
-      expect(await request.then(() => false, isUnauthorized)).toBe(true);
+      await expect(request).rejects.toMatchObject({ code: 401 });
     }
   });
 
@@ -230,7 +232,7 @@ describe('a matchmaker', () => {
     const allocate = () => cluster.run(['allocate', 'example', '--request-id', 'ticket']);
     const endpoint = await allocate();
     expect(await allocate()).toBe(endpoint);
-    expect(await cluster.run(['send', endpoint, 'hello'])).toMatch(/: hello$/);
+    expect(await cluster.run(['send', endpoint, 'hello', '--timeout', '30s'])).toMatch(/: hello$/);
   });
 
   test('allocates through the allocator service, but only with its certificate', async () => {

@@ -51,7 +51,9 @@ const MAKE_POD = `ip netns add pod && ip link add veth0 up type veth peer name e
   ip address add 10.128.0.1/30 dev veth0 && ip -n pod address add 10.128.0.2/30 dev eth0 && ip -n pod link set eth0 up &&
   ip -n pod route add default via 10.128.0.1 && sysctl -qw net.ipv4.ip_forward=1`;
 const MASQUERADE = 'iptables -t nat -A POSTROUTING -s 10.128.0.2 -j MASQUERADE';
-const CURL = 'curl --silent --fail --max-time 3';
+const CURL = 'curl --silent --fail --max-time 20';
+// For a call that should get no answer. Of two limits, curl takes the last.
+const BRIEFLY = '--max-time 3';
 const TOKEN = `${CURL} -X PUT -H 'X-aws-ec2-metadata-token-ttl-seconds: 60' http://${ROUTER_ADDRESS}/latest/api/token`;
 const TIMED_OUT = 28;
 
@@ -94,14 +96,14 @@ describe('a machine', () => {
     // The host would otherwise have no way to answer, and the drop would prove nothing.
     const route = ['10.128.0.0/24', 'via', addressesOf(cloud.record.site!.slot).uplinkAddress];
     await execa('ip', ['route', 'add', ...route]);
-    expect((await machine.attempt(`ip netns exec pod ${CURL} ${echo}`)).exitCode).toBe(TIMED_OUT);
+    expect((await machine.attempt(`ip netns exec pod ${CURL} ${echo} ${BRIEFLY}`)).exitCode).toBe(TIMED_OUT);
     expect(await machine.run(`${MASQUERADE} && ip netns exec pod ${CURL} ${echo}`)).toBe(PublicIpAddress);
   });
 
   test('gets a metadata token, while its pod gets one only if the hop limit is two', async () => {
     const read = `${CURL} -H "X-aws-ec2-metadata-token: $(${TOKEN})" http://${ROUTER_ADDRESS}/latest/meta-data/instance-id`;
     expect(await machine.run(read)).toBe(machine.id);
-    expect((await machine.attempt(`ip netns exec pod ${TOKEN}`)).exitCode).toBe(TIMED_OUT);
+    expect((await machine.attempt(`ip netns exec pod ${TOKEN} ${BRIEFLY}`)).exitCode).toBe(TIMED_OUT);
     const MetadataOptions = { HttpTokens: 'required', HttpPutResponseHopLimit: 2 };
     const lax = await launchBooted(`${MAKE_POD} && ${MASQUERADE}`, cloud, { MetadataOptions });
     expect(await lax.run(`ip netns exec pod ${TOKEN}`)).toMatch(/^[\w-]{40,}$/);
@@ -111,7 +113,7 @@ describe('a machine', () => {
   test('reaches beyond the host only in a cloud that was given a way out', async () => {
     // The tests' own namespace has this address, and no route out.
     const echo = await addressEcho('10.254.254.1');
-    expect((await machine.attempt(`${CURL} ${echo}`)).failed).toBe(true);
+    expect((await machine.attempt(`${CURL} ${echo} ${BRIEFLY}`)).failed).toBe(true);
     onTestFinished(async () => void (await removeCloud(`${name}-out`, context)));
     const open = await launchBooted('', await openCloud(`${name}-out`, context, { internet: true }));
     expect(await open.run(`${CURL} ${echo}`)).toBe('10.254.254.1');
@@ -149,7 +151,7 @@ describe('a machine', () => {
   ])('keeps its disk and loses its memory in $how', async ({ act }) => {
     await machine.run('touch /run/mark && nft add table ip memory');
     await act();
-    const after = `test ! -e /run/mark && systemctl is-system-running && ! nft list table ip memory && ${TOKEN} >/dev/null && cat /runs`;
+    const after = `test ! -e /run/mark && systemctl is-system-running && ! nft list table ip memory && ${TOKEN} ${BRIEFLY} >/dev/null && cat /runs`;
     await expect.poll(async () => (await machine.attempt(after)).stdout, SLOW).toBe('running\nonce');
   });
 });

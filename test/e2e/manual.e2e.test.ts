@@ -18,12 +18,20 @@ const env = {
   KUBE_UP_HOME: join(folder, 'home'),
   KUBE_UP_CACHE: foldersFrom(process.env).cache,
   KUBE_UP_NAME: `manual-${process.pid}`,
+  // On a loaded machine a game can take longer to answer than `send` would wait.
+  KUBE_UP_TIMEOUT: '5m',
 };
 
 /** Each script has a shell of its own, so the manual's one variable is carried in a file. */
 function attempt(script: string, input = '') {
   const carried = `match=$(cat .match 2>/dev/null || true)\n${script}\necho "$match" >.match`;
-  return execa('bash', ['--norc', '-euo', 'pipefail', '-c', carried], { cwd: folder, env, input, all: true, reject: false });
+  return execa('bash', ['--norc', '-euo', 'pipefail', '-c', carried], {
+    cwd: folder,
+    env,
+    input,
+    all: true,
+    reject: false,
+  });
 }
 
 async function shell(script: string, input?: string) {

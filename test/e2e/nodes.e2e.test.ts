@@ -24,9 +24,9 @@ const say = ({ status }: GameServer, text: string) => play(status.address!, stat
 const stateOf = async ({ metadata }: GameServer) => (await cluster.api.get(GameServer, metadata)).status.state;
 const kubectl = (...args: string[]) => execa('kubectl', ['--kubeconfig', cluster.report.kubeconfig, ...args]);
 
-async function allocate(matchLabels: Record<string, string> = {}) {
+async function allocate(matchLabels: Record<string, string> = {}, dryRun = false) {
   const request = { metadata: { namespace: EXAMPLE.namespace }, spec: { selectors: [{ matchLabels }] } };
-  return (await cluster.api.create(GameServerAllocation, request)).status!;
+  return (await cluster.api.create(GameServerAllocation, request, { dryRun })).status!;
 }
 
 /** Allocates a server, and has a player talk to it without a pause. */
@@ -121,6 +121,8 @@ test("a minion terminated behind the CLI's back offers no server once it is NotR
   for (const { metadata } of await serversOn(victim)) await cluster.api.patch(GameServer, metadata, { merge });
   await cluster.ec2.send(new TerminateInstancesCommand({ InstanceIds: [victim] }));
   await expect.poll(async () => isNodeReady(await cluster.api.get(Node, { name: victim })), PATIENT).toBe(false);
+  // The controller hears of it a moment after we can.
+  await expect.poll(async () => (await allocate(merge.metadata.labels, true)).state).toBe('UnAllocated');
   expect((await allocate(merge.metadata.labels)).state).toBe('UnAllocated');
   await expectReadyOffNode(victim, REPLICAS);
 });

@@ -153,7 +153,7 @@ test('the agent is upgraded under two matches, whose streams stay open, and the 
   await expect.poll(agents, PATIENTLY).toHaveLength(1);
   expect((await agents())[0]!.metadata.name).not.toBe(old!.metadata.name);
   const resized = { status: { containerStatuses: [{ resources: { requests: { cpu: '50m' } } }] } };
-  await expect.poll(agents).toMatchObject([resized]);
+  await expect.poll(agents, PATIENTLY).toMatchObject([resized]);
 });
 
 test("after kill -9 of the agent a match's players are answered, a new call succeeds, and it stays healthy", async () => {

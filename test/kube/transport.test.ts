@@ -5,7 +5,7 @@ import type { AddressInfo } from 'node:net';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { createAuthority, issueCertificate } from '../../src/base/certificates.js';
 import { DAY, SECOND } from '../../src/base/clock.js';
-import { fetchUnverifiedClusterInfo, isTooManyRequests, isUnreachable, KubeClient } from '../../src/kube/index.js';
+import { fetchUnverifiedClusterInfo, isUnreachable, KubeClient } from '../../src/kube/index.js';
 import { VirtualClock } from '../support/virtual-clock.js';
 
 const validity = { now: Date.now(), lifetimeMs: DAY };
@@ -68,7 +68,7 @@ test('a busy server is asked again a few times, when it says so', async () => {
     response.writeHead(429, request.url === '/busy' ? { 'retry-after': '0' } : {}).end('no'),
   );
   const client = new KubeClient(connection);
-  await expect(client.text({ path: '/eviction' })).rejects.toSatisfy(isTooManyRequests);
+  await expect(client.text({ path: '/eviction' })).rejects.toMatchObject({ code: 429 });
   expect(seen.requests).toBe(1);
   await expect(client.text({ path: '/busy' })).rejects.toThrow('answered 429: no');
   expect(seen.requests).toBe(5);

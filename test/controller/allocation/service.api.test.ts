@@ -50,6 +50,7 @@ beforeAll(async () => {
 
 test('gRPC allocates, and a repeated id gets the same server', async () => {
   await expect.poll(() => arena.tally()).toEqual({ Ready: 3 });
+  await expect.poll(() => outcomeOf()).toBe(429);
   const asked = {
     namespace: 'games',
     gameServerSelectors: [

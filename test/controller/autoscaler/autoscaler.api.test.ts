@@ -9,6 +9,7 @@ import { DAY, MINUTE } from '../../../src/base/clock.js';
 import { done, notYet, waitFor } from '../../../src/base/wait.js';
 import { Service } from '../../../src/resources/core/index.js';
 import { Fleet, FleetAutoscaler, hasEnded, isReady } from '../../../src/resources/index.js';
+import { freePort } from '../../support/api-server.js';
 import { type Arena, imageOf, namesOf } from '../../support/arena.js';
 import { useGameCluster } from '../../support/game-cluster.js';
 import { allocate } from '../allocation/clients.js';
@@ -40,10 +41,9 @@ async function webhookServer(answer: (response: ServerResponse, uid: string) => 
   };
   const server = (tls ? createSecureServer(tls, listener) : createServer(listener)).listen(0, '127.0.0.1');
   await once(server, 'listening');
-  const stop = () => server.close().closeAllConnections();
-  stops.push(stop);
+  stops.push(() => server.close().closeAllConnections());
   const { port } = server.address() as AddressInfo;
-  return { port, url: `http://127.0.0.1:${port}/`, requests, stop };
+  return { port, url: `http://127.0.0.1:${port}/`, requests };
 }
 
 const scaleTo = (replicas: unknown) => (response: ServerResponse, uid: string) =>
@@ -186,8 +186,7 @@ describe.concurrent('policies', () => {
     ['negative', scaleTo(-1), 'must be at least 0'],
   ])('a webhook that is %s changes no fleet', async ([name, answer, message], { expect }) => {
     const arena = await cluster.arena(name, 0);
-    const { url, stop } = await webhookServer(answer);
-    if (name === 'dead') stop();
+    const url = name === 'dead' ? `http://127.0.0.1:${await freePort()}/` : (await webhookServer(answer)).url;
     await arena.applyFleet(1);
     await autoscale(arena, calling({ url }));
     await expect

@@ -1,7 +1,7 @@
 import { execa } from 'execa';
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { systemClock } from '../../../src/base/clock.js';
-import { isUnauthorized, KubeClient } from '../../../src/kube/index.js';
+import { KubeClient } from '../../../src/kube/index.js';
 import { newJoinToken } from '../../../src/provision/boot/join-token.js';
 import { drainOnce, startDraining, takeBack } from '../../../src/provision/cluster/drain.js';
 import { offerJoinToken, withdrawJoinToken } from '../../../src/provision/cluster/join-tokens.js';
@@ -75,7 +75,9 @@ test('a token admits each launched instance once, and nobody else', async () => 
 test('a withdrawn token no longer works', async () => {
   const { token, client } = await tokenHolder();
   await withdrawJoinToken(server.admin, token);
-  await expect.poll(() => client.list(CertificateSigningRequest).then(() => false, isUnauthorized)).toBe(true);
+  await expect
+    .poll(() => client.list(CertificateSigningRequest).catch((error: unknown) => error))
+    .toMatchObject({ code: 401 });
 });
 
 test('a Node is set up once, and again only when its address changes', async () => {
