@@ -16,7 +16,10 @@ export class AllocationWriter {
     private readonly api: KubeApi,
     private readonly servers: WatchCache<GameServer>,
     private readonly clock: Clock,
-  ) {}
+  ) {
+    // Only a request with an id settles doubts, and a matchmaker may never send one.
+    servers.onChange((before, after) => before && !after && this.inDoubt.delete(keyOf(before.metadata)));
+  }
 
   /** Returns the stored server. If someone else changed it first, returns nothing, with the cache up to date. */
   async write(before: GameServer, after: GameServer): Promise<GameServer | undefined> {

@@ -18,12 +18,12 @@ async function start(servers: GameServer[]) {
     return stored.get(metadata.name)!;
   };
   servers.forEach(put);
-  const world = { faults: [] as Fault[], writes: 0, beforeWrite: () => {} };
+  const world = { faults: [] as Fault[], reads: 0, writes: 0, beforeWrite: () => {} };
   const found = ({ name }: Ref) => stored.get(name) ?? Promise.reject(new KubeApiError({ code: 404 }));
   const api = {
     list: async () => ({ items: [...stored.values()], resourceVersion: '' }),
     watch: () => new Promise(() => {}),
-    get: async (_: unknown, ref: Ref) => found(ref),
+    get: async (_: unknown, ref: Ref) => (world.reads++, found(ref)),
     async patch(_: unknown, ref: Ref, { merge }: { merge: GameServer }) {
       world.writes++;
       world.beforeWrite();
@@ -134,4 +134,14 @@ test('a repeated id finds a write that was stored though it seemed to fail', asy
   world.writes = 0;
   expect(await allocate(anywhere)).toEqual(['a']);
   expect([matches(), world.writes]).toEqual([1, 0]);
+});
+
+test('the doubt about a write ends with its server', async () => {
+  const { allocate, world, stored } = await start([server('a'), server('b'), server('c')]);
+  world.faults = times<Fault>(3, 'lose the request');
+  expect(await allocate(request())).toEqual(['KubeUnreachableError']);
+  stored.delete('a');
+  expect(await allocate(request())).toEqual(['b']);
+  world.reads = 0;
+  expect([await allocate(request({}, 'id')), world.reads]).toEqual([['c'], 0]);
 });
