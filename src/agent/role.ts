@@ -18,7 +18,7 @@ export interface Situation {
 export type Role = 'serve' | 'wait' | 'retire' | 'leave';
 
 /** After this, an outgoing agent stands in for a successor that keeps failing. */
-export const STAND_IN_AFTER_MS = 30 * SECOND;
+const STAND_IN_AFTER_MS = 30 * SECOND;
 
 export function decideRole({ isWanted, holdsDoor, doorUnansweredMs, hasGames }: Situation): Role {
   if (isWanted || holdsDoor) return 'serve';

@@ -1,7 +1,6 @@
 export { portSettingsOf } from './controller-settings.js';
 export * from './example.js';
 export * from './install.js';
-export type { InstallSettings } from './objects.js';
 export * from './process.js';
 export { isNewerVersion } from './release.js';
 export { waitUntilServing } from './waiting.js';

@@ -7,13 +7,8 @@ import { messageOf } from '../../base/errors.js';
 import { readBodyText, sendJson } from '../../base/rest-json.js';
 import { timestampOf } from '../../base/timestamp.js';
 import { isTransient, type Status } from '../../kube/index.js';
-import {
-  admitAllocation,
-  fieldName,
-  formatProblem,
-  GameServerAllocation,
-  type Problem,
-} from '../../resources/index.js';
+import { admitAllocation, GameServerAllocation } from '../../resources/index.js';
+import { invalidStatus } from '../serving/invalid.js';
 import { type Allocate, MAX_REQUEST_BYTES } from './reply.js';
 
 const { apiVersion, kind, plural } = GameServerAllocation;
@@ -87,25 +82,10 @@ async function answer({ allocate, clock, isFrontProxy }: AggregatedApiPorts, req
     return refusal({ code: 400, reason: 'BadRequest', message: `Cannot read the ${kind}: ${messageOf(error)}` });
   }
   const admitted = admitAllocation(manifest);
-  if (!admitted.ok) return invalid(admitted.problems);
+  if (!admitted.ok) return refusal(invalidStatus(GameServerAllocation, admitted.problems));
   const { metadata, spec } = admitted.value;
   const status = await allocate(namespace, admitted.value, searchParams.has('dryRun'));
   const name = status.gameServerName || metadata.name;
   const creationTimestamp = timestampOf(clock.now());
   return [201, { apiVersion, kind, metadata: { ...metadata, name, namespace, creationTimestamp }, spec, status }];
-}
-
-function invalid(problems: readonly Problem[]): Reply {
-  const causes = problems.map(({ path, message }) => ({
-    reason: 'FieldValueInvalid',
-    field: fieldName(path),
-    message,
-  }));
-  const details = { kind, group: apiVersion.split('/')[0], causes };
-  return refusal({
-    code: 422,
-    reason: 'Invalid',
-    message: `${kind} is invalid: ${problems.map(formatProblem).join('; ')}`,
-    details,
-  });
 }

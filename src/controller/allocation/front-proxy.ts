@@ -9,7 +9,7 @@ export const FRONT_PROXY_SETTINGS = { namespace: 'kube-system', name: 'extension
 
 const PEM_CERTIFICATE = /-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----/g;
 
-export function isFrontProxy(peer: X509Certificate | undefined, { data = {} }: ConfigMap, now: number): boolean {
+function isFrontProxy(peer: X509Certificate | undefined, { data = {} }: ConfigMap, now: number): boolean {
   if (!peer || now < Date.parse(peer.validFrom) || now > Date.parse(peer.validTo)) return false;
   const allowedNames = (JSON.parse(data['requestheader-allowed-names'] ?? '[]') as string[] | null) ?? [];
   const subject = peer.subject?.split('\n') ?? [];

@@ -1,8 +1,7 @@
-import { messageOf } from '../../base/errors.js';
-import { keyOf, KubeApiError, WatchCache } from '../../kube/index.js';
+import { keyOf, KubeApiError } from '../../kube/index.js';
 import { ConfigMap } from '../../resources/core/index.js';
 import { GameServer } from '../../resources/index.js';
-import type { Context, Part } from '../context.js';
+import { cacheOf, type Context, type Part } from '../context.js';
 import { runTogether } from '../term.js';
 import { missingKeys } from './actions.js';
 import { aggregatedApi } from './aggregated-api.js';
@@ -18,14 +17,12 @@ const notLeading = (): Error =>
 
 /** Hands out servers through the Kubernetes API and the allocator service. */
 export function allocationPart(context: Context): Part {
-  const { api, clock, log, events, settings } = context;
+  const { clock, events, settings } = context;
   const allocator = new Allocator(context);
   const measure = allocationMetrics(context);
-  const proxySettings = new WatchCache(api, ConfigMap, {
-    clock,
+  const proxySettings = cacheOf(context, ConfigMap, {
     namespace: FRONT_PROXY_SETTINGS.namespace,
     fieldSelector: `metadata.name=${FRONT_PROXY_SETTINGS.name}`,
-    onError: (error) => log.warn({ watch: ConfigMap.plural }, messageOf(error)),
   });
   let term: AbortSignal | undefined;
 

@@ -1,11 +1,9 @@
 import { issueCertificate } from '../../base/certificates.js';
 import { DAY } from '../../base/clock.js';
-import { messageOf } from '../../base/errors.js';
 import { ALLOCATOR_AUTHORITY, authorityIn, ensureAllocatorAuthority } from '../../install/allocator-authority.js';
-import { WatchCache } from '../../kube/index.js';
 import { type Node, Secret } from '../../resources/core/index.js';
 import { LABELS, SYSTEM_NAMESPACE } from '../../resources/index.js';
-import { type Context, queueOf } from '../context.js';
+import { cacheOf, type Context, queueOf } from '../context.js';
 import type { ServiceTls } from './service.js';
 
 const SERVICE = `kube-up-allocator.${SYSTEM_NAMESPACE}`;
@@ -21,13 +19,11 @@ export function certificateKeeper(
   context: Context,
   use: (tls: ServiceTls) => void,
 ): (signal: AbortSignal) => Promise<unknown> {
-  const { api, clock, log, nodes } = context;
+  const { api, clock, nodes } = context;
   const masters = nodes.index((node) => (isMaster(node) ? 'master' : undefined));
-  const secrets = new WatchCache(api, Secret, {
-    clock,
+  const secrets = cacheOf(context, Secret, {
     namespace: ALLOCATOR_AUTHORITY.namespace,
     fieldSelector: `metadata.name=${ALLOCATOR_AUTHORITY.name}`,
-    onError: (error) => log.warn({ watch: Secret.plural }, messageOf(error)),
   });
   let issued: { inputs: string; renewAt: number } | undefined;
 

@@ -1,16 +1,12 @@
 import { keyOf } from '../../kube/index.js';
 import type { FleetAutoscaler, GameServerSet } from '../../resources/index.js';
+import { oldestFirst } from '../age.js';
 import { ownerKey } from '../census.js';
 import type { Context } from '../context.js';
 import { decide } from './decide.js';
 import { fleetFacts } from './fleet-facts.js';
 
 export const fleetKeyOf = ({ metadata, spec }: FleetAutoscaler): string => keyOf({ ...metadata, name: spec.fleetName });
-
-const ageOf = ({ metadata }: FleetAutoscaler): string => `${metadata.creationTimestamp} ${metadata.name}`;
-
-/** The order in which the autoscalers of one fleet have their say. */
-export const oldestFirst = (a: FleetAutoscaler, b: FleetAutoscaler): number => (ageOf(a) < ageOf(b) ? -1 : 1);
 
 /**
  * Returns a way to tell how many of a set's replicas an autoscaler is about to take away. When a match ends, the set

@@ -3,12 +3,13 @@ import { SECOND } from '../../base/clock.js';
 import { timestampOf } from '../../base/timestamp.js';
 import { ifPresent, keyOf } from '../../kube/index.js';
 import { Fleet, FleetAutoscaler, type FleetAutoscalerStatus, fleetNameOf } from '../../resources/index.js';
+import { oldestFirst } from '../age.js';
 import { type Context, type Part, queueOf } from '../context.js';
 import { OWN_WRITE } from '../writes.js';
 import { Answers } from './answers.js';
 import { type Decision, decide } from './decide.js';
 import { fleetFacts } from './fleet-facts.js';
-import { fleetKeyOf, oldestFirst } from './forecast.js';
+import { fleetKeyOf } from './forecast.js';
 import { autoscalerMetrics } from './metrics.js';
 import { statusAfter, unableStatus } from './status.js';
 

@@ -1,4 +1,5 @@
 import { type Fleet, type GameServerSet, isSameTemplate } from '../../resources/index.js';
+import { oldestFirst } from '../age.js';
 import type { Context } from '../context.js';
 import type { Cause } from '../servers/pod-state.js';
 
@@ -9,13 +10,11 @@ export interface Family {
   readonly old: readonly GameServerSet[];
 }
 
-const ageKey = ({ metadata }: GameServerSet): string => `${metadata.creationTimestamp} ${metadata.name}`;
-
 export function familyOf({ census }: Context, fleet: Fleet): Family {
   const sets = census
     .setsOf(fleet)
     .filter(({ metadata }) => !metadata.deletionTimestamp)
-    .sort((a, b) => (ageKey(a) < ageKey(b) ? -1 : 1));
+    .sort(oldestFirst);
   const current = sets.find((set) => isSameTemplate(set.spec.template, fleet.spec.template));
   return { current, old: sets.filter((set) => set !== current) };
 }

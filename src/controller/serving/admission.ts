@@ -4,13 +4,13 @@ import type { KubeObject } from '../../base/kube-object.js';
 import { readBodyText } from '../../base/rest-json.js';
 import { ADMISSION_PATH } from '../../install/endpoints.js';
 import type { JsonPatchStep } from '../../kube/index.js';
-import { fieldName, formatProblem, resourceFor, type Surroundings } from '../../resources/index.js';
+import { resourceFor, type Surroundings } from '../../resources/index.js';
 import type { Context, Part } from '../context.js';
 import { reply } from './http.js';
+import { invalidStatus } from './invalid.js';
 
 // A review holds the object twice, and the API server takes 3 MiB at most.
 const LONGEST_REVIEW = 7 * 1024 * 1024;
-const CAUSES_SHOWN = 20;
 
 type Stored = KubeObject & { spec?: unknown; status?: unknown };
 
@@ -40,21 +40,8 @@ function review({ uid, object, oldObject }: AdmissionRequest, surroundings: Surr
     const patch = Buffer.from(JSON.stringify(changes(object, result.value))).toString('base64');
     return { uid, allowed: true, patchType: 'JSONPatch', patch };
   }
-  const { kind, apiVersion, metadata } = object;
-  const name = metadata.name || metadata.generateName;
-  const problems = result.problems.slice(0, CAUSES_SHOWN);
-  const causes = problems.map(({ path, message }) => ({
-    reason: 'FieldValueInvalid',
-    field: fieldName(path),
-    message,
-  }));
-  const status = {
-    status: 'Failure',
-    code: 422,
-    reason: 'Invalid',
-    message: `${kind} "${name}" is invalid: ${problems.map(formatProblem).join('; ')}`,
-    details: { name, kind, group: apiVersion?.split('/')[0], causes },
-  };
+  const { name, generateName } = object.metadata;
+  const status = { status: 'Failure', ...invalidStatus(object, result.problems, name || generateName) };
   return { uid, allowed: false, status };
 }
 

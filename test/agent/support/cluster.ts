@@ -7,8 +7,6 @@ import { Namespace } from '../../../src/resources/core/index.js';
 import { CustomResourceDefinition, gameServerResource, SYSTEM_NAMESPACE } from '../../../src/resources/index.js';
 import { type ApiServer, startApiServer } from '../../support/api-server.js';
 
-export type { ApiServer };
-
 /** A real API server for the whole file, with the GameServer kind and the agent's own manifest. */
 export function useApiServer(options?: Parameters<typeof startApiServer>[0]) {
   const cluster = {} as ApiServer;
