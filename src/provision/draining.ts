@@ -20,6 +20,8 @@ export const DRAIN_STEP = 'Drain';
 
 const DEFAULT_DEADLINE_MS = 30 * MINUTE;
 const NODES_AT_ONCE = 8;
+// A look at one minion is three requests, so many minions are looked at less often.
+const LOOKS_PER_SECOND = 10;
 const NODES_SHOWN = 3;
 
 type Seen = DrainState & { readonly minion: Instance };
@@ -75,10 +77,11 @@ export class Drain {
     const { clock, signal, progress } = this.session;
     this.deadline ??= clock.now() + this.withinMs;
     const withinMs = this.deadline - clock.now();
+    const everyMs = SECOND * Math.max(1, leaving.length / LOOKS_PER_SECOND);
     let reasons = '';
     await reported(progress, DRAIN_STEP, async (onSaw) => {
       try {
-        await waitFor('a minion to empty', { clock, signal, onSaw, withinMs, everyMs: SECOND }, async () => {
+        await waitFor('a minion to empty', { clock, signal, onSaw, withinMs, everyMs }, async () => {
           const seen = await this.look(leaving);
           if (seen.some(({ state }) => state !== 'waiting')) return done(undefined);
           const shown = seen.slice(0, NODES_SHOWN).map(({ minion, waitingFor }) => `${minion.id}: ${waitingFor}`);

@@ -1,13 +1,15 @@
-import pLimit from 'p-limit';
+import { type Clock, SECOND } from '../../base/clock.js';
 import { DeadlineError } from '../../base/errors.js';
 import { done, notYet } from '../../base/wait.js';
-import { ifPresent, type KubeApi } from '../../kube/index.js';
+import { ifPresent, isTransient, type KubeApi, WatchCache } from '../../kube/index.js';
 import { isNodeReady, Node } from '../../resources/core/index.js';
 import { approveNewcomers } from './approvals.js';
 import { isSetUp, storeNodeSetUp, type WiredMachine } from './node-setup.js';
 import { type Waiting, waitOnCluster } from './waiting.js';
+import { writeEach } from './writes.js';
 
-const WRITES_AT_ONCE = 16;
+// A kubelet backs off further for each moment that its request waits.
+const LOOK_EVERY_MS = SECOND / 4;
 
 export interface Straggler {
   readonly id: string;
@@ -33,6 +35,20 @@ function whatIsMissing(node: Node | undefined, machine: WiredMachine, needsAgent
   return undefined;
 }
 
+type Nodes = Pick<ReadonlyMap<string, Node>, 'get'>;
+
+/**
+ * Gives the Nodes from one list and a watch, so that a look costs nothing however large the cluster is. After any
+ * failure of the watch it lists them each time, which shows an API server that is away.
+ */
+function followNodes(api: KubeApi, clock: Clock, until: AbortSignal): () => Promise<Nodes> {
+  const broken = new AbortController();
+  const signal = AbortSignal.any([until, broken.signal]);
+  const cache = new WatchCache(api, Node, { clock, onError: (error) => broken.abort(error) });
+  void cache.run(signal);
+  return () => (signal.aborted ? nodesByName(api) : cache.synced(signal).then(() => cache));
+}
+
 /**
  * Admits these machines and sets up their Nodes, each as it arrives, until all are Ready; with `needsAgent`, until
  * every minion can take games. Writes nothing where all is well. Returns those that the deadline left behind.
@@ -42,31 +58,40 @@ export async function joinNodes(
   machines: readonly WiredMachine[],
   { needsAgent, ...waiting }: Waiting & { readonly needsAgent: boolean },
 ): Promise<Straggler[]> {
-  const limit = pLimit(WRITES_AT_ONCE);
-  let stragglers: Straggler[] | undefined;
+  const lateAmong = (nodes: Nodes): Straggler[] =>
+    machines.flatMap((machine) => {
+      const node = nodes.get(machine.id);
+      const state = whatIsMissing(node, machine, needsAgent);
+      return state ? [{ id: machine.id, state, joined: node !== undefined }] : [];
+    });
+  const over = new AbortController();
+  const until = waiting.signal ? AbortSignal.any([waiting.signal, over.signal]) : over.signal;
+  const currentNodes = followNodes(api, waiting.clock, until);
+  let nodes: Nodes | undefined;
   try {
-    return await waitOnCluster('the nodes to be Ready', waiting, async () => {
-      // An API server that is away says nothing about the machines.
-      stragglers = undefined;
-      const nodes = await nodesByName(api);
-      const late = machines.flatMap((machine) => {
-        const node = nodes.get(machine.id);
-        const state = whatIsMissing(node, machine, needsAgent);
-        return state ? [{ machine, node, state }] : [];
-      });
-      stragglers = late.map(({ machine, node, state }) => ({ id: machine.id, state, joined: node !== undefined }));
-      const [first] = stragglers;
+    return await waitOnCluster('the nodes to be Ready', { ...waiting, everyMs: LOOK_EVERY_MS }, async () => {
+      nodes = undefined;
+      nodes = await currentNodes();
+      const late = lateAmong(nodes);
+      const [first] = late;
       if (!first) return done([]);
-      await approveNewcomers(
-        api,
-        stragglers.filter(({ joined }) => !joined).map(({ id }) => id),
-      );
-      await limit.map(late, async ({ machine, node }) => node && (await storeNodeSetUp(api, node, machine)));
+      const newcomers = late.filter(({ joined }) => !joined).map(({ id }) => id);
+      await approveNewcomers(api, newcomers);
+      await writeEach(machines, async (machine) => {
+        const node = nodes?.get(machine.id);
+        if (node) await storeNodeSetUp(api, node, machine);
+      });
       return notYet(`${machines.length - late.length} of ${machines.length} ready; ${first.id} ${first.state}`);
     });
   } catch (error) {
-    if (error instanceof DeadlineError && stragglers) return stragglers;
-    throw error;
+    // An API server that is away says nothing about the machines.
+    if (!(error instanceof DeadlineError && nodes)) throw error;
+    // One that has not joined may be terminated for it, so this comes from a fresh list and never from the watch.
+    return await nodesByName(api).then(lateAmong, (cause: unknown) => {
+      throw isTransient(cause) ? error : cause;
+    });
+  } finally {
+    over.abort();
   }
 }
 

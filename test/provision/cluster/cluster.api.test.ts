@@ -1,7 +1,8 @@
 import { execa } from 'execa';
+import { once } from 'node:events';
 import { afterAll, beforeAll, expect, test } from 'vitest';
-import { systemClock } from '../../../src/base/clock.js';
-import { KubeClient } from '../../../src/kube/index.js';
+import { MINUTE, systemClock } from '../../../src/base/clock.js';
+import { type KubeApi, KubeClient } from '../../../src/kube/index.js';
 import { newJoinToken } from '../../../src/provision/boot/join-token.js';
 import { drainOnce, startDraining, takeBack } from '../../../src/provision/cluster/drain.js';
 import { offerJoinToken, withdrawJoinToken } from '../../../src/provision/cluster/join-tokens.js';
@@ -95,6 +96,35 @@ test('a Node is set up once, and again only when its address changes', async () 
   await onePass({ ...machine('i-new'), publicIp: '198.18.0.99' });
   const { status: changed } = await server.admin.get(Node, ref);
   expect(changed?.addresses).toContainEqual({ type: 'ExternalIP', address: '198.18.0.99' });
+});
+
+/** The administrator's client, which registers these Nodes only once they have been missing from a list. */
+function withLateNodes(names: string[], changes: Partial<KubeApi> = {}) {
+  const { admin } = server;
+  const status = { conditions: [{ type: 'Ready', status: 'True' }] };
+  const counts = { nodeLists: 0 };
+  const list: KubeApi['list'] = async (kind, options) => {
+    const listing = await admin.list(kind, options);
+    if (kind.kind === 'Node' && ++counts.nodeLists === 1) {
+      for (const name of names) await admin.create(Node, { metadata: { name }, status });
+    }
+    return listing;
+  };
+  return { counts, api: Object.assign(Object.create(admin) as KubeApi, { list }, changes) };
+}
+
+test('the Nodes are listed once, however many looks their arrival takes', async () => {
+  const names = ['i-first', 'i-second', 'i-third'];
+  const { api, counts } = withLateNodes(names);
+  const waiting = { clock: systemClock, withinMs: MINUTE, needsAgent: false };
+  expect(await joinNodes(api, names.map(machine), waiting)).toEqual([]);
+  expect(counts.nodeLists).toBe(1);
+});
+
+test('a watch that lags does not make a machine that has joined look as if it had not', async () => {
+  const { api } = withLateNodes(['i-unseen'], { watch: async (_, { signal }) => void (await once(signal, 'abort')) });
+  const late = await joinNodes(api, [machine('i-unseen')], { clock: systemClock, withinMs: 0, needsAgent: false });
+  expect(late).toEqual([{ id: 'i-unseen', state: 'is being set up', joined: true }]);
 });
 
 test('a drain keeps to a disruption budget, says so, and can be taken back', async () => {
