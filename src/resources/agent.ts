@@ -13,6 +13,9 @@ export const AGENT_ANNOTATIONS = {
   lastWrite: 'kube-up.dev/last-sdk-write',
 } as const;
 
+/** The controller keeps this taint on a minion while no agent runs there. */
+export const NO_AGENT_TAINT = 'kube-up.dev/no-agent';
+
 /** Paths on a minion. The agent's pod has each at the same place. */
 export const AGENT_PATHS = {
   handOff: '/run/kube-up/agent',

@@ -1,5 +1,6 @@
 import { SECOND } from '../../base/clock.js';
 import { keyOf } from '../../kube/index.js';
+import { AGENT_ANNOTATIONS } from '../../resources/agent.js';
 import type { ContainerStatus, Pod } from '../../resources/core/index.js';
 import { hasEnded } from '../../resources/index.js';
 import { withMetadata } from '../sdk/edits.js';
@@ -10,6 +11,8 @@ import type { GamePod } from './hand-off.js';
 
 /** Annotations that the agent keeps on each of its servers. One with no value is taken off. */
 export type Notices = Readonly<Record<string, string | undefined>>;
+
+const RETIRE = AGENT_ANNOTATIONS.retire;
 
 /** All that the agent holds for one game's pod. */
 export class Session {
@@ -74,7 +77,9 @@ export class Session {
       this.game.health.start(draft.spec.health, { excused });
     }
 
-    const notices = Object.entries(this.notices);
+    // Its streams are broken for good, so it would hear of no allocation, and nobody would notice if it hung.
+    const retire = this.notices[RETIRE] ?? (this.recoveredAt > -Infinity ? 'AgentRestarted' : undefined);
+    const notices = Object.entries(retire ? { ...this.notices, [RETIRE]: retire } : this.notices);
     this.record.save(notices.reduce((server, [key, value]) => withMetadata(server, 'annotations', key, value), draft));
   }
 }

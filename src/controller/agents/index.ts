@@ -1,10 +1,11 @@
 // Keeps one agent pod on each minion for the current release. A DaemonSet would not do: its rollout ends the old pod
 // first, and with it the health stream of every game on the node.
 import { type Clock, SECOND } from '../../base/clock.js';
-import { type KubeApi, keyOf, type View, WatchCache, WorkQueue } from '../../kube/index.js';
+import { type KubeApi, type View, WatchCache, WorkQueue } from '../../kube/index.js';
 import { AGENT_ANNOTATIONS, AGENT_APP } from '../../resources/agent.js';
 import { Node, Pod } from '../../resources/core/index.js';
 import { LABELS, SYSTEM_NAMESPACE } from '../../resources/index.js';
+import { absenceReconciler } from './absence.js';
 import { agentPod, type AgentRelease, CONTAINER, REQUESTS, revisionOf } from './agent-pod.js';
 import { type AgentStep, decideAgentStep, hasFinished } from './decide.js';
 import { hasPlaceForAgent, hasRoomToResize } from './room.js';
@@ -108,18 +109,26 @@ export async function runAgents(options: AgentsOptions, signal: AbortSignal): Pr
     },
   });
 
+  const absences = new WorkQueue({
+    clock,
+    concurrency: 8,
+    onError: (name, error) => onError(error, name),
+    reconcile: absenceReconciler({ api, clock, nodes, agentsByNode }),
+  });
+
+  const look = (name: string | undefined): void => [queue, absences].forEach((each) => name && each.add(name));
   const followPod = (before: Pod | undefined, after: Pod | undefined): void => {
     const name = (after ?? before)?.spec.nodeName;
     if (name) queue.add(name);
   };
   const stops = [
-    nodes.onChange((_before, after) => after && queue.add(keyOf(after.metadata))),
+    nodes.onChange((before, after = before) => look(after?.metadata.name)),
+    agents.onChange((before, after = before) => look(after?.spec.nodeName)),
     pods.onChange(followPod),
-    agents.onChange(followPod),
   ];
-  for (const node of nodes.values()) queue.add(keyOf(node.metadata));
+  for (const node of nodes.values()) look(node.metadata.name);
   const work = agents.synced(signal).then(
-    () => queue.run(signal),
+    () => Promise.all([queue.run(signal), absences.run(signal)]),
     () => undefined,
   );
   await Promise.all([agents.run(signal), work]);

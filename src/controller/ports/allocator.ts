@@ -31,7 +31,8 @@ interface Views {
 
 const NO_USABLE_NODE: Cause = {
   reason: 'NoUsableNode',
-  message: "No node is Ready, uncordoned and allowed by the template's selectors and tolerations.",
+  message:
+    "No node is Ready and uncordoned, has a running agent, and is allowed by the template's selectors and tolerations.",
 };
 
 /** Hands out host ports from a ledger that follows the nodes, the servers and every pod. */

@@ -1,3 +1,4 @@
+import { NO_AGENT_TAINT } from '../../resources/agent.js';
 import {
   matchesRequirement,
   matchesSelector,
@@ -24,9 +25,10 @@ export function placementOf({ nodeName, nodeSelector, affinity, tolerations }: P
 
 export const SILENCE_TAINTS = ['node.kubernetes.io/not-ready', 'node.kubernetes.io/unreachable'];
 
-/** No toleration lets a new game onto a node that is silent, cordoned or not wired yet, or onto the master. */
+/** No toleration lets a new game onto a node that is silent, cordoned, agentless or not wired yet, or onto the master. */
 export const CLOSING_TAINTS = [
   ...SILENCE_TAINTS,
+  NO_AGENT_TAINT,
   'node.kubernetes.io/unschedulable',
   'node.cloudprovider.kubernetes.io/uninitialized',
   'node-role.kubernetes.io/control-plane',

@@ -12,6 +12,7 @@ import {
   isReady,
   isReplaceable,
   isStarting,
+  lacksAgent,
   nodeHasAddress,
 } from '../../resources/index.js';
 import { awaitsPorts } from '../ports/allocator.js';
@@ -140,6 +141,9 @@ function decidePlaced({ server, node, now, leadingSince }: Situation, pod: Pod, 
     );
   }
 
+  const noAgent = lacksAgent(node) ? { reason: 'NoAgent', message: `No agent runs on node ${nodeName}.` } : undefined;
+  if (noAgent && isIdle(server) && isReplaceable(server)) return unhealthy('node', noAgent.reason, noAgent.message);
+
   const { status } = server;
   const address = nodeHasAddress(node, status.address) ? status.address : addressOf(node);
   if (!address) return NOTHING;
@@ -154,7 +158,7 @@ function decidePlaced({ server, node, now, leadingSince }: Situation, pod: Pod, 
   // Until the game is Ready, the pod's IP is not worth a write of its own.
   const addressesDue = status.state !== 'Scheduled' && !isDeepStrictEqual(addresses, status.addresses);
   return updateIfNeeded({
-    ...causeChange(server, isStarting(server) ? holdUpOf(pod) : undefined),
+    ...causeChange(server, isStarting(server) ? (noAgent ?? holdUpOf(pod)) : undefined),
     ...(!status.nodeName && { nodeName, ports: statusPortsOf(server.spec.ports) }),
     ...((address !== status.address || addressesDue) && { address, addresses }),
     ...(isUnannounced && { state: 'Scheduled' }),

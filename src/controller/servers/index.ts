@@ -1,6 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { keyOf, refOf } from '../../kube/index.js';
 import { isNodeReady, type Node } from '../../resources/core/index.js';
+import { lacksAgent } from '../../resources/index.js';
 import { type Context, type Part, queueOf } from '../context.js';
 import { decideServer, type Evidence, type Situation } from './decide.js';
 import { PortRetries } from './port-retries.js';
@@ -9,7 +10,8 @@ import { takeStep } from './steps.js';
 const CONCURRENCY = 32;
 
 /** What a node's servers care about. A heartbeat changes none of it. */
-const standingOf = (node: Node | undefined): unknown => node && [isNodeReady(node), node.status?.addresses];
+const standingOf = (node: Node | undefined): unknown =>
+  node && [isNodeReady(node), lacksAgent(node), node.status?.addresses];
 
 /** Gives each server its ports and its pod, follows the pod and its node, and removes the server when it ends. */
 export function serversPart(context: Context): Part {

@@ -1,6 +1,7 @@
 import { expect, test } from 'vitest';
 import { MINUTE, SECOND } from '../../../src/base/clock.js';
 import { decideServer, type Situation } from '../../../src/controller/servers/decide.js';
+import { NO_AGENT_TAINT } from '../../../src/resources/agent.js';
 import type { ContainerState, Node, Pod, PodStatus } from '../../../src/resources/core/index.js';
 import type { GameServerState, GameServerStatus } from '../../../src/resources/index.js';
 import { aNode, aServer } from '../../support/servers.js';
@@ -40,6 +41,7 @@ const silentFor = (ms: number): Node => ({
   ...node,
   status: { conditions: [{ type: 'Ready', status: 'Unknown', lastTransitionTime: ago(ms) }] },
 });
+const agentless: Node = { ...node, spec: { taints: [{ key: NO_AGENT_TAINT, effect: 'NoSchedule' }] } };
 const withAddresses = (...types: string[]): Node => ({
   ...node,
   status: { ...node.status, addresses: types.map((type) => ({ type, address: type })) },
@@ -131,6 +133,13 @@ test.each<[string, Partial<Situation>, object]>([
   ],
 
   ['a deleted node', { server: placed('Allocated'), node: undefined }, { ...ends('NodeGone'), evidence: 'node' }],
+  ['a node with no agent loses its idle servers', { node: agentless }, { ...ends('NoAgent'), evidence: 'node' }],
+  ['but keeps its matches', { server: placed('Allocated'), node: agentless }, nothing()],
+  [
+    'and explains a wait that no set can end',
+    { server: placed('Scheduled', FLEETLESS), node: agentless },
+    updates({ reason: 'NoAgent' }),
+  ],
   ['a silent node loses its idle servers', { node: silentFor(0) }, ends('NodeNotReady')],
   [
     'but not those that nothing would replace',
