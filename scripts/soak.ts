@@ -59,6 +59,6 @@ async function soak(rig: Rig): Promise<void> {
 }
 
 await benchmarkOffline({ install: async () => void (await installTestTools()), needsRoot: true }, () => {
-  for (const name of ['SIGINT', 'SIGTERM']) process.once(name, () => stop.abort(new Error('Stopped.')));
+  for (const name of ['SIGINT', 'SIGTERM']) process.on(name, () => stop.abort(new Error('Stopped.')));
   return Rig.use({ controllerManager: ['garbagecollector'], signal }, soak);
 });

@@ -32,7 +32,7 @@ export const shrink: Act = async (day, stakes) => {
 
 export const rollout: Act = async (day) => {
   const version = String(Date.now());
-  await applyFleet(day.api, version);
+  await day.until('the new version to be accepted', () => applyFleet(day.api, version).then(() => true));
   await day.newMatch('on the new version', ({ answer }) => answer?.version === version);
   await day.until('the old idle servers to go', () =>
     [...day.servers.values()].every((server) => !isIdle(server) || versionOf(server) === version),

@@ -5,9 +5,10 @@ import { done, notYet, waitFor } from '../../src/base/wait.js';
 import { KubeClient, readKubeconfig, WatchCache } from '../../src/kube/index.js';
 import { AGENT_APP } from '../../src/resources/agent.js';
 import { Node, Pod } from '../../src/resources/core/index.js';
-import { GameServer, isNodeOpen, LABELS, SYSTEM_NAMESPACE } from '../../src/resources/index.js';
+import { GameServer, hasEnded, isNodeOpen, LABELS, SYSTEM_NAMESPACE } from '../../src/resources/index.js';
 import { masterOf } from '../../test/support/local-cluster.js';
 import type { Cluster } from './cluster.js';
+import { FLEET } from './fleet.js';
 import type { Match } from './match.js';
 import { Matchmaker } from './matchmaker.js';
 import { Referee } from './referee.js';
@@ -39,7 +40,7 @@ export class Day {
     this.servers = new WatchCache(this.api, GameServer, { clock: systemClock });
     this.nodes = new WatchCache(this.api, Node, { clock: systemClock });
     this.referee = new Referee(this.servers);
-    this.matchmaker = new Matchmaker(this.api, this.referee, this.signal);
+    this.matchmaker = new Matchmaker(this.api, this.referee, (node) => this.isCrowded(node), this.signal);
   }
 
   get master(): Cluster['report']['nodes'][number] {
@@ -114,9 +115,16 @@ export class Day {
     const now = Date.now();
     await this.until(`${match.ticket} to be answered`, () => !match.isOn || (match.heardAt ?? 0) > now);
     if (!match.isOn) throw new Error(`${match.ticket} on ${match.node} was lost: ${match.lostBecause}.`);
-    const ref = { namespace: 'default', name: match.server };
+    const ref = { ...FLEET, name: match.server };
     const { status } = await this.until(`the server of ${match.ticket}`, () => this.api.get(GameServer, ref));
     if (status.state !== 'Allocated') throw new Error(`The server of ${match.ticket} is ${status.state}.`);
+  }
+
+  private isCrowded(node: string): boolean {
+    // A server that has no node yet is already on its way to the emptiest.
+    if ([...this.servers.values()].some(({ status }) => !status.nodeName)) return false;
+    const load = (name: string): number => this.serversOn(name).filter((server) => !hasEnded(server)).length;
+    return load(node) > Math.min(...this.minions().map(load)) + 2;
   }
 
   private describe(): string {

@@ -2,7 +2,7 @@
 import { SECOND } from '../../src/base/clock.js';
 import { formatDuration } from '../../src/base/duration.js';
 import { type ContainerStatus, isNodeReady } from '../../src/resources/core/index.js';
-import { isCordoned, isIdle, isReady } from '../../src/resources/index.js';
+import { isIdle, isReady } from '../../src/resources/index.js';
 import { type Act, check, withOneToSpare } from './act.js';
 import type { Day } from './day.js';
 
@@ -74,8 +74,7 @@ export const cutOff: Act = async (day, stakes) => {
 
 export const terminate: Act = async (day, stakes) => {
   // Not the one that was cut off.
-  withOneToSpare(stakes);
-  const match = stakes.at(-1) ?? stakes[0];
+  const match = stakes[1] ?? withOneToSpare(stakes);
   const { node } = match;
   day.destructions.push({ node, how: 'terminated', at: Date.now() });
   await day.cluster.ec2.terminateInstances({ InstanceIds: [node] });
@@ -92,7 +91,7 @@ export const spotNotice: Act = async (day, stakes) => {
   const reply = await fetch(`${day.cluster.report.endpoint}/_kube-up/interruptions`, { method: 'POST', body });
   check(reply.ok, `The front refused the notice: ${await reply.text()}`);
   await day.until('the game to be warned', () => match.answer?.warned);
-  await day.until(`${node} to be cordoned`, () => isCordoned(day.nodes.get(node) ?? { metadata: { name: node } }));
+  await day.until(`${node} to be cordoned`, () => day.nodes.get(node)?.spec?.unschedulable);
   // A reply that was on its way at the cordon has arrived by the time of the next.
   await day.newMatch('on another minion', (other) => other.node !== node);
   const known = day.matchmaker.matches.length;

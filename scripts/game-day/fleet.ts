@@ -5,7 +5,7 @@ import { ConfigMap } from '../../src/resources/core/index.js';
 import { Fleet, type GameServer, LABELS } from '../../src/resources/index.js';
 
 export const FLEET = { namespace: 'default', name: 'game-day' };
-export const REPLICAS = 8;
+export const REPLICAS = 7;
 /** Hardly more than the fleet needs on one minion, so that every number is used again and again. */
 export const PORT_RANGE = '7000-7011';
 /** On a server: the ticket of the match that it was last given to. */

@@ -16,7 +16,7 @@ export interface Answer {
 export interface Rules {
   readonly lengthMs: number;
   /** What the game does afterwards. */
-  readonly then: 'ready' | 'shutdown';
+  readonly sequel: () => 'ready' | 'shutdown';
   /** Says why, once the cluster has taken the match's server from it. */
   readonly takenAway: () => string | undefined;
   /** Stops the player where it is. */
@@ -60,7 +60,8 @@ export class Match implements MatchRecord {
     this.lostBecause = await this.playTurns(rules);
     this.endedAt = Date.now();
     if (this.lostBecause) return;
-    for (let tries = 0; tries < PATIENCE.turns; tries++) if (await this.say(`END ${this.ticket} ${rules.then}`)) return;
+    for (let tries = 0; tries < PATIENCE.turns; tries++)
+      if (await this.say(`END ${this.ticket} ${rules.sequel()}`)) return;
   }
 
   /** Returns why the match was lost, if it was. */

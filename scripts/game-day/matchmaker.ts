@@ -8,10 +8,10 @@ import { FLEET, TICKET } from './fleet.js';
 import { Match } from './match.js';
 import type { Referee } from './referee.js';
 
-const TABLES = 5;
-const LENGTH_MS = { least: 8 * SECOND, spread: 8 * SECOND };
+const TABLES = 4;
+const LENGTH_MS = { least: 6 * SECOND, spread: 4 * SECOND };
 // The others go back to Ready, which costs the machine no new pod.
-const SHUT_DOWN_ONE_IN = 3;
+const SHUT_DOWN_ONE_IN = 12;
 
 /** Keeps a match going at each of its tables. It repeats a request, with the same id, until it is given a server. */
 export class Matchmaker {
@@ -28,6 +28,8 @@ export class Matchmaker {
   constructor(
     private readonly api: KubeApi,
     private readonly referee: Referee,
+    /** A match that ends on a crowded node shuts down, so that its replacement starts on an emptier one. */
+    private readonly isCrowded: (node: string) => boolean,
     private readonly signal: AbortSignal,
   ) {}
 
@@ -55,7 +57,7 @@ export class Matchmaker {
       this.matches.push(match);
       await match.play({
         lengthMs: LENGTH_MS.least + Math.random() * LENGTH_MS.spread,
-        then: number % SHUT_DOWN_ONE_IN === 0 ? 'shutdown' : 'ready',
+        sequel: () => (number % SHUT_DOWN_ONE_IN === 0 || this.isCrowded(match.node) ? 'shutdown' : 'ready'),
         takenAway: () => this.referee.endingOf(ticket),
         signal,
       });

@@ -1,8 +1,8 @@
 // Whether what a program holds has stopped growing. No I/O and no clock.
 import { median } from '../bench/figures.js';
 
-/** By how much each may rise. Compiled code and the allocator's slack still grow a little in a program that is level. */
-export const ALLOWED_RISE = { heapMiB: 1, residentMiB: 12, descriptors: 3, timers: 3 };
+/** By how much each may rise. Compiled code, the allocator's slack and the pool of idle connections all vary a little. */
+export const ALLOWED_RISE = { heapMiB: 1, residentMiB: 12, descriptors: 10, timers: 5 };
 
 export type Measure = keyof typeof ALLOWED_RISE;
 /** Descriptors are sockets, pipes and files together. */

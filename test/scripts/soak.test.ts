@@ -11,7 +11,7 @@ test.each<{ rule: string; changes: (round: number) => Partial<Sample>; rising: s
   { rule: 'one late spike', changes: (round) => ({ descriptors: round === 59 ? 400 : 40 }), rising: [] },
   { rule: 'a fall', changes: (round) => ({ residentMiB: 150 - round }), rising: [] },
   { rule: '50 KiB a round', changes: (round) => ({ heapMiB: 20 + round / 20 }), rising: ['heapMiB'] },
-  { rule: 'a socket in five rounds', changes: (round) => ({ descriptors: 40 + round / 5 }), rising: ['descriptors'] },
+  { rule: 'a socket in two rounds', changes: (round) => ({ descriptors: 40 + round / 2 }), rising: ['descriptors'] },
   { rule: 'a late leak', changes: (round) => ({ timers: Math.max(12, round - 30) }), rising: ['timers'] },
   { rule: 'a measure that was not taken', changes: () => ({ heapMiB: NaN }), rising: ['heapMiB'] },
 ])('$rule', ({ changes, rising }) => {
