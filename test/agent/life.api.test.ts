@@ -11,7 +11,8 @@ import { addMinion, becomeReady, type Game, runPlugin } from './support/minion.j
 
 const cluster = useApiServer();
 
-const retiring = async ({ read }: Game) => AGENT_ANNOTATIONS.retire in (await read()).metadata.annotations!;
+const whyRetiring = async ({ read }: Game) => (await read()).metadata.annotations![AGENT_ANNOTATIONS.retire];
+const retiring = async (game: Game) => (await whyRetiring(game)) !== undefined;
 const answers = ({ rest }: Game) => expect.poll(async () => (await rest('GET', '/gameserver')).status).toBe(200);
 
 function spedUp(times: number): Clock {
@@ -105,14 +106,14 @@ test('on a rollback the old agent takes new pods again, and keeps its servers', 
   await expect.poll(minion.serving).toBe('bundle-old');
 });
 
-test('the new agent adopts the games of an old one that dies', async () => {
+test('the new agent adopts the games of an old one that dies, and has them replaced once idle', async () => {
   const minion = await servedMinion();
   const game = await minion.startGame();
   await minion.upgrade();
   await expect.poll(() => retiring(game)).toBe(true);
   await minion.agent.stop();
   await answers(game);
-  await expect.poll(() => retiring(game)).toBe(false);
+  await expect.poll(() => whyRetiring(game)).toBe('AgentRestarted');
 });
 
 test('the old agent stands in for a new one that stays down', async () => {
