@@ -19,13 +19,20 @@ install_packages() {
   retry 300 "installing ${missing[*]}" apt_install "${missing[@]}"
 }
 
+# curl repeats a timeout or a busy server, but not a connection that breaks. Its 22 is a refusal, which is final.
+try_download() {
+  curl --fail --silent --show-error --location --retry 5 --connect-timeout 15 --max-time 300 \
+    --create-dirs --output "$1" "$2" && return
+  (($? != 22)) || fail "could not download $2"
+  return 1
+}
+
 # download PATH ORIGIN URL_PATH SHA256
 download() {
   local path=$1 url=${DOWNLOAD_MIRROR:-$2}/$3 expected=$4 actual
   [[ ! -x $path ]] || return 0
   say "downloading $url"
-  curl --fail --silent --show-error --location --retry 5 --retry-connrefused --connect-timeout 15 --max-time 300 \
-    --create-dirs --output "$path.part" "$url" || fail "could not download $url"
+  retry 300 "downloading $url" try_download "$path.part" "$url"
   actual=$(sha256sum "$path.part")
   [[ ${actual%% *} == "$expected" ]] || fail "wrong checksum for $url: expected $expected, got ${actual%% *}"
   chmod 755 "$path.part"

@@ -6,6 +6,7 @@ set_up_network() {
   echo "$METADATA_ENDPOINT" >/etc/kube-up/metadata-endpoint
   template cni-plugin.sh | install -D -m 755 /dev/stdin /usr/lib/cni/kube-up
   put cni.conflist /etc/cni/net.d/10-kube-up.conflist
+  put veth.link /etc/systemd/network/10-kube-up-veth.link
   put masquerade.nft /etc/kube-up/masquerade.nft
   put kube-up-network.service /etc/systemd/system/kube-up-network.service
 }

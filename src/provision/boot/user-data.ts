@@ -48,6 +48,7 @@ const NODE_FILES = [
   'kube-up-network.service',
   'kubelet.service',
   'masquerade.nft',
+  'veth.link',
 ];
 
 const ROLE_FILES = {

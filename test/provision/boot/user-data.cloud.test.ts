@@ -1,13 +1,15 @@
 import { execa } from 'execa';
 import fc from 'fast-check';
+import { createHash } from 'node:crypto';
 import { gunzipSync } from 'node:zlib';
-import { expect, test } from 'vitest';
+import { expect, onTestFinished, test } from 'vitest';
 import { parse, parseAllDocuments } from 'yaml';
 import { publicKeyPin } from '../../../src/base/certificates.js';
 import { numberToAddress, parseCidr, podCidrOf } from '../../../src/base/cidr.js';
 import { readTemplate } from '../../../src/base/package-files.js';
 import { type Boot, renderBootScript, renderUserData } from '../../../src/provision/boot/user-data.js';
-import { temporaryFile } from '../../support/temporary.js';
+import { listenOn } from '../../support/mirror.js';
+import { temporaryFile, temporaryFolder } from '../../support/temporary.js';
 import { authority, master, minion } from './boots.js';
 
 const MACHINE = 'INSTANCE_ID=i-0123456789abcdef0 PRIVATE_IP=10.0.0.4 CGROUP_DRIVER=systemd';
@@ -77,4 +79,18 @@ test('a minion with an instance profile gives its kubelet the ECR provider and t
   expect(files).toContain('--system-reserved=cpu=100m,memory=256Mi --image-credential-provider-config=');
   const plain = await inScript({ ...minion, pullsFromEcr: false }, 'put() { render "$1"; }; set_up_kubelet');
   expect(plain).not.toContain('credential-provider');
+});
+
+test('a download that breaks off is tried again', async () => {
+  const program = '#!/bin/sh\necho whole\n';
+  let asked = 0;
+  const mirror = await listenOn('127.0.0.1', (_request, response) => {
+    response.writeHead(200, { 'content-length': program.length });
+    if (++asked > 1) response.end(program);
+    else response.write(program.slice(0, 5), () => response.destroy());
+  });
+  onTestFinished(mirror.close);
+  const [path, sum] = [`${await temporaryFolder()}/program`, createHash('sha256').update(program).digest('hex')];
+  expect(await inScript(minion, `download ${path} ${mirror.url} program ${sum}; ${path}`)).toMatch(/whole$/);
+  expect(asked).toBe(2);
 });
