@@ -76,6 +76,9 @@ function* portFaults({ portRange, portRanges }: ClusterSettings): Generator<stri
   }
 }
 
+// The sizes with one CPU or under 2 GiB, on which kubeadm refuses to make a cluster.
+const TOO_SMALL_FOR_MASTER = /\.(nano|micro)$|^(t2|m1)\.small$|^[^t].*\.medium$/;
+
 function* machineFaults({ groups, masterType, image, nodeCidr, region, zone }: Settings): Generator<string> {
   const minions = sum(groups, ({ size }) => size);
   const room = cidrSize(parseCidr(nodeCidr)) - ADDRESSES_NOT_FOR_MINIONS;
@@ -84,6 +87,9 @@ function* machineFaults({ groups, masterType, image, nodeCidr, region, zone }: S
   else if (room > 0 && minions > room) yield `nodeCidr (${nodeCidr}) has room for ${room} minions, not ${minions}.`;
   if (groups.length > LIMITS.groups) yield `A cluster holds at most ${LIMITS.groups} groups.`;
 
+  if (TOO_SMALL_FOR_MASTER.test(masterType)) {
+    yield `masterType (${masterType}) is too small for a master, which needs 2 vCPUs and 2 GiB of memory.`;
+  }
   for (const { name, arch, instanceTypes } of groups) {
     const other = instanceTypes.find((type) => architectureOf(type) !== arch);
     if (other) yield `The group ${name} is ${arch}, and ${other} is not. Give each architecture a group of its own.`;

@@ -82,6 +82,8 @@ test.each<[GivenSettings, string]>([
   [{ portRanges: { voice: '8000-8010' } }, 'must not overlap portRanges.voice'],
   [{ portRange: '7000-12000' }, 'to the kubelet'],
   [{ instanceType: ['c6i.large', 'c7g.large'] }, 'c7g.large is not'],
+  [{ masterType: 't3.micro' }, 'too small for a master'],
+  [{ masterType: 'm7g.medium' }, 'too small for a master'],
   [{ groups: [{ name: 'a' }, { name: 'a' }] }, 'Two groups are named a'],
   [{ region: 'eu-west-1', zone: 'us-east-1a' }, 'is not in the region'],
 ])('refuses %j', (given, message) => {
