@@ -54,9 +54,9 @@ async function newestImage(aws: Aws, input: ec2.DescribeImagesRequest): Promise<
   return newest && toImage(newest);
 }
 
-/** Anyone can publish an image under Debian's names, so the owner is what counts. */
+/** Anyone can publish an image under Debian's names, so the owner is what counts. The 2 leaves out daily builds. */
 export const newestDebian = (aws: Aws, arch: Image['arch']): Promise<Image | undefined> =>
-  newestImage(aws, { Owners: [DEBIAN_ACCOUNT], Filters: filtersOf({ name: [`debian-13-${arch}-*`] }) });
+  newestImage(aws, { Owners: [DEBIAN_ACCOUNT], Filters: filtersOf({ name: [`debian-13-${arch}-2*`] }) });
 
 export const imageById = (aws: Aws, id: string): Promise<Image | undefined> =>
   unless(

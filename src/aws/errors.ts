@@ -21,7 +21,12 @@ const BAD_CREDENTIALS = [
   'SignatureDoesNotMatch',
   'UnrecognizedClientException',
 ];
-const DENIED = ['UnauthorizedOperation', 'AccessDenied', 'AccessDeniedException'];
+const DENIED = [
+  'UnauthorizedOperation',
+  'AccessDenied',
+  'AccessDeniedException',
+  'AuthFailure.ServiceLinkedRoleCreationNotPermitted',
+];
 
 const QUOTAS: Readonly<Record<string, string>> = {
   VpcLimitExceeded: '"VPCs per Region" (L-F678F1CE)',
@@ -88,6 +93,12 @@ function explain(action: Action, code: string, status: number | undefined, said:
       remedy: 'Move it to the paid plan, or add --master-type c7i-flex.large --instance-type c7i-flex.large.',
     };
   }
+  if (code === 'PendingVerification') {
+    return {
+      message: `AWS is still verifying the account for this region (${detail})`,
+      remedy: 'Wait for its email, which takes from minutes to 4 hours.',
+    };
+  }
   if (NO_CAPACITY.includes(code)) {
     return {
       message: `AWS has no capacity for ${action} (${detail})`,
@@ -123,13 +134,23 @@ export const isMissing = (error: unknown): boolean => error instanceof AwsError 
 
 export const isThrottled = (error: unknown): boolean => hasCode(error, ...THROTTLED);
 
+/** Fewer instances may well launch. */
+export const isOverLaunchQuota = (error: unknown): boolean =>
+  hasCode(error, 'VcpuLimitExceeded', 'InstanceLimitExceeded', 'MaxSpotInstanceCountExceeded');
+
 /** Another instance type may well launch. */
-export const isOutOfCapacity = (error: unknown): boolean =>
-  hasCode(error, ...NO_CAPACITY, 'VcpuLimitExceeded', 'InstanceLimitExceeded', 'MaxSpotInstanceCountExceeded');
+export const isOutOfCapacity = (error: unknown): boolean => hasCode(error, ...NO_CAPACITY) || isOverLaunchQuota(error);
 
 /** Something still uses what was to be deleted. */
 export const isInUse = (error: unknown): boolean =>
-  hasCode(error, 'DependencyViolation', 'InvalidIPAddress.InUse', 'InvalidNetworkInterface.InUse', 'VolumeInUse') ||
+  hasCode(
+    error,
+    'DependencyViolation',
+    'InvalidGroup.InUse',
+    'InvalidIPAddress.InUse',
+    'InvalidNetworkInterface.InUse',
+    'VolumeInUse',
+  ) ||
   // An attached interface gets a general code, so only the message tells.
   (hasCode(error, 'InvalidParameterValue') && messageOf(error).includes('currently in use'));
 

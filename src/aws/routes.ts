@@ -1,4 +1,5 @@
 import type * as ec2 from '@aws-sdk/client-ec2';
+import { messageOf } from '../base/errors.js';
 import { type Aws, type CallOptions, FAULT_PATIENCE_MS, ON_FRESH_IDS } from './client.js';
 import { createOnce } from './create-once.js';
 import { hasCode, isMissing, required, unless } from './errors.js';
@@ -83,9 +84,12 @@ export async function deleteRouteTable(aws: Aws, table: RouteTable, subnetIds: r
   await unless(isMissing, aws.call('ec2:DeleteRouteTable', { RouteTableId: table.id }));
 }
 
-// An instance that Describe calls running may still be pending to these calls.
+// To these calls, an instance that Describe calls running may still be pending, and a gateway not yet attached.
 const ON_FRESH_TARGET: CallOptions = {
-  notYet: (error) => isMissing(error) || hasCode(error, 'IncorrectInstanceState'),
+  notYet: (error) =>
+    isMissing(error) ||
+    hasCode(error, 'IncorrectInstanceState') ||
+    (hasCode(error, 'InvalidParameterValue') && messageOf(error).includes('belong to different networks')),
 };
 
 /** Makes the route, or points the one that has this destination at the target. */

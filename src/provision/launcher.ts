@@ -6,6 +6,7 @@ import {
   type Image,
   type Instance,
   isAlive,
+  isOverLaunchQuota,
   isRefusal,
   type LaunchRequest,
   runInstances,
@@ -24,14 +25,24 @@ export interface Order {
   readonly details: (launch: Launch) => Omit<LaunchRequest, 'token' | 'count' | 'type' | 'image'>;
 }
 
+interface Wanted {
+  readonly count: number;
+  readonly type: string;
+  readonly image: Image;
+}
+
 /** Launches as many as fit, up to `count`. */
-export function launch(
-  context: Context,
-  order: Order,
-  wanted: { count: number; type: string; image: Image },
-): Promise<Instance[]> {
+export function launch(context: Context, order: Order, wanted: Wanted): Promise<Instance[]> {
   const pinsClusterCa = context.store.secrets?.clusterCaCert !== undefined;
   return send(context, order, { ...wanted, token: randomUUID(), group: order.group, pinsClusterCa, at: 0 });
+}
+
+/** EC2 may refuse all of a launch that is larger than the account's quota, so then we ask for half. */
+export function launchWithinQuota(context: Context, order: Order, wanted: Wanted): Promise<Instance[]> {
+  return launch(context, order, wanted).catch((error: unknown) => {
+    if (!isOverLaunchQuota(error) || wanted.count === 1) throw error;
+    return launchWithinQuota(context, order, { ...wanted, count: Math.floor(wanted.count / 2) });
+  });
 }
 
 /**

@@ -57,6 +57,13 @@ describe('retries', () => {
     },
     { fault: 'expired credentials', error: refusal('RequestExpired'), lastTry: 0, says: /refused the credentials/ },
     { fault: 'a quota', error: refusal('VpcLimitExceeded'), lastTry: 0, says: /quota "VPCs per Region"/ },
+    { fault: 'a new region', error: refusal('PendingVerification'), lastTry: 0, says: /still verifying the account/ },
+    {
+      fault: "spot's missing role",
+      error: refusal('AuthFailure.ServiceLinkedRoleCreationNotPermitted', 403),
+      lastTry: 0,
+      says: /may not call/,
+    },
     {
       fault: 'the Free plan',
       error: refusal('InvalidParameterCombination', 400, 'not eligible for Free Tier'),

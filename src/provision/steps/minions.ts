@@ -5,7 +5,7 @@ import type { NodeGroup } from '../../config/index.js';
 import { renderUserData } from '../boot/user-data.js';
 import { takeBack } from '../cluster/drain.js';
 import { type Context, type Facts, type Finding, type Inputs, step } from '../graph/step.js';
-import { launch, type Order, resumeLaunch } from '../launcher.js';
+import { launchWithinQuota, type Order, resumeLaunch } from '../launcher.js';
 import { zoneOf } from '../preflight.js';
 import { headcount, type Shortage, shortageOf, shortagesOf } from '../sizes.js';
 import { minionsIn } from '../survey/survey.js';
@@ -83,7 +83,7 @@ async function fill(context: Context, { group, launch: wanted }: Shortage, order
     try {
       while (launched.length < wanted) {
         context.update(`launching ${wanted - launched.length} × ${type}`);
-        const more = await launch(context, order, { count: wanted - launched.length, type, image });
+        const more = await launchWithinQuota(context, order, { count: wanted - launched.length, type, image });
         if (more.length === 0) break;
         launched.push(...more);
       }

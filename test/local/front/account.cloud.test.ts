@@ -198,9 +198,10 @@ describe('faults', () => {
     const { launchAll } = await makeNetwork(cloud.ec2);
     cloud.inject({ kind: 'capacity', instances: 2, instanceType: 't3.medium' });
     cloud.inject({ kind: 'quota', name: 'vcpus', limit: 7 });
-    expect(await launchAll({ MaxCount: 5 }, ec2)).toHaveLength(2);
+    expect(await outcomeOf(launchAll({ MaxCount: 4 }, ec2))).toBe('VcpuLimitExceeded');
+    expect(await launchAll({ MaxCount: 3 }, ec2)).toHaveLength(2);
     expect(await outcomeOf(launchAll({}, ec2))).toBe('InsufficientInstanceCapacity');
-    expect(await launchAll({ MaxCount: 5, InstanceType: 't3.large' }, ec2)).toHaveLength(1);
+    expect(await launchAll({ MaxCount: 3, InstanceType: 't3.large' }, ec2)).toHaveLength(1);
     expect(await outcomeOf(launchAll({ InstanceType: 't3.large' }, ec2))).toBe('VcpuLimitExceeded');
   });
 

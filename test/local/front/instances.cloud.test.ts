@@ -146,7 +146,7 @@ describe('launching', () => {
       (await ec2.describeImages({ Owners: [owner], Filters: [{ Name: 'name', Values: [name] }] })).Images;
     const arm = { Architecture: 'arm64', RootDeviceName: '/dev/xvda' };
     expect(await find('136693071363', 'debian-13-arm64-*')).toMatchObject([arm, arm]);
-    expect(await find('136693071363', 'debian-13-amd64-*')).toMatchObject([{ Architecture: 'x86_64' }, {}]);
+    expect(await find('136693071363', 'debian-13-amd64-2*')).toMatchObject([{ Architecture: 'x86_64' }, {}]);
     expect(await find('099720109477', 'debian-13-amd64-*')).toEqual([]);
   });
 

@@ -4,10 +4,10 @@ import { items, list, text, type Xml } from '../xml.js';
 
 const DEBIAN_ACCOUNT = '136693071363';
 
-function debianImage(imageId: string, debianArch: string, day: string): Xml {
+function debianImage(imageId: string, debianArch: string, day: string, kind = ''): Xml {
   return {
     imageId,
-    name: `debian-13-${debianArch}-${day.replaceAll('-', '')}-1`,
+    name: `debian-13-${debianArch}-${kind}${day.replaceAll('-', '')}-1`,
     imageOwnerId: DEBIAN_ACCOUNT,
     creationDate: `${day}T00:00:00.000Z`,
     architecture: debianArch === 'amd64' ? 'x86_64' : debianArch,
@@ -29,6 +29,8 @@ const IMAGES = [
   debianImage('ami-0deb13a0d64000002', 'amd64', '2026-09-01'),
   debianImage('ami-0deb13aa064000002', 'arm64', '2026-09-01'),
   debianImage('ami-0deb13aa064000001', 'arm64', '2025-09-01'),
+  // An untested build, whose name begins like a release's.
+  debianImage('ami-0deb13a0d64000003', 'amd64', '2026-09-02', 'daily-'),
 ];
 
 const FILTERS: FilterFields = Object.fromEntries(

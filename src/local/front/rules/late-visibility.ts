@@ -15,9 +15,11 @@ interface Lag {
 const ID_PARAMETER = /^(?!Filter\.).*Id(\.\d+)?$/;
 const SEEN_ONE_LOOK_IN = 3;
 
-/** Eventual consistency: for a while, a new id is not found and a new tag is not there. */
+const attachmentOf = (gatewayId = ''): string => `attachment of ${gatewayId}`;
+
+/** Eventual consistency: for a while, a new id is not found, and a new tag or attachment is not there. */
 export function lateVisibility({ clock, delays, faults }: Context): Rule {
-  /** By id, or by id and tag key. */
+  /** By id, by id and tag key, or by a gateway's attachment. */
   const lags = new Map<string, Lag>();
 
   function hide(call: Ec2Call, keys: readonly string[]): void {
@@ -61,7 +63,11 @@ export function lateVisibility({ clock, delays, faults }: Context): Rule {
     if (isInspector(call)) return next(call);
     const named = [...new Set(valuesAt(call.params, ID_PARAMETER))];
     refuseHiddenIds(call, named);
+    if (isHidden(attachmentOf(call.params.GatewayId), false)) {
+      throw new AwsError('InvalidParameterValue', 'The route table and the gateway belong to different networks');
+    }
     const reply = await next(call);
+    if (call.action === 'AttachInternetGateway') hide(call, [attachmentOf(call.params.InternetGatewayId)]);
     for (const kind of RESOURCE_KINDS) {
       if (call.action === kind.create) hide(call, createdIds(reply, kind));
       if (call.action === kind.describe && lags.size > 0) dropHidden(call, reply, kind, named);

@@ -70,8 +70,10 @@ export function admission({ faults, records }: Context): (call: Ec2Call, hardwar
     const sameMarket = records
       .live()
       .filter((other) => other.spot === spot && other.caller.region === call.caller.region);
-    const withinQuota = Math.floor((limitOf(faults, call, 'vcpus') - sum(sameMarket, (other) => other.vcpus)) / vcpus);
-    if (withinQuota < least) {
+    const quota = limitOf(faults, call, 'vcpus');
+    const withinQuota = Math.floor((quota - sum(sameMarket, (other) => other.vcpus)) / vcpus);
+    // MaxCount may not pass the whole quota, however few the caller would settle for.
+    if (withinQuota < least || most * vcpus > quota) {
       const code = spot ? 'MaxSpotInstanceCountExceeded' : 'VcpuLimitExceeded';
       throw new AwsError(code, 'You have requested more vCPU capacity than your current limit allows.');
     }
