@@ -62,13 +62,19 @@ export class Day {
     return this.destructions.some(({ node }) => node === name);
   }
 
-  /** The minions that take matches, the oldest first. */
+  /** The minions that have not been destroyed, the oldest first. */
   minions(): string[] {
     return [...this.nodes.values()]
-      .filter((node) => node.metadata.labels?.[LABELS.nodeRole] === 'minion' && isNodeOpen(node))
+      .filter((node) => node.metadata.labels?.[LABELS.nodeRole] === 'minion')
       .sort((a, b) => Date.parse(a.metadata.creationTimestamp ?? '') - Date.parse(b.metadata.creationTimestamp ?? ''))
       .map(({ metadata }) => metadata.name)
       .filter((name) => !this.isDestroyed(name));
+  }
+
+  /** Whether this node takes matches. */
+  isOpen(name: string): boolean {
+    const node = this.nodes.get(name);
+    return node !== undefined && isNodeOpen(node);
   }
 
   serversOn(node: string): GameServer[] {
@@ -124,7 +130,15 @@ export class Day {
     // A server that has no node yet is already on its way to the emptiest.
     if ([...this.servers.values()].some(({ status }) => !status.nodeName)) return false;
     const load = (name: string): number => this.serversOn(name).filter((server) => !hasEnded(server)).length;
-    return load(node) > Math.min(...this.minions().map(load)) + 2;
+    return (
+      load(node) >
+      Math.min(
+        ...this.minions()
+          .filter((name) => this.isOpen(name))
+          .map(load),
+      ) +
+        2
+    );
   }
 
   private describe(): string {

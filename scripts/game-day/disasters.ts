@@ -1,17 +1,12 @@
 // The acts that befall a cluster.
 import { SECOND } from '../../src/base/clock.js';
 import { formatDuration } from '../../src/base/duration.js';
-import { type ContainerStatus, isNodeReady } from '../../src/resources/core/index.js';
+import type { ContainerStatus } from '../../src/resources/core/index.js';
 import { isIdle, isReady } from '../../src/resources/index.js';
 import { type Act, check, withOneToSpare } from './act.js';
 import type { Day } from './day.js';
 
-const SPOT_NOTICE_MS = 40 * SECOND;
-
-function isUp(day: Day, name: string): boolean {
-  const node = day.nodes.get(name);
-  return node !== undefined && isNodeReady(node);
-}
+const SPOT_NOTICE_MS = 50 * SECOND;
 
 /** Kills our program on this machine, and waits until the kubelet has started it again. */
 async function killProgramOn(day: Day, machine: string): Promise<void> {
@@ -46,8 +41,8 @@ export const rebootMaster: Act = async (day) => {
   await cluster.ec2.rebootInstances({ InstanceIds: [master.id] });
   await day.until('the API server to go', async () => !(await answers()));
   const start = Date.now();
-  await day.until('the master to boot', () => cluster.shell(master.id, 'test ! -e /run/game-day && echo booted'));
-  await day.until('the API server to return', answers);
+  const hasBooted = (): Promise<string> => cluster.shell(master.id, 'test ! -e /run/game-day && echo booted');
+  await day.until('the master to return from its boot', async () => (await answers()) && hasBooted());
   return `its memory was lost, and the API server was away for ${formatDuration(Date.now() - start)}`;
 };
 
@@ -60,14 +55,14 @@ export const cutOff: Act = async (day, stakes) => {
   await day.cluster.shell(node, `nft '${table}'`);
   const start = Date.now();
   try {
-    await day.until(`${node} to be NotReady`, () => !isUp(day, node));
+    await day.until(`${node} to be NotReady`, () => !day.isOpen(node));
     await day.until('its idle servers to be given up', () => !day.serversOn(node).some(isIdle));
     await day.newMatch('on another minion', (match) => match.node !== node);
   } finally {
     await day.cluster.shell(node, 'nft delete table ip game-day');
   }
   const cutMs = Date.now() - start;
-  await day.until(`${node} to be Ready`, () => isUp(day, node));
+  await day.until(`${node} to be Ready`, () => day.isOpen(node));
   await day.newMatch(`on ${node}`, (match) => match.node === node);
   return `${node} lost the master for ${formatDuration(cutMs)}, went NotReady, returned and took a match`;
 };
@@ -79,7 +74,7 @@ export const terminate: Act = async (day, stakes) => {
   day.destructions.push({ node, how: 'terminated', at: Date.now() });
   await day.cluster.ec2.terminateInstances({ InstanceIds: [node] });
   await day.until(`${match.ticket} to be lost`, () => match.lostBecause);
-  await day.until(`${node} to offer no server`, () => !isUp(day, node) && !day.serversOn(node).some(isReady));
+  await day.until(`${node} to offer no server`, () => !day.isOpen(node) && !day.serversOn(node).some(isReady));
   return `${node} went, and took ${match.ticket} with it`;
 };
 

@@ -16,7 +16,7 @@ export interface Answer {
 export interface Rules {
   readonly lengthMs: number;
   /** What the game does afterwards. */
-  readonly sequel: () => 'ready' | 'shutdown';
+  readonly sequel: () => 'Ready' | 'Shutdown';
   /** Says why, once the cluster has taken the match's server from it. */
   readonly takenAway: () => string | undefined;
   /** Stops the player where it is. */

@@ -50,14 +50,14 @@ export class Matchmaker {
     const { signal } = this;
     while (this.isOpen) {
       const number = ++this.tickets;
-      const ticket = `${this.prefix}-${number}`;
+      const ticket = `${this.prefix}-${String(number).padStart(4, '0')}`;
       const allocation = await this.allocate(ticket);
       if (!allocation) return;
       const match = new Match(ticket, allocation);
       this.matches.push(match);
       await match.play({
         lengthMs: LENGTH_MS.least + Math.random() * LENGTH_MS.spread,
-        sequel: () => (number % SHUT_DOWN_ONE_IN === 0 || this.isCrowded(match.node) ? 'shutdown' : 'ready'),
+        sequel: () => (number % SHUT_DOWN_ONE_IN === 0 || this.isCrowded(match.node) ? 'Shutdown' : 'Ready'),
         takenAway: () => this.referee.endingOf(ticket),
         signal,
       });

@@ -13,16 +13,18 @@ const open = (session, method) =>
     .request({ ':method': 'POST', ':path': `/agones.dev.sdk.SDK/${method}`, 'content-type': 'application/grpc' })
     .on('error', ignore);
 
-/** Makes a call that has no arguments, until it succeeds. */
+/** Makes a call that has no arguments, until it succeeds. Returns the reply's bytes. */
 export async function call(method) {
   for (let tries = 0; tries < TRIES; tries++) {
     const session = dial();
-    const stream = open(session, method).end(EMPTY_MESSAGE).resume();
+    const stream = open(session, method).end(EMPTY_MESSAGE);
+    const parts = [];
+    stream.on('data', (part) => parts.push(part));
     const status = await new Promise((resolve) =>
       stream.on('trailers', (trailers) => resolve(trailers['grpc-status'])).on('close', resolve),
     );
     session.destroy();
-    if (status === '0') return;
+    if (status === '0') return Buffer.concat(parts);
     await sleep(1000);
   }
   throw new Error(`${method} failed ${TRIES} times`);
@@ -31,7 +33,7 @@ export async function call(method) {
 /** Opens one health stream and one watch. As in the official SDKs, neither is ever reopened. */
 export function openStreams(onBreak) {
   const session = dial();
-  const health = open(session, 'Health').on('close', onBreak).resume();
+  const health = open(session, 'Health').resume();
   const watch = open(session, 'WatchGameServer').on('close', onBreak).end(EMPTY_MESSAGE);
   const pings = setInterval(() => health.destroyed || health.write(EMPTY_MESSAGE), PING_EVERY_MS);
   return { watch, stopPings: () => clearInterval(pings) };
