@@ -1,6 +1,6 @@
 // What each command prints with --json. A field that has no value is null, and only advice and logs are left out.
-import type { AllocatedServer } from '../install/allocation.js';
 import type {
+  AllocatedServer,
   Explained,
   FleetReport,
   SavedCertificate,
@@ -25,7 +25,6 @@ export interface Results {
   down: DownReport;
   apply: { objects: (ObjectName & { outcome: 'created' | 'changed' | 'unchanged' })[]; dryRun: boolean };
   scale: { name: string; namespace: string; size: number; previousSize: number; dryRun: boolean };
-  /** Named as in the status of a GameServerAllocation. */
   allocate: AllocatedServer;
   send: { answer: string };
   logs: { source: string | null; line: string };

@@ -72,3 +72,12 @@ export interface Explained {
   /** A flag, a variable, a file and a line, `cluster` or `default`. */
   readonly from: string;
 }
+
+/** Its fields are named as in the status of a GameServerAllocation. */
+export interface AllocatedServer {
+  readonly gameServerName: string;
+  readonly namespace: string;
+  readonly address: string;
+  readonly ports: readonly { readonly name: string; readonly port: number }[];
+  readonly nodeName: string;
+}

@@ -3,7 +3,7 @@ import { describe, expect, test } from 'vitest';
 import { MINUTE } from '../../src/base/clock.js';
 import type { Kind } from '../../src/base/kube-object.js';
 import type { Question } from '../../src/base/progress.js';
-import { ifPresent } from '../../src/kube/index.js';
+import { ifPresent, KubeApiError, type KubeClient } from '../../src/kube/index.js';
 import { allocateByName, readAllocation, sendAllocation } from '../../src/library/allocate.js';
 import { deleteObjects, findDescribed, findNamed } from '../../src/library/delete.js';
 import { applyManifests } from '../../src/library/manifests/apply.js';
@@ -14,7 +14,7 @@ import { scaleFleet } from '../../src/library/scale.js';
 import { listFleets, listServers } from '../../src/library/servers.js';
 import { readWorkload, withWorkload } from '../../src/library/workload.js';
 import type { ClusterReport } from '../../src/provision/reports.js';
-import { ConfigMap, Namespace, Secret } from '../../src/resources/core/index.js';
+import { ConfigMap, Namespace, Pod, Secret } from '../../src/resources/core/index.js';
 import { Fleet } from '../../src/resources/index.js';
 import type { Arena } from '../support/arena.js';
 import { useGameCluster } from '../support/game-cluster.js';
@@ -98,6 +98,23 @@ describe('apply', () => {
     expect((await outcomes(documents, { namespace: 'late' })).join()).toBe(
       'Namespace created,CustomResourceDefinition created,PriorityClass created,Map created,Pod created',
     );
+  });
+
+  test('a pod is sent again while admission has yet to see the class that came with it', async () => {
+    const { admin } = cluster;
+    let refusals = 1;
+    const trailing: KubeClient['apply'] = (kind, object, options) =>
+      kind.kind === 'Pod' && !options?.dryRun && refusals-- > 0
+        ? Promise.reject(new KubeApiError({ code: 403, reason: 'Forbidden' }))
+        : admin.apply(kind, object, options);
+    const manifests = manifestsOf(
+      document('scheduling.k8s.io/v1', 'PriorityClass', 'name: new', 'value: 2'),
+      document('v1', 'Pod', 'name: q', 'spec: { priorityClassName: new, containers: [{ name: a, image: a }] }'),
+    );
+    await applyManifests(Object.assign(Object.create(admin) as KubeClient, { apply: trailing }), manifests, {
+      progress,
+    });
+    expect(await exists(Pod, 'q', 'default')).toBe(true);
   });
 
   test('refuses a namespace that contradicts --namespace', async () => {

@@ -3,6 +3,7 @@ import { MINUTE, SECOND } from '../../base/clock.js';
 import { badInput, KubeUpError, messageOf, UsageError } from '../../base/errors.js';
 import type { Kind, KubeObject } from '../../base/kube-object.js';
 import type { Progress } from '../../base/progress.js';
+import { entryOf } from '../../base/records.js';
 import { done, notYet, waitFor } from '../../base/wait.js';
 import { ifPresent, isForbidden, isNotFound, isTransient, KubeApiError, type KubeClient } from '../../kube/index.js';
 import type { FieldPath } from '../../resources/index.js';
@@ -52,7 +53,7 @@ export async function applyManifests(
   for (const one of batch) {
     try {
       if (!one.isServed) await waitForKind(client, one, options.signal);
-      applied.push(await write(client, one, options));
+      applied.push(await (usesFoundation(one, batch) ? writeOnceAdmitted : write)(client, one, options));
     } catch (cause) {
       throw new KubeUpError(`${one.placeOf([])}: ${titleOf(one.object)}: ${messageOf(cause)}`, {
         cause,
@@ -73,13 +74,12 @@ async function tryOut(
   const { object, kind } = one;
   const { name = '', namespace } = object.metadata;
   const asNew: Applied = { kind, name, namespace, outcome: 'created' };
-  const foundations = batch.filter((other) => FOUNDATIONS.includes(other.kind.kind)).map((other) => other.object);
   if (!one.isServed) return asNew;
   try {
     return await write(client, one, { ...options, dryRun: true });
   } catch (error) {
     if (!isAboutDocument(error)) throw error;
-    const isComing = foundations.some((other) => other.kind === 'Namespace' && other.metadata.name === namespace);
+    const isComing = batch.some(({ object: other }) => other.kind === 'Namespace' && other.metadata.name === namespace);
     if (isNotFound(error) && isComing && namespace !== 'kube-public') {
       // A dry run cannot make its namespace, so it is tried in one that is always there and holds next to nothing.
       const moved = { ...one, object: { ...object, metadata: { ...object.metadata, namespace: 'kube-public' } } };
@@ -87,8 +87,7 @@ async function tryOut(
       return typeof trial === 'string' ? trial : asNew;
     }
     // Admission refuses a bare pod whose service account or class is still to come, and says so only in words.
-    const needsOne = foundations.some(({ kind, metadata }) => kind !== 'Namespace' && podUses(object, metadata.name));
-    if (isForbidden(error) && needsOne) return asNew;
+    if (isForbidden(error) && usesFoundation(one, batch)) return asNew;
     return `${one.placeOf(pathIn(error))}: ${titleOf(object)}: ${error.message}`;
   }
 }
@@ -97,11 +96,16 @@ async function tryOut(
 const isAboutDocument = (error: unknown): error is KubeApiError =>
   error instanceof KubeApiError && (!isTransient(error) || (error.code === 500 && !error.reason));
 
-function podUses(object: Manifest['object'], name: string | undefined): boolean {
-  const { spec = {} } = object as { spec?: Record<string, unknown> };
-  return (
-    object.kind === 'Pod' && [spec.serviceAccountName, spec.priorityClassName, spec.runtimeClassName].includes(name)
-  );
+/** Whether it is a bare pod whose service account or class comes with it. */
+function usesFoundation({ object }: Located, batch: readonly Located[]): boolean {
+  if (object.kind !== 'Pod') return false;
+  const spec = (object as { spec?: Record<string, unknown> }).spec;
+  const used = {
+    ServiceAccount: spec?.serviceAccountName,
+    PriorityClass: spec?.priorityClassName,
+    RuntimeClass: spec?.runtimeClassName,
+  };
+  return batch.some(({ object: { kind, metadata } }) => metadata.name && entryOf(used, kind) === metadata.name);
 }
 
 /** The field that a refusal is about, from `spec.ports[0].port`. */
@@ -130,6 +134,19 @@ async function write(client: KubeClient, { kind, object }: Located, options: App
   const after = await client.apply(kind, object as KubeObject, call);
   const outcome = !before ? 'created' : contentOf(before) === contentOf(after) ? 'unchanged' : 'changed';
   return { kind, name, namespace, outcome };
+}
+
+/** Admission looks a pod's account and class up in caches, which trail their writes. */
+function writeOnceAdmitted(client: KubeClient, one: Located, options: ApplyOptions): Promise<Applied> {
+  const waiting = { everyMs: SECOND / 4, withinMs: 15 * SECOND, signal: options.signal };
+  return waitFor('the cluster to admit it', waiting, async () => {
+    try {
+      return done(await write(client, one, options));
+    } catch (error) {
+      if (!isForbidden(error)) throw error;
+      return notYet(messageOf(error));
+    }
+  });
 }
 
 /** What a manifest decides, without what controllers write meanwhile. */

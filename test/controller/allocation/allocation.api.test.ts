@@ -2,7 +2,7 @@ import { execa } from 'execa';
 import { expect, onTestFinished, test } from 'vitest';
 import { issueCertificate } from '../../../src/base/certificates.js';
 import { DAY, MINUTE } from '../../../src/base/clock.js';
-import { allocateFromFleet } from '../../../src/install/allocation.js';
+import { allocateFromFleet } from '../../../src/library/allocate.js';
 import { ALLOCATION_API, APIService } from '../../../src/install/endpoints.js';
 import { isConflict, isForbidden, KubeClient, KubeUnreachableError, pathOf } from '../../../src/kube/index.js';
 import { Node } from '../../../src/resources/core/index.js';

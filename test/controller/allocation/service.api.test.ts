@@ -8,7 +8,7 @@ import { beforeAll, expect, onTestFinished, test } from 'vitest';
 import { createAuthority, issueCertificate } from '../../../src/base/certificates.js';
 import { DAY, systemClock } from '../../../src/base/clock.js';
 import { AllocationService } from '../../../src/controller/allocation/allocation_pb.js';
-import { issueMatchmakerCertificate, type MatchmakerCertificate } from '../../../src/install/allocation.js';
+import { issueMatchmakerCertificate, type MatchmakerCertificate } from '../../../src/install/allocator-authority.js';
 import { ALLOCATOR_AUTHORITY } from '../../../src/install/allocator-authority.js';
 import { Secret } from '../../../src/resources/core/index.js';
 import { freePort, HOST_ADDRESS } from '../../support/api-server.js';
