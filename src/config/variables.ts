@@ -18,7 +18,7 @@ export interface Variables {
 
 const ENV_FILE = '.env';
 const NEVER_FROM_A_FILE = ['KUBE_UP_YES', 'KUBE_UP_FORCE'];
-const FOLDER_VARIABLES = ['KUBE_UP_HOME', 'KUBE_UP_CACHE'];
+export const FOLDER_VARIABLES = ['KUBE_UP_HOME', 'KUBE_UP_CACHE'];
 const IDENTITY_VARIABLES = ['AWS_PROFILE', 'AWS_ACCESS_KEY_ID', 'AWS_SECRET_ACCESS_KEY', 'AWS_SESSION_TOKEN'];
 
 /** Reads the environment and .env. An empty variable counts as unset. `flags` are the variables that flags have. */

@@ -101,7 +101,7 @@ const spec = z.strictObject({
 });
 export type AllocationSpec = z.output<typeof spec>;
 
-const manifest = z.strictObject({
+export const allocationManifest = z.strictObject({
   apiVersion: z.literal('allocation.agones.dev/v1').optional(),
   kind: z.literal('GameServerAllocation').optional(),
   // It is never stored, so it needs no name.
@@ -110,7 +110,7 @@ const manifest = z.strictObject({
   status: z.unknown().optional(),
 });
 /** A request with its defaults filled in. */
-export type AllocationRequest = z.output<typeof manifest>;
+export type AllocationRequest = z.output<typeof allocationManifest>;
 
 export interface AllocationStatus extends Pick<
   GameServerStatus,
@@ -135,7 +135,7 @@ export const GameServerAllocation: Kind<GameServerAllocation> = {
   namespaced: true,
 };
 
-export const admitAllocation = (written: unknown): Checked<AllocationRequest> => check(manifest, written);
+export const admitAllocation = (written: unknown): Checked<AllocationRequest> => check(allocationManifest, written);
 
 /** In the order in which they are tried. */
 export const selectorsOf = ({ selectors, preferred, required }: AllocationSpec): ServerSelector[] =>

@@ -1,0 +1,78 @@
+// What the first release stored in an account must be found again, and what a later one stored must be left alone.
+import { mkdir, readFile, writeFile } from 'node:fs/promises';
+import { join } from 'node:path';
+import { expect, test, vi } from 'vitest';
+import { listClusters } from '../../src/library/index.js';
+import { storedSettings } from '../../src/provision/index.js';
+import { useCloud } from '../support/cloud.js';
+import type { Snapshot } from '../support/cloud-snapshot.js';
+import { Operator } from '../support/operator.js';
+import { temporaryFolder } from '../support/temporary.js';
+import { expectAllRefused } from './commands.js';
+import { PARAMETERS, stored, storedRecord } from './stored.js';
+
+// pull-secret reads its password from there.
+vi.spyOn(process, 'stdin', 'get').mockReturnValue([Buffer.from('password')] as never);
+
+const cloud = useCloud({ emptyPages: false });
+const me = new Operator(cloud);
+const studio = { name: 'studio' };
+
+async function putParameters(parameters: Record<string, object>) {
+  for (const [Name, record] of Object.entries(parameters)) {
+    await cloud.ssm.putParameter({ Name, Value: JSON.stringify(record), Type: 'String', Overwrite: true });
+  }
+}
+
+test("resources get the first release's tags and no others, so its clusters look the same as ours", async () => {
+  await me.up({ ...studio, minions: 1 });
+  const snapshot = await cloud.snapshot();
+  for (const [kind, expected] of Object.entries(JSON.parse(stored('tags.json')) as Record<string, object[]>)) {
+    const tags = (snapshot[kind as keyof Snapshot] as Snapshot['vpcs'])
+      .map(({ Tags = [] }) => Object.fromEntries(Tags.map(({ Key = '', Value = '' }) => [Key, Value])))
+      .filter(({ Name }) => Name?.startsWith('studio'));
+    expect(
+      tags.sort((a, b) => a.Name!.localeCompare(b.Name!)),
+      kind,
+    ).toEqual(expected);
+  }
+});
+
+test("the first release's records are found by their names, and down removes them", async () => {
+  await putParameters(PARAMETERS);
+  expect(await storedSettings(me.options({ settings: studio }))).toMatchObject(storedRecord('cluster')[1].settings!);
+  await me.down({ settings: studio });
+  expect((await cloud.snapshot()).parameters).toEqual([]);
+});
+
+test.each(['cluster', 'recent', 'secrets'])('a newer %s record stops every command that writes', async (kind) => {
+  const [name, record] = storedRecord(kind);
+  await putParameters({ ...PARAMETERS, [name]: { ...record, format: 2 } });
+  const { endpoint, region, credentials } = cloud;
+  const env = { HOME: await temporaryFolder() };
+  await expectAllRefused({ settings: { ...studio, endpoint, region }, credentials, env }, /A newer kube-up wrote/);
+  expect(cloud.calls.filter(({ changing }) => changing)).toEqual([]);
+});
+
+test('a newer lock stops every command that would take it', async () => {
+  await me.up({ ...studio, minions: 1 });
+  await putParameters({ '/kube-up/studio/lock/9999999999999': { format: 2 } });
+  const changes = await me.changesOf(async () => {
+    await expect(me.up({ ...studio, minions: 2 })).rejects.toThrow('A newer kube-up wrote');
+    for (const command of [me.grow, me.shrink, me.down]) {
+      await expect(command({ settings: studio })).rejects.toThrow('A newer kube-up wrote');
+    }
+  });
+  expect(changes).toEqual([]);
+});
+
+test('a newer local cloud stops every command that writes to it, and no command for another cluster', async () => {
+  const [home, name] = [await temporaryFolder(), `newer-${process.pid}`];
+  const [folder, text] = [join(home, 'local', name), '{"format":2}'];
+  await mkdir(folder, { recursive: true });
+  await writeFile(join(folder, 'cloud.json'), text);
+  const env = { PATH: process.env.PATH, HOME: home, KUBE_UP_HOME: home };
+  await expectAllRefused({ settings: { name, local: true }, env }, /made by a newer kube-up/);
+  expect(await readFile(join(folder, 'cloud.json'), 'utf8')).toBe(text);
+  expect(await listClusters({ ...me.options(), env })).toEqual([]);
+});

@@ -1,0 +1,138 @@
+// What the first release stored on disks and in clusters must open whole. stored.cloud.test.ts has the cloud's half.
+import { existsSync } from 'node:fs';
+import { dirname } from 'node:path';
+import { describe, expect, test } from 'vitest';
+import { parseAllDocuments } from 'yaml';
+import { parseRecord as parseHandOff } from '../../src/agent/pods/hand-off.js';
+import { packagePath } from '../../src/base/package-files.js';
+import { FLAG_VARIABLES } from '../../src/cli/program.js';
+import { clusterSettingsOf, type ClusterSettings, resolveSettings } from '../../src/config/index.js';
+import { parseSettingsFile, settingsInEnvFile } from '../../src/config/sources.js';
+import { digestOf, servedRequests } from '../../src/controller/allocation/request-ids.js';
+import { parseKubeconfig } from '../../src/kube/index.js';
+import { fleetReport } from '../../src/library/fleets.js';
+import { removeFromKubeconfigs } from '../../src/library/user-kubeconfig.js';
+import { readRecord } from '../../src/local/record.js';
+import { contextNameOf } from '../../src/provision/connection.js';
+import { leasesIn } from '../../src/provision/store/lease.js';
+import { formatRecord, parseRecord, RECORD_SCHEMAS } from '../../src/provision/store/records.js';
+import * as resources from '../../src/resources/index.js';
+import { temporaryFile } from '../support/temporary.js';
+import { stored, storedRecord } from './stored.js';
+
+const SETTINGS = storedRecord('cluster')[1].settings as ClusterSettings;
+
+describe('in SSM', () => {
+  test('the format that is written today has fixtures', () => {
+    const { format } = JSON.parse(formatRecord({}));
+    expect(existsSync(packagePath(`test/interfaces/fixtures/format-${format}/ssm.json`))).toBe(true);
+  });
+
+  test.each(Object.entries(RECORD_SCHEMAS))('the %s record opens whole', (kind, schema) => {
+    const [name, record] = storedRecord(kind);
+    expect(parseRecord<object>(schema, { name, value: JSON.stringify(record) })).toMatchObject(record);
+  });
+
+  test('the lock opens whole', () => {
+    const [name, { format, ...holding }] = storedRecord('lock');
+    expect(leasesIn([{ name, value: JSON.stringify({ format, ...holding }) }])).toMatchObject([{ name, holding }]);
+  });
+
+  test('a command that names no setting keeps every stored one', () => {
+    expect(resolveSettings({}, SETTINGS)).toMatchObject(SETTINGS);
+  });
+});
+
+describe("a user's files", () => {
+  test('kube-up.yaml describes the same cluster', () => {
+    const settings = resolveSettings(parseSettingsFile(stored('kube-up.yaml'), 'kube-up.yaml'));
+    expect(clusterSettingsOf(settings)).toMatchObject(SETTINGS);
+    expect(settings).toMatchObject({ name: 'studio', region: 'eu-west-1', profile: 'games', example: true });
+  });
+
+  test('.env gives the same settings', () => {
+    expect(settingsInEnvFile(stored('settings.env'), '.env', FLAG_VARIABLES)).toEqual({
+      name: 'studio',
+      region: 'eu-west-1',
+      instanceType: ['c6a.large', 'c6i.large'],
+      portRanges: SETTINGS.portRanges,
+      tags: SETTINGS.tags,
+      spot: false,
+    });
+  });
+
+  test('a kubeconfig opens, and down finds its entry', async () => {
+    const text = stored('kubeconfig.yaml');
+    expect(parseKubeconfig(text)).toEqual({
+      server: 'https://198.18.4.2:6443',
+      ca: 'CA\n',
+      cert: 'CERT\n',
+      key: 'KEY\n',
+    });
+    const env = { KUBECONFIG: await temporaryFile(text) };
+    const place = {
+      name: 'studio',
+      region: 'eu-west-1',
+      account: '123456789012',
+      endpoint: null,
+      target: 'aws',
+    } as const;
+    expect(await removeFromKubeconfigs(contextNameOf(place), env)).toEqual([env.KUBECONFIG]);
+  });
+
+  test("the local cloud's record opens whole", async () => {
+    const folder = dirname(await temporaryFile(stored('cloud.json'), 'cloud.json'));
+    expect(await readRecord(folder)).toMatchObject(JSON.parse(stored('cloud.json')) as object);
+  });
+});
+
+test("an agent reads the record of the first release's plugin, and refuses a later version", () => {
+  expect(parseHandOff(stored('hand-off.json'))).toMatchObject({
+    namespace: 'default',
+    name: 'arena-x7k2p-b9d4f',
+    podUid: 'pod-uid',
+    serverUid: 'server-uid',
+    network: '/run/netns/cni-4f2a',
+    ips: ['10.64.5.7'],
+    ports: { grpc: 9357, http: 9358 },
+  });
+  expect(() => parseHandOff(stored('hand-off.json').replace('"version": 1', '"version": 2'))).toThrow('version');
+});
+
+describe('in a cluster', () => {
+  const objects = parseAllDocuments(stored('resources.yaml')).map(
+    (document) => document.toJS() as resources.Fleet & resources.GameServerSet & resources.GameServer,
+  );
+  const [fleet, set, server] = objects;
+
+  interface Schema {
+    properties?: Record<string, Schema>;
+    items?: Schema;
+    additionalProperties?: Schema;
+  }
+
+  /** The fields that an API server would drop under this schema. */
+  function pruned(path: string, value: unknown, schema?: Schema): string[] {
+    if (!schema) return [path];
+    if (typeof value !== 'object' || 'x-kubernetes-preserve-unknown-fields' in schema) return [];
+    return Object.entries(value ?? {}).flatMap(([key, field]) =>
+      pruned(`${path}.${key}`, field, schema.items ?? schema.properties?.[key] ?? schema.additionalProperties),
+    );
+  }
+
+  test.each(objects)('a $kind loses no field, and can still be updated', (object) => {
+    const resource = resources.resourceFor(object)!;
+    const [version] = resource.crd().spec.versions as [{ schema: { openAPIV3Schema: Schema } }];
+    const { spec, status } = object;
+    expect(pruned('', { spec, status }, version.schema.openAPIV3Schema)).toEqual([]);
+    if (!resource.admitted.includes('UPDATE')) return;
+    expect(resource.parse(object, { previous: object, now: Date.parse('2040-01-01') })).toMatchObject({ spec });
+  });
+
+  test('a fleet is still ready and starts no rollout, and its match is still known', () => {
+    expect(fleetReport(fleet!)).toMatchObject({ state: 'ready', size: 2, ready: 1, matches: 1 });
+    expect(resources.isSameTemplate(fleet!.spec.template, set!.spec.template)).toBe(true);
+    expect([resources.isMatch(server!), resources.fleetNameOf(server!)]).toEqual([true, 'arena']);
+    expect(servedRequests(server!)).toEqual([digestOf('ticket-1')]);
+  });
+});

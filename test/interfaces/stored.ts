@@ -1,0 +1,10 @@
+import { readFileSync } from 'node:fs';
+import { packagePath } from '../../src/base/package-files.js';
+
+/** A file of what the first format stored. None is ever edited: a new format gets a folder of its own. */
+export const stored = (name: string) => readFileSync(packagePath('test/interfaces/fixtures/format-1', name), 'utf8');
+
+/** By their names in SSM. */
+export const PARAMETERS = JSON.parse(stored('ssm.json')) as Record<string, { format: number; settings?: object }>;
+
+export const storedRecord = (kind: string) => Object.entries(PARAMETERS).find(([name]) => name.includes(`/${kind}`))!;
