@@ -108,5 +108,6 @@ export function formatKubeconfig(name: string, { server, servername, ca, cert, k
     users: [{ name, user }],
     contexts: [{ name, context: { cluster: name, user: name } }],
   };
-  return stringify(config, { version: '1.1', lineWidth: 0 });
+  // Text that either version of YAML would take for something else gets quotes.
+  return stringify(config, { version: '1.1', compat: 'core', lineWidth: 0 });
 }

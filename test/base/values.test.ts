@@ -1,11 +1,13 @@
 import fc from 'fast-check';
+import { BlockList } from 'node:net';
 import { describe, expect, test } from 'vitest';
-import { cidrsOverlap, formatCidr, parseCidr, podCidrOf, tryParseCidr } from '../../src/base/cidr.js';
+import { cidrHasAddress, cidrsOverlap, formatCidr, parseCidr, podCidrOf, tryParseCidr } from '../../src/base/cidr.js';
 import { formatDuration, parseDuration } from '../../src/base/duration.js';
 import { foldersFrom } from '../../src/base/folders.js';
 import { formatPortRange, tryParsePortRange } from '../../src/base/port-range.js';
+import { damaged, jumbleOf, seeded } from '../support/properties.js';
 
-const SEEDED = { seed: 1 };
+const SEEDED = seeded();
 
 describe('address ranges', () => {
   test('what is written reads back, with its host bits cleared', () => {
@@ -17,6 +19,28 @@ describe('address ranges', () => {
       }),
       SEEDED,
     );
+  });
+
+  test("a range holds the addresses that Node's own block list does", () => {
+    // An address that differs in one bit is as often inside as outside.
+    const property = fc.property(fc.ipV4(), fc.nat(32), fc.nat(31), (address, prefix, bit) => {
+      const octets = address.split('.').map((octet, n) => Number(octet) ^ (n === bit >> 3 ? 128 >> (bit & 7) : 0));
+      const list = new BlockList();
+      list.addSubnet(address, prefix);
+      expect(cidrHasAddress(parseCidr(`${address}/${prefix}`), octets.join('.'))).toBe(list.check(octets.join('.')));
+    });
+    fc.assert(property, SEEDED);
+  });
+
+  test('a damaged range is read only if it is still four octets and a prefix', () => {
+    const isUpTo = (most: number, text?: string) => `${parseInt(text!)}` === text && +text >= 0 && +text <= most;
+    const property = fc.property(damaged('192.168.10.0/24', jumbleOf([...'0139./ -x\n'], 3)), (text) => {
+      const [address = '', ...prefix] = text.split('/');
+      const octets = address.split('.');
+      const isWhole = octets.length === 4 && octets.every((octet) => isUpTo(255, octet)) && isUpTo(32, prefix.join());
+      expect(tryParseCidr(text) !== undefined).toBe(isWhole);
+    });
+    fc.assert(property, seeded(500));
   });
 
   test.each(['', '10.0.0.0', '10.0.0.0/33', '10.0.0/8', '010.0.0.0/8', '10.0.0.256/24', '10.0.0.0/08', '::/0'])(
@@ -42,6 +66,29 @@ describe('durations', () => {
     );
   });
 
+  const UNITS = Object.entries({
+    ns: 1e-6,
+    us: 1e-3,
+    '\u00b5s': 1e-3,
+    '\u03bcs': 1e-3,
+    ms: 1,
+    s: 1e3,
+    m: 6e4,
+    h: 36e5,
+  });
+  const amount = fc.stringMatching(/^(\d{1,4}|\d{1,3}\.\d{0,3}|\.\d{1,3})$/);
+  const parts = fc.array(fc.tuple(amount, fc.constantFrom(...UNITS)), { minLength: 1, maxLength: 4 });
+
+  test('any parts that Go writes add up, and anything else among them spoils the whole', () => {
+    const property = fc.property(parts, fc.constantFrom(...' -,dx\n'), fc.nat(), (given, stray, at) => {
+      const written = given.map(([digits, [unit]]) => digits + unit);
+      const ms = given.reduce((total, [digits, [, unitMs]]) => total + parseFloat(digits) * unitMs, 0);
+      expect(parseDuration(written.join(''))).toBeCloseTo(ms, 3);
+      expect(parseDuration(written.toSpliced(at % (written.length + 1), 0, stray).join(''))).toBeUndefined();
+    });
+    fc.assert(property, SEEDED);
+  });
+
   test.each([
     ['2h45m', 9_900_000],
     ['1.5s', 1500],
@@ -63,6 +110,16 @@ describe('port ranges', () => {
       }),
       SEEDED,
     );
+  });
+
+  test('whatever is read as a range is the numbers that were written, and they are ports', () => {
+    const property = fc.property(jumbleOf(['0', '7', '80', '65535', '65536', '-', '-', ' ', 'e', '.'], 5), (text) => {
+      const numbers = text.split('-').map((part) => (/^\d{1,5}$/.test(part.trim()) ? Number(part) : NaN));
+      const [min = NaN, max = min] = numbers;
+      const isRange = numbers.length <= 2 && min > 0 && min <= max && max < 2 ** 16;
+      expect(tryParsePortRange(text)).toEqual(isRange ? { min, max } : undefined);
+    });
+    fc.assert(property, seeded(500));
   });
 
   test.each(['', '0-10', '1-65536', '7000-', '1-2-3', '7e3'])('"%s" is not one', (text) =>

@@ -1,9 +1,11 @@
+import fc from 'fast-check';
 import { writeFile } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { expect, test } from 'vitest';
 import { MINUTE } from '../../src/base/clock.js';
 import { UsageError } from '../../src/base/errors.js';
 import { formatKubeconfig, parseKubeconfig, readKubeconfig, tokenFromFile } from '../../src/kube/index.js';
+import { damaged, seeded } from '../support/properties.js';
 import { temporaryFile } from '../support/temporary.js';
 import { VirtualClock } from '../support/virtual-clock.js';
 
@@ -28,6 +30,31 @@ test.each([
   ['as UTF-16', Buffer.from(`\uFEFF${clean}`, 'utf16le')],
 ])('a kubeconfig reads back %s', async (_, content) => {
   expect(readKubeconfig(await temporaryFile(content))).toEqual(connection);
+});
+
+test('any name and any login read back, also those that look like a number or a switch', () => {
+  const text = fc.oneof(fc.constantFrom('no', '007', '1e3', '0o7', 'null', '1:30'), fc.string({ minLength: 1 }));
+  const logins = fc.record({ servername: text, ca: text, cert: text, key: text, token: text }, { requiredKeys: [] });
+  const property = fc.property(text, logins, (name, login) => {
+    const written = { server: connection.server, ...login };
+    expect(parseKubeconfig(formatKubeconfig(name, written))).toEqual(written);
+  });
+  fc.assert(property, seeded());
+});
+
+test('a damaged kubeconfig is read or refused, and no refusal quotes its token', () => {
+  const token = 'hunter2'.repeat(8);
+  const property = fc.property(damaged(formatKubeconfig('a', { server: 'https://a', token })), (source) => {
+    let outcome: string;
+    try {
+      outcome = parseKubeconfig(source).server.slice(0, 8);
+    } catch (error) {
+      outcome = String(error);
+    }
+    expect(outcome).toMatch(/^(https:\/\/$|Error: )/);
+    expect(outcome).not.toContain('hunter2');
+  });
+  fc.assert(property, seeded(200));
 });
 
 test('the current context picks the cluster and the user', () => {

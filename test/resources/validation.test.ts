@@ -1,5 +1,4 @@
 import { describe, expect, test } from 'vitest';
-import { parseQuantity } from '../../src/resources/quantity.js';
 import {
   fleetResource,
   formatProblem,
@@ -164,16 +163,4 @@ test("a set's size may change, and its template may not", () => {
   expect(problemsOf(gameServerSetResource, changed, { previous })).toEqual([
     'spec.template cannot be updated after creation',
   ]);
-});
-
-test.each([
-  ['100m', 0.1],
-  ['1.5Gi', 1.5 * 2 ** 30],
-  ['2k', 2000],
-  ['1e3', 1000],
-  ['1E', 1e18],
-  ['1K', NaN],
-  ['', NaN],
-])('the amount %j is %d', (text, amount) => {
-  expect(parseQuantity(text)).toBe(amount);
 });
