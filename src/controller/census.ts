@@ -9,6 +9,7 @@ import {
   isCordoned,
   isIdle,
   isMatch,
+  isNodeOpen,
   isReady,
   ownerOf,
 } from '../resources/index.js';
@@ -31,6 +32,7 @@ export type Stage = (typeof STAGES)[number];
 export type Headcount = Readonly<Record<Stage, number>>;
 
 export const IDLE_STAGES: readonly Stage[] = ['starting', 'cramped', 'blocked', 'refused', 'ready'];
+export const MATCH_STAGES: readonly Stage[] = ['allocated', 'reserved'];
 
 export const matchesIn = (count: Headcount): number => count.allocated + count.reserved;
 export const idleIn = (count: Headcount): number =>
@@ -70,6 +72,7 @@ export class Census {
   private readonly servingByNode: Index<GameServer>;
   private readonly setsByFleet: Index<GameServerSet>;
   private readonly cordoned: Index<Node>;
+  private readonly closed: Index<Node>;
   private readonly byTaint: Index<Node>;
 
   constructor({ servers, sets, nodes }: { servers: View<GameServer>; sets: View<GameServerSet>; nodes: View<Node> }) {
@@ -81,6 +84,7 @@ export class Census {
     this.setsByFleet = sets.index((set) => ownerOf(set, 'Fleet')?.uid);
     this.byTaint = nodes.index((node) => node.spec?.taints?.map(({ key }) => key));
     this.cordoned = nodes.index((node) => (isCordoned(node) ? node.metadata.name : undefined));
+    this.closed = nodes.index((node) => (isNodeOpen(node) ? undefined : node.metadata.name));
   }
 
   setsOf(fleet: KubeObject): GameServerSet[] {
@@ -110,6 +114,14 @@ export class Census {
 
   serversOn(nodeName: string): GameServer[] {
     return this.byNode.get(nodeName);
+  }
+
+  /** The matches of these sets that no more players are sent to, since their node is cordoned or not Ready. */
+  matchesOnClosedNodes(sets: readonly GameServerSet[]): GameServer[] {
+    const uids = new Set(sets.map(({ metadata }) => metadata.uid));
+    return [...this.closed.keys()]
+      .flatMap((node) => this.servingByNode.get(node))
+      .filter((server) => isMatch(server) && uids.has(ownerOf(server, 'GameServerSet')?.uid));
   }
 
   /** Ready servers and matches, of every fleet. */

@@ -1,4 +1,5 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
+import type { Http2ServerRequest, Http2ServerResponse } from 'node:http2';
 import type { Logger } from 'pino';
 import { Registry } from 'prom-client';
 import type { Clock } from '../base/clock.js';
@@ -11,6 +12,7 @@ import { Fleet, FleetAutoscaler, GameServer, GameServerSet } from '../resources/
 import { Census } from './census.js';
 import { Events } from './events.js';
 import { leanPod, leanNode, templateSharer } from './lean.js';
+import { Occupancy } from './occupancy.js';
 import { PortAllocator } from './ports/allocator.js';
 import { StartFailures } from './sets/start-failures.js';
 
@@ -39,11 +41,14 @@ export interface Context extends Environment, Caches {
   readonly metrics: Registry;
   readonly events: Events;
   readonly census: Census;
+  readonly occupancy: Occupancy;
   readonly ports: PortAllocator;
   readonly startFailures: StartFailures;
 }
 
-export type Handler = (request: IncomingMessage, response: ServerResponse) => void | Promise<void>;
+export type Incoming = IncomingMessage | Http2ServerRequest;
+export type Outgoing = ServerResponse | Http2ServerResponse;
+export type Handler = (request: Incoming, response: Outgoing) => void | Promise<void>;
 
 /** One duty of the controller. It is made once, and may lead several times. */
 export interface Part {
@@ -69,6 +74,7 @@ export function createContext(environment: Environment): Context {
     metrics: new Registry(),
     events: new Events(environment),
     census: new Census(caches),
+    occupancy: new Occupancy(caches.servers),
     ports: new PortAllocator(caches, settings),
     startFailures: new StartFailures(caches, clock),
   };

@@ -1,19 +1,19 @@
 import { createServer as createHttpServer } from 'node:http';
-import { createServer as createHttpsServer } from 'node:https';
+import { createSecureServer } from 'node:http2';
 import { type Logger, pino } from 'pino';
-import { MINUTE } from '../base/clock.js';
 import { messageOf } from '../base/errors.js';
 import { whileLeader } from '../kube/index.js';
 import { CONTROLLER_NAME, SYSTEM_NAMESPACE } from '../resources/index.js';
 import { type Context, createContext, type Environment, type Handler, type Part } from './context.js';
 import { PARTS } from './parts.js';
 import { ServingCertificate } from './serving/certificate.js';
-import { listen, reply, router, stopListening } from './serving/http.js';
+import { disconnector, listen, reply, router } from './serving/http.js';
 import { registrationPart } from './serving/registration.js';
 import { runTogether, serveTerm } from './term.js';
 
-// Longer than the API server keeps an idle connection, so that it never writes to one that we are closing.
-const KEEP_ALIVE_MS = 2 * MINUTE;
+// A client's certificate is asked for and not checked here: a route that cares checks it.
+// With HTTP/2, a rush of allocations shares one connection where each would need a handshake. Webhooks use HTTP/1.1.
+const TLS_OPTIONS = { requestCert: true, rejectUnauthorized: false, allowHTTP1: true, noDelay: true, keepAlive: true };
 
 export interface RunOptions extends Environment {
   /** Its name in the lease. */
@@ -49,10 +49,9 @@ export async function runController(options: RunOptions): Promise<void> {
   const parts = PARTS.map((makePart) => makePart(context));
   const routes = Object.fromEntries(parts.flatMap((part) => Object.entries(part.routes ?? {})));
   const certificate = await ServingCertificate.create(clock);
-  // A client's certificate is asked for and not checked here: a route that cares checks it.
-  const tlsOptions = { requestCert: true, rejectUnauthorized: false, keepAliveTimeout: KEEP_ALIVE_MS };
-  const tls = createHttpsServer({ ...tlsOptions, ...(await certificate.issue()) }, router(routes, log));
+  const tls = createSecureServer({ ...TLS_OPTIONS, ...(await certificate.issue()) }, router(routes, log));
   const http = createHttpServer();
+  const disconnects = [tls, http].map(disconnector);
   try {
     const port = await listen(tls, tlsPort, address);
     const { caBundle } = certificate;
@@ -81,7 +80,7 @@ export async function runController(options: RunOptions): Promise<void> {
       signal,
     );
   } finally {
-    stopListening(tls);
-    stopListening(http);
+    for (const server of [tls, http]) server.close();
+    for (const disconnect of disconnects) disconnect();
   }
 }

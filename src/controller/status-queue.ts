@@ -5,11 +5,11 @@ import { ifPresent, type WatchCache, type WorkQueue } from '../kube/index.js';
 import { type Context, queueOf } from './context.js';
 
 // A thousand servers starting must not mean a thousand status writes.
-const SPACING_MS = SECOND / 2;
+const spacingMsAt = (replicas: number): number => (replicas < 500 ? SECOND / 2 : SECOND);
 const CONCURRENCY = 4;
 
 /** Keeps the status of a kind equal to `statusOf`. The first change is written at once, and a burst is gathered. */
-export function statusQueue<T extends KubeObject & { status?: object }>(
+export function statusQueue<T extends KubeObject & { spec: { replicas: number }; status?: object }>(
   context: Context,
   cache: WatchCache<T>,
   statusOf: (object: T) => NonNullable<T['status']>,
@@ -24,9 +24,10 @@ export function statusQueue<T extends KubeObject & { status?: object }>(
     if (!object) return undefined;
     const status = statusOf(object);
     if (isDeepStrictEqual(JSON.parse(JSON.stringify(status)), object.status)) return undefined;
-    quietUntil.set(key, clock.now() + SPACING_MS);
+    const spacingMs = spacingMsAt(object.spec.replicas);
+    quietUntil.set(key, clock.now() + spacingMs);
     const json = [{ op: 'add', path: '/status', value: status }] as const;
     await ifPresent(cache.track(() => api.patch(cache.kind, object.metadata, { json }, { subresource: 'status' })));
-    return SPACING_MS;
+    return spacingMs;
   });
 }

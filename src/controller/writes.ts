@@ -1,13 +1,25 @@
 import type { KubeObject } from '../base/kube-object.js';
 import { KubeApiError, type WriteOptions } from '../kube/index.js';
-import { CONTROLLER_NAME, FINALIZER, GameServer, type GameServerStatus } from '../resources/index.js';
+import {
+  CONTROLLER_NAME,
+  FINALIZER,
+  GameServer,
+  type GameServerStatus,
+  isReplaceable,
+  isStarting,
+} from '../resources/index.js';
 import type { Context } from './context.js';
 
 /** Admission knows our writes by their field manager, and leaves them out. */
 export const OWN_WRITE: WriteOptions = { fieldManager: CONTROLLER_NAME };
+/** A server's fields come from our own schema, so the API server need not search them for unknown ones. */
+export const SERVER_WRITE: WriteOptions = { ...OWN_WRITE, fieldValidation: 'Ignore' };
 
 // Agones once used the bare name.
 const OUR_FINALIZERS = [FINALIZER, 'agones.dev'];
+// Clears the record of who set which field, which the API server then stops keeping. That record is a large part of
+// each write's cost, and serves only server-side apply, which is not how a set's servers are made.
+const UNTRACKED = { managedFields: [{}] };
 const REFUSALS = [400, 403, 422];
 
 /** The API server will say the same again, until a person changes something. */
@@ -30,8 +42,12 @@ export function changeServer(
   seen: GameServer,
   change: ServerChange,
 ): Promise<GameServer> {
-  const merge = { ...change, metadata: { ...change.metadata, resourceVersion: seen.metadata.resourceVersion } };
-  return servers.track(() => api.patch(GameServer, seen.metadata, { merge }, OWN_WRITE));
+  const { resourceVersion } = seen.metadata;
+  const merge = {
+    ...change,
+    metadata: { ...change.metadata, resourceVersion, ...(isReplaceable(seen) && isStarting(seen) && UNTRACKED) },
+  };
+  return servers.track(() => api.patch(GameServer, seen.metadata, { merge }, SERVER_WRITE));
 }
 
 /** Waits for every write, so that none is in flight when the next pass counts, and then throws the first failure. */

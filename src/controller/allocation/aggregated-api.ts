@@ -1,6 +1,4 @@
 // GameServerAllocation, as the API server passes it on.
-import type { IncomingMessage, ServerResponse } from 'node:http';
-import type { TLSSocket } from 'node:tls';
 import { parse as parseYaml } from 'yaml';
 import type { Clock } from '../../base/clock.js';
 import { messageOf } from '../../base/errors.js';
@@ -8,6 +6,7 @@ import { readBodyText, sendJson } from '../../base/rest-json.js';
 import { timestampOf } from '../../base/timestamp.js';
 import { isTransient, type Status } from '../../kube/index.js';
 import { admitAllocation, GameServerAllocation } from '../../resources/index.js';
+import type { Handler, Incoming } from '../context.js';
 import { invalidStatus } from '../serving/invalid.js';
 import { type Allocate, MAX_REQUEST_BYTES } from './reply.js';
 
@@ -34,7 +33,7 @@ const DOCUMENTS: ReadonlyMap<string, object> = new Map<string, object>([
 export interface AggregatedApiPorts {
   readonly allocate: Allocate;
   readonly clock: Clock;
-  readonly isFrontProxy: (socket: TLSSocket) => boolean;
+  readonly isFrontProxy: (request: Incoming) => boolean;
 }
 
 type Reply = readonly [code: number, body: object];
@@ -44,9 +43,7 @@ const refusal = (status: Status): Reply => [
   { apiVersion: 'v1', kind: 'Status', status: 'Failure', ...status },
 ];
 
-export function aggregatedApi(
-  ports: AggregatedApiPorts,
-): (request: IncomingMessage, response: ServerResponse) => Promise<void> {
+export function aggregatedApi(ports: AggregatedApiPorts): Handler {
   return async (request, response) => {
     const reply = await answer(ports, request).catch((error: unknown) => {
       const [code, reason] = isTransient(error) ? [503, 'ServiceUnavailable'] : [500, 'InternalError'];
@@ -57,13 +54,13 @@ export function aggregatedApi(
   };
 }
 
-async function answer({ allocate, clock, isFrontProxy }: AggregatedApiPorts, request: IncomingMessage): Promise<Reply> {
+async function answer({ allocate, clock, isFrontProxy }: AggregatedApiPorts, request: Incoming): Promise<Reply> {
   const { pathname, searchParams } = new URL(request.url ?? '/', 'https://controller');
   const document = request.method === 'GET' && DOCUMENTS.get(pathname);
   if (document) return [200, document];
   if (!pathname.startsWith(`${ROOT}/`))
     return refusal({ code: 404, reason: 'NotFound', message: `${pathname} is not served` });
-  if (!isFrontProxy(request.socket as TLSSocket)) {
+  if (!isFrontProxy(request)) {
     return refusal({ code: 401, reason: 'Unauthorized', message: 'Allocations must come through the Kubernetes API.' });
   }
   const [, namespace] = COLLECTION.exec(pathname) ?? [];

@@ -3,6 +3,7 @@ import { X509Certificate } from 'node:crypto';
 import type { TLSSocket } from 'node:tls';
 import type { Clock } from '../../base/clock.js';
 import type { ConfigMap } from '../../resources/core/index.js';
+import type { Incoming } from '../context.js';
 
 /** Where the API server publishes how it will identify itself to aggregated APIs. */
 export const FRONT_PROXY_SETTINGS = { namespace: 'kube-system', name: 'extension-apiserver-authentication' } as const;
@@ -22,14 +23,17 @@ function isFrontProxy(peer: X509Certificate | undefined, { data = {} }: ConfigMa
 }
 
 /** Checks each connection once, and again only if the settings change. */
-export function frontProxyGuard(settings: () => ConfigMap | undefined, clock: Clock): (socket: TLSSocket) => boolean {
-  const trusted = new WeakMap<TLSSocket, ConfigMap>();
-  return (socket) => {
+export function frontProxyGuard(settings: () => ConfigMap | undefined, clock: Clock): (request: Incoming) => boolean {
+  const trusted = new WeakMap<object, ConfigMap>();
+  return (request) => {
+    const socket = request.socket as TLSSocket;
+    // Under HTTP/2, each request has a stand-in of its own for the socket.
+    const connection = 'stream' in request ? request.stream.session : socket;
     const current = settings();
-    if (!current) return false;
-    if (trusted.get(socket) !== current && isFrontProxy(socket.getPeerX509Certificate(), current, clock.now())) {
-      trusted.set(socket, current);
+    if (!current || !connection) return false;
+    if (trusted.get(connection) !== current && isFrontProxy(socket.getPeerX509Certificate(), current, clock.now())) {
+      trusted.set(connection, current);
     }
-    return trusted.get(socket) === current;
+    return trusted.get(connection) === current;
   };
 }

@@ -7,14 +7,13 @@ import {
   type Http2ServerRequest,
   type Http2ServerResponse,
 } from 'node:http2';
-import type { Socket } from 'node:net';
 import type { Identity } from '../../base/certificates.js';
 import { MINUTE, SECOND } from '../../base/clock.js';
 import { messageOf } from '../../base/errors.js';
 import { fromRestJson, readJsonBody, sendJson, sendRpcError, toRestJson } from '../../base/rest-json.js';
 import { isTransient } from '../../kube/index.js';
 import { admitAllocation, formatProblem } from '../../resources/index.js';
-import { listen } from '../serving/http.js';
+import { disconnector, listen } from '../serving/http.js';
 import {
   type AllocationRequest,
   AllocationRequestSchema,
@@ -35,7 +34,7 @@ export interface ServiceTls extends Identity {
 
 export class AllocatorService {
   private readonly server: Http2SecureServer;
-  private readonly sockets = new Set<Socket>();
+  private readonly disconnect: () => void;
   private authority: string | undefined;
 
   constructor(private readonly allocate: Allocate) {
@@ -59,9 +58,7 @@ export class AllocatorService {
       else grpc(request, response);
     });
     this.server.maxConnections = MAX_CONNECTIONS;
-    this.server.on('connection', (socket: Socket) => {
-      this.sockets.add(socket.on('close', () => this.sockets.delete(socket)));
-    });
+    this.disconnect = disconnector(this.server);
   }
 
   /** No handshake succeeds before this is first called. A new authority also cuts off the old one's clients. */
@@ -80,10 +77,6 @@ export class AllocatorService {
     const closed = new Promise((resolve) => this.server.close(resolve));
     this.disconnect();
     await closed;
-  }
-
-  private disconnect(): void {
-    for (const socket of this.sockets) socket.destroy();
   }
 
   private async rest(request: Http2ServerRequest, response: Http2ServerResponse): Promise<void> {

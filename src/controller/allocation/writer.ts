@@ -1,6 +1,7 @@
 import { type Clock, pause, SECOND } from '../../base/clock.js';
 import { isConflict, isNotFound, isTransient, keyOf, type KubeApi, refOf, type WatchCache } from '../../kube/index.js';
 import { GameServer } from '../../resources/index.js';
+import { SERVER_WRITE } from '../writes.js';
 import { allocationPatch, lastAllocated, nextStamp } from './actions.js';
 
 const WRITE_TIMEOUT_MS = 4 * SECOND;
@@ -30,7 +31,7 @@ export class AllocationWriter {
     for (let sends = 1; ; sends++) {
       try {
         return await this.servers.track(() =>
-          this.api.patch(GameServer, ref, { merge }, { timeoutMs: WRITE_TIMEOUT_MS }),
+          this.api.patch(GameServer, ref, { merge }, { ...SERVER_WRITE, timeoutMs: WRITE_TIMEOUT_MS }),
         );
       } catch (error) {
         if (isConflict(error) || isNotFound(error)) {

@@ -2,12 +2,11 @@ import * as z from 'zod';
 import { sum } from '../../base/collections.js';
 import { entryOf } from '../../base/records.js';
 import { type Fleet, type GameServer, gameServerSpec } from '../../resources/index.js';
-import { isOffered } from '../allocation/choose.js';
-import { IDLE_STAGES, type Stage } from '../census.js';
+import { IDLE_STAGES, MATCH_STAGES, matchesIn } from '../census.js';
 import type { Context } from '../context.js';
+import type { Room } from '../occupancy.js';
 import { inRemovalOrder } from '../sets/decide.js';
 import type { Facts } from './decide.js';
-import type { Room } from './sizing.js';
 
 type Holder = Pick<GameServer['status'], 'counters' | 'lists'>;
 
@@ -21,10 +20,8 @@ function roomIn({ counters, lists }: Holder, type: 'Counter' | 'List', key: stri
 }
 
 /** Read from the servers themselves, which the fleet's status would show only later. */
-export function fleetFacts({ census, nodes, clock }: Context, fleet: Fleet): Omit<Facts, 'answerOf'> {
+export function fleetFacts({ census, occupancy, clock }: Context, fleet: Fleet): Omit<Facts, 'answerOf'> {
   const sets = census.setsOf(fleet);
-  const serversAt = (stages: readonly Stage[]): GameServer[] =>
-    sets.flatMap((set) => [...census.serversOf(set, stages)]);
   return {
     now: clock.now(),
     allocatedServers: () => sum(sets, (set) => census.count(set).allocated),
@@ -32,16 +29,21 @@ export function fleetFacts({ census, nodes, clock }: Context, fleet: Fleet): Omi
       const fresh = roomIn(withDefaults.safeParse(fleet.spec.template.spec).data ?? {}, type, key);
       if (!fresh) return undefined;
       const roomOf = ({ status }: GameServer): Room => roomIn(status, type, key) ?? { count: 0, capacity: 0 };
-      const usableRoomOf = (server: GameServer): Room => {
-        const room = roomOf(server);
-        return isOffered(server, nodes) ? room : { ...room, count: room.capacity };
-      };
-      const idle = inRemovalOrder(serversAt(IDLE_STAGES), fleet.spec, (node) => census.servingOn(node));
+      const { count, capacity } = occupancy.sumOf(sets, MATCH_STAGES, type, key);
+      const unusable = sum(census.matchesOnClosedNodes(sets).map(roomOf), (room) => room.capacity - room.count);
+      // The idle servers are the buffer, so there are few however large the fleet.
+      const idle = sets.flatMap((set) => [...census.serversOf(set, IDLE_STAGES)]);
       return {
         fresh,
-        matches: serversAt(['allocated', 'reserved']).map(usableRoomOf),
-        idle: idle.reverse().map(roomOf),
-        allocatedCount: sum(serversAt(['allocated']), (server) => roomOf(server).count),
+        matches: {
+          servers: sum(sets, (set) => matchesIn(census.count(set))),
+          count: Math.min(count + unusable, capacity),
+          capacity,
+        },
+        idle: inRemovalOrder(idle, fleet.spec, (node) => census.servingOn(node))
+          .reverse()
+          .map(roomOf),
+        allocatedCount: occupancy.sumOf(sets, ['allocated'], type, key).count,
       };
     },
   };

@@ -1,6 +1,6 @@
 // How many servers a Buffer, Counter or List policy asks for.
-import { sum } from '../../base/collections.js';
 import { type BufferPolicy, type CapacityPolicy, MAX_REPLICAS } from '../../resources/index.js';
+import type { Room } from '../occupancy.js';
 
 export interface Size {
   readonly replicas: number;
@@ -8,15 +8,9 @@ export interface Size {
   readonly limited: boolean;
 }
 
-/** One server's counter or list. */
-export interface Room {
-  readonly count: number;
-  readonly capacity: number;
-}
-
 export interface Rooms {
-  /** Of the servers that no scaling removes. */
-  readonly matches: readonly Room[];
+  /** Of the servers that no scaling removes, together. */
+  readonly matches: Room & { readonly servers: number };
   /** Of the other servers, with the last to be removed first. */
   readonly idle: readonly Room[];
   /** Of a server that is yet to be made. */
@@ -50,7 +44,7 @@ export function sizeForCapacity(
 ): Size | undefined {
   /** The fewest servers beside the matches that bring a total up to the target. */
   const serversToReach = (target: number, amountOf: (room: Room) => number): number => {
-    let missing = target - sum(matches, amountOf);
+    let missing = target - amountOf(matches);
     let servers = 0;
     for (const room of idle) {
       if (missing <= 0) break;
@@ -64,5 +58,5 @@ export function sizeForCapacity(
   const atMost = Math.max(0, serversToReach(policy.maxCapacity + 1, capacityOf) - 1);
   if (forBuffer === Infinity || atLeast === Infinity) return undefined;
   const spare = Math.min(Math.max(forBuffer, atLeast), atMost);
-  return { replicas: Math.min(Math.max(1, matches.length + spare), MAX_REPLICAS), limited: spare !== forBuffer };
+  return { replicas: Math.min(Math.max(1, matches.servers + spare), MAX_REPLICAS), limited: spare !== forBuffer };
 }

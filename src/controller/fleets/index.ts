@@ -19,8 +19,9 @@ import { decideRollout, roomAtStart, type SetSize } from './rollout.js';
 import { createSet, deleteIfEmpty, roomOf, updateSet } from './set-writes.js';
 
 const CONCURRENCY = 8;
-// In a rollout, every server that turns Ready would otherwise resize two sets.
-const GATHER_MS = 50;
+// In a rollout, every server that turns Ready would otherwise resize two sets. A large fleet has more under way, so it
+// can wait longer without running out of work.
+const gatherMsAt = (replicas: number): number => Math.min(500, Math.max(50, replicas / 2));
 const NO_SET: SetSize = { replicas: 0, count: Object.fromEntries(STAGES.map((stage) => [stage, 0])) as Headcount };
 
 /** Gives each fleet a set for its template, moves its servers there from older ones, and reports how that stands. */
@@ -86,7 +87,7 @@ export function fleetsPart(context: Context): Part {
       events.warning(Fleet, fleet, standing.reason, standing.message);
     }
     return {
-      ...totalsOf(census.setsOf(fleet), census),
+      ...totalsOf(census.setsOf(fleet), context),
       updatedReplicas: count ? idleIn(count) + matchesIn(count) : 0,
       observedGeneration: fleet.metadata.generation,
       conditions: conditionsOf(fleet, standing, clock.now()),
@@ -97,7 +98,7 @@ export function fleetsPart(context: Context): Part {
   const statuses = statusQueue(context, fleets, statusOf);
   function touchFleetOf(set: GameServerSet | undefined): void {
     const key = ownerKey(set, 'Fleet');
-    if (key) queue.addAfter(key, GATHER_MS);
+    if (key) queue.addAfter(key, gatherMsAt(fleets.get(key)?.spec.replicas ?? 0));
   }
   fleets.onChange((before, fleet = before) => fleet && queue.add(keyOf(fleet.metadata)));
   sets.onChange((before, after) => touchFleetOf(after ?? before));

@@ -6,6 +6,7 @@ import type { Context } from '../context.js';
 import { changeServer, isRefusal, OWN_WRITE, type ServerChange, withoutOurFinalizers } from '../writes.js';
 import { causeChange, type Step } from './decide.js';
 import { gamePod } from './game-pod.js';
+import type { Ending } from './pod-state.js';
 
 // Kubernetes makes a namespace's default account a moment after the namespace.
 const NEW_NAMESPACE_MS = 30 * SECOND;
@@ -22,7 +23,7 @@ export async function takeStep(context: Context, server: GameServer, step: Step)
     case 'update':
       return update(context, server, { status: step.status });
     case 'end':
-      return update(context, server, { status: step.ending });
+      return end(context, server, step.ending);
     case 'delete pod':
       return deletePod(context, step.pod);
     case 'drop pod':
@@ -39,6 +40,12 @@ async function update(context: Context, server: GameServer, change: ServerChange
   if (state === 'Unhealthy' || state === 'Error') context.events.warning(GameServer, server, state, message);
   // A fleet speaks for all its waiting servers at once.
   else if (!isReplaceable(server)) context.events.warning(GameServer, server, reason, message);
+}
+
+/** A set's server is deleted after its pod in any case, so its finalizer need not cost a write of its own. */
+function end(context: Context, server: GameServer, status: Ending): Promise<void> {
+  const metadata = isReplaceable(server) ? { finalizers: withoutOurFinalizers(server) } : {};
+  return update(context, server, { metadata, status });
 }
 
 async function claimPorts(context: Context, server: GameServer): Promise<void> {

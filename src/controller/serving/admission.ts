@@ -1,11 +1,10 @@
-import type { IncomingMessage } from 'node:http';
 import { isDeepStrictEqual } from 'node:util';
 import type { KubeObject } from '../../base/kube-object.js';
 import { readBodyText } from '../../base/rest-json.js';
 import { ADMISSION_PATH } from '../../install/endpoints.js';
 import type { JsonPatchStep } from '../../kube/index.js';
 import { resourceFor, type Surroundings } from '../../resources/index.js';
-import type { Context, Part } from '../context.js';
+import type { Context, Incoming, Part } from '../context.js';
 import { reply } from './http.js';
 import { invalidStatus } from './invalid.js';
 
@@ -45,7 +44,7 @@ function review({ uid, object, oldObject }: AdmissionRequest, surroundings: Surr
   return { uid, allowed: false, status };
 }
 
-async function requestIn(incoming: IncomingMessage): Promise<AdmissionRequest | undefined> {
+async function requestIn(incoming: Incoming): Promise<AdmissionRequest | undefined> {
   try {
     const { request } = JSON.parse(await readBodyText(incoming, LONGEST_REVIEW)) as {
       request?: Partial<AdmissionRequest>;

@@ -1,18 +1,20 @@
 import { once } from 'node:events';
-import type { IncomingMessage, RequestListener, Server as HttpServer, ServerResponse } from 'node:http';
-import type { AddressInfo, Server } from 'node:net';
+import type { AddressInfo, Server, Socket } from 'node:net';
 import type { Logger } from 'pino';
 import { KubeUpError, messageOf } from '../../base/errors.js';
-import type { Handler } from '../context.js';
+import type { Handler, Incoming, Outgoing } from '../context.js';
 
-export function reply(response: ServerResponse, code: number, body: string, type = 'text/plain'): void {
+export function reply(response: Outgoing, code: number, body: string, type = 'text/plain'): void {
   response.writeHead(code, { 'content-type': type, 'content-length': Buffer.byteLength(body) }).end(body);
 }
 
 /** Gives each request to the route with which its path starts. */
-export function router(routes: Readonly<Record<string, Handler>>, log: Logger): RequestListener {
+export function router(
+  routes: Readonly<Record<string, Handler>>,
+  log: Logger,
+): (request: Incoming, response: Outgoing) => void {
   const table = Object.entries(routes);
-  async function serve(request: IncomingMessage, response: ServerResponse): Promise<void> {
+  async function serve(request: Incoming, response: Outgoing): Promise<void> {
     const [, handler] = table.find(([start]) => request.url?.startsWith(start)) ?? [];
     if (handler) await handler(request, response);
     else reply(response, 404, 'not found\n');
@@ -39,7 +41,9 @@ export async function listen(server: Server, port: number, address: string | und
   }
 }
 
-export function stopListening(server: HttpServer): void {
-  server.close();
-  server.closeAllConnections();
+/** Returns a way to cut off the server's clients, which an HTTP/2 server lacks. */
+export function disconnector(server: Server): () => void {
+  const sockets = new Set<Socket>();
+  server.on('connection', (socket: Socket) => sockets.add(socket.on('close', () => sockets.delete(socket))));
+  return () => sockets.forEach((socket) => socket.destroy());
 }

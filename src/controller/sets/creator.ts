@@ -17,7 +17,7 @@ import { childName, ownedBy } from '../children.js';
 import type { Context } from '../context.js';
 import { fleetLabelsOf } from '../metrics.js';
 import type { Cause } from '../servers/pod-state.js';
-import { allWritten, OWN_WRITE, isRefusal } from '../writes.js';
+import { allWritten, isRefusal, SERVER_WRITE } from '../writes.js';
 
 /** What every server of the set starts as, but for its name and its ports' numbers. */
 function prototypeOf(set: GameServerSet): GameServer | Cause {
@@ -93,7 +93,7 @@ export class ServerCreator {
       server.status = { ...server.status, state: 'Starting' };
     }
     try {
-      await servers.track(() => api.create(GameServer, server, OWN_WRITE));
+      await servers.track(() => api.create(GameServer, server, SERVER_WRITE));
       this.duration.observe(fleetLabelsOf(server), (clock.now() - started) / SECOND);
     } catch (error) {
       if (!isAlreadyExists(error) || !(await servers.refresh(server.metadata))) throw error;

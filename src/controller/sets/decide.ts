@@ -85,16 +85,19 @@ export function inRemovalOrder(
   return ranked.map(({ server }) => server);
 }
 
+type Marks = NonNullable<GameServerSet['spec']['allocationOverflow']>;
+
+export function lacksOverflowMarks({ metadata }: GameServer, { labels, annotations }: Marks): boolean {
+  const has = (held: Record<string, string> = {}, wanted: Record<string, string> = {}): boolean =>
+    Object.entries(wanted).every(([key, value]) => held[key] === value);
+  return !has(metadata.labels, labels) || !has(metadata.annotations, annotations);
+}
+
 /** The Allocated servers beyond `replicas` that lack the overflow's metadata. `allocated` is in removal order. */
 export function decideOverflow(
   allocated: readonly GameServer[],
   { replicas, allocationOverflow = {} }: Pick<GameServerSet['spec'], 'replicas' | 'allocationOverflow'>,
 ): GameServer[] {
-  const has = (held: Record<string, string> = {}, wanted: Record<string, string> = {}): boolean =>
-    Object.entries(wanted).every(([key, value]) => held[key] === value);
-  const unmarked = allocated.filter(
-    ({ metadata }) =>
-      !has(metadata.labels, allocationOverflow.labels) || !has(metadata.annotations, allocationOverflow.annotations),
-  );
+  const unmarked = allocated.filter((server) => lacksOverflowMarks(server, allocationOverflow));
   return unmarked.slice(0, Math.max(0, unmarked.length - replicas));
 }

@@ -1,29 +1,47 @@
 import { keyOf } from '../../kube/index.js';
 import { type GameServer, type GameServerSet, isCordoned } from '../../resources/index.js';
 import { shrinkForecast } from '../autoscaler/forecast.js';
-import { IDLE_STAGES, ownerKey } from '../census.js';
+import { IDLE_STAGES, ownerKey, type Stage } from '../census.js';
 import { type Context, type Part, queueOf } from '../context.js';
 import type { Cause } from '../servers/pod-state.js';
 import { statusQueue } from '../status-queue.js';
 import { allWritten, changeServer, withoutOurFinalizers } from '../writes.js';
 import { ServerCreator } from './creator.js';
-import { decideOverflow, decideScale, inRemovalOrder } from './decide.js';
+import { decideScale, inRemovalOrder } from './decide.js';
+import { overflowFinder } from './overflow.js';
+import { Rankings } from './rankings.js';
 import { REMOVALS } from './start-failures.js';
 import { totalsOf } from './totals.js';
 
 const CONCURRENCY = 16;
 // Each write brings the set back for another pass.
 const WRITES_PER_PASS = 64;
+// A new server costs three more writes, in a queue that runs several times this many at once. So that queue stays
+// short: the first servers are Ready early, and neither a lost node nor an allocation waits behind thousands of pods.
+const CREATES_PER_PASS = 4;
 // In case a shrink that was foreseen does not come.
 const RECHECK_MS = 1000;
+const UNREADY_STAGES = IDLE_STAGES.filter((stage) => stage !== 'ready');
 
 /** Keeps each set at its size, off cordoned nodes, and with its overflow marked. */
 export function setsPart(context: Context): Part {
   const { sets, servers, nodes, census, startFailures } = context;
   const creator = new ServerCreator(context);
   const comingShrink = shrinkForecast(context);
-  const ordered = (set: GameServerSet, candidates: Iterable<GameServer>): GameServer[] =>
-    inRemovalOrder(candidates, set.spec, (node) => census.servingOn(node));
+  const overflowOf = overflowFinder(context);
+  const rankings = new Rankings(context, context.clock);
+
+  /** The servers that a scale-down takes in this pass, of those that need not move. */
+  function surplusOf(set: GameServerSet, surplus: number, leaving: ReadonlySet<GameServer>): GameServer[] {
+    if (surplus === 0) return [];
+    const stays = (server: GameServer): boolean => !leaving.has(server);
+    const ranked = (stages: readonly Stage[]): GameServer[] =>
+      inRemovalOrder([...census.serversOf(set, stages)].filter(stays), set.spec, (node) => census.servingOn(node));
+    const amount = Math.min(surplus, WRITES_PER_PASS);
+    const unready = ranked(UNREADY_STAGES).slice(0, amount);
+    if (unready.length === amount) return unready;
+    return [...unready, ...rankings.take(set, amount - unready.length, () => ranked(['ready']), stays)];
+  }
 
   /** The finalizer goes in the same write: a server that has shut down is deleted only after its pod anyway. */
   function shutDown(doomed: readonly GameServer[], cause: Cause): Promise<unknown>[] {
@@ -36,10 +54,10 @@ export function setsPart(context: Context): Part {
   }
 
   function markOverflow(set: GameServerSet): Promise<unknown>[] {
-    const { allocationOverflow: metadata, replicas } = set.spec;
-    if (!metadata || census.count(set).allocated <= replicas) return [];
-    const unmarked = decideOverflow(ordered(set, census.serversOf(set, ['allocated'])), set.spec);
-    return unmarked.slice(0, WRITES_PER_PASS).map((server) => changeServer(context, server, { metadata }));
+    const metadata = set.spec.allocationOverflow;
+    return overflowOf(set)
+      .slice(0, WRITES_PER_PASS)
+      .map((server) => changeServer(context, server, { metadata }));
   }
 
   async function reconcile(key: string): Promise<number | undefined> {
@@ -54,12 +72,11 @@ export function setsPart(context: Context): Part {
       retiring,
       failing: startFailures.causeFor(set) !== undefined,
     });
-    const staying = surplus > 0 ? [...census.serversOf(set, IDLE_STAGES)].filter((one) => !leaving.has(one)) : [];
     const needless = add > 0 ? Math.min(add, comingShrink(set)) : 0;
-    const permit = startFailures.permit(set, Math.min(add - needless, WRITES_PER_PASS));
+    const permit = startFailures.permit(set, Math.min(add - needless, CREATES_PER_PASS));
     await allWritten([
       ...(permit.now > 0 ? [creator.create(set, permit.now)] : []),
-      ...shutDown(ordered(set, staying).slice(0, surplus), REMOVALS.surplus),
+      ...shutDown(surplusOf(set, surplus, leaving), REMOVALS.surplus),
       ...shutDown(moved, REMOVALS.moved),
       ...markOverflow(set),
     ]);
@@ -68,7 +85,7 @@ export function setsPart(context: Context): Part {
 
   const queue = queueOf(context, 'sets', CONCURRENCY, reconcile);
   const statuses = statusQueue(context, sets, (set) => ({
-    ...totalsOf([set], census),
+    ...totalsOf([set], context),
     shutdownReplicas: census.count(set).ending,
     observedGeneration: set.metadata.generation,
   }));

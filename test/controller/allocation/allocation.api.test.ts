@@ -1,4 +1,6 @@
 import { execa } from 'execa';
+import { once } from 'node:events';
+import { connect } from 'node:http2';
 import { expect, onTestFinished, test } from 'vitest';
 import { issueCertificate } from '../../../src/base/certificates.js';
 import { DAY, MINUTE } from '../../../src/base/clock.js';
@@ -91,13 +93,19 @@ test('only the API server may pass an allocation on, and only for those that RBA
   };
   const as = (authority: typeof server.authority, commonName: string) =>
     issueCertificate(authority, { commonName, usage: 'client', now: Date.now(), lifetimeMs: DAY });
-  const outcomeAs = (identity: object) =>
-    new KubeClient({ ...controller, ...identity })
-      .text({ method: 'POST', path: pathOf(GameServerAllocation, { namespace: 'default' }), body: {} })
-      .then(
-        () => 201,
-        (error: { code: number }) => error.code,
-      );
+  const path = pathOf(GameServerAllocation, { namespace: 'default' });
+  /** The status, which must be the same over HTTP/1.1 and HTTP/2. */
+  async function outcomeAs(identity: object) {
+    const status = await new KubeClient({ ...controller, ...identity }).text({ method: 'POST', path, body: {} }).then(
+      () => 201,
+      (error: { code: number }) => error.code,
+    );
+    const session = connect(controller.server, { ...controller, ...identity });
+    onTestFinished(() => session.destroy());
+    const [headers] = await once(session.request({ ':method': 'POST', ':path': path }).end('{}'), 'response');
+    expect(headers[':status']).toBe(status);
+    return status;
+  }
   expect(await outcomeAs({})).toBe(401);
   expect(await outcomeAs(await as(server.authority, 'front-proxy-client'))).toBe(401);
   expect(await outcomeAs(await as(server.frontProxyAuthority, 'someone-else'))).toBe(401);
@@ -155,6 +163,33 @@ test("when the API server's reply to the controller is lost, one server is taken
   const { gameServerName } = await allocateFromFleet(cluster.admin, { namespace: 'lossy', fleet: 'fleet' });
   expect((await matchesIn('lossy')).map(({ metadata }) => metadata.name)).toEqual([gameServerName]);
   expect(cluster.controllerApi.meddlers.size).toBe(0);
+});
+
+test('an allocation does not wait for the creates of a scale-up, of which only a few are under way', async () => {
+  const arena = await readyFleet('growing', 1);
+  const held: (() => void)[] = [];
+  const holdCreates: Meddler = async ({ method, path }, send) => {
+    if (method === 'POST' && path.endsWith('/growing/gameservers')) await new Promise<void>((go) => held.push(go));
+    return send();
+  };
+  cluster.controllerApi.meddlers.add(holdCreates);
+  onTestFinished(async () => {
+    await arena.scale(0);
+    cluster.controllerApi.meddlers.delete(holdCreates);
+    for (const go of held) go();
+  });
+  await arena.scale(1000);
+  await expect.poll(() => held.length).toBeGreaterThan(0);
+  expect((await allocate(cluster.admin, 'growing')).state).toBe('Allocated');
+  expect(held).toHaveLength(4);
+});
+
+test("the API server keeps no record of field managers for a fleet's server, and keeps it for any other", async () => {
+  const arena = await readyFleet('untracked', 1);
+  await arena.createServer('single');
+  await expect.poll(() => arena.tally()).toEqual({ Ready: 2 });
+  const tracked = (await stored('untracked')).filter(({ metadata }) => 'managedFields' in metadata);
+  expect(tracked.map(({ metadata }) => metadata.name)).toEqual(['single']);
 });
 
 test('allocating from a fleet that is missing or empty says which', async () => {

@@ -39,12 +39,22 @@ test.each([
   const allocatedCount = matches.reduce((total, { count }) => total + count, 0);
   const size = sizeForCapacity(
     { key: 'k', bufferSize, minCapacity, maxCapacity },
-    { matches, idle, fresh, allocatedCount },
+    {
+      matches: { servers: matches.length, count: allocatedCount, capacity: 10 * matches.length },
+      idle,
+      fresh,
+      allocatedCount,
+    },
   );
   expect(size).toEqual({ replicas, limited });
 });
 
 test('a template with no free room gives no size', () => {
-  const rooms = { matches: [], idle: [], fresh: { count: 3, capacity: 3 }, allocatedCount: 0 };
+  const rooms = {
+    matches: { servers: 0, count: 0, capacity: 0 },
+    idle: [],
+    fresh: { count: 3, capacity: 3 },
+    allocatedCount: 0,
+  };
   expect(sizeForCapacity({ key: 'k', bufferSize: 1, minCapacity: 0, maxCapacity: 9 }, rooms)).toBeUndefined();
 });
