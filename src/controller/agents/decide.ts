@@ -1,5 +1,5 @@
 import { AGENT_ANNOTATIONS } from '../../resources/agent.js';
-import type { Node, Pod } from '../../resources/core/index.js';
+import { hasFinished, type Node, type Pod } from '../../resources/core/index.js';
 import { isCordoned, LABELS } from '../../resources/index.js';
 import { REVISION_LABEL } from './agent-pod.js';
 
@@ -16,8 +16,6 @@ export type AgentStep =
   | { readonly do: 'resize' | 'delete'; readonly pod: Pod }
   /** Ends a running agent, so the node's emptiness must first be confirmed. */
   | { readonly do: 'deleteIfEmpty'; readonly pod: Pod };
-
-export const hasFinished = ({ status }: Pod): boolean => status?.phase === 'Succeeded' || status?.phase === 'Failed';
 
 /** The next write for one node. An outgoing agent knows best what it still serves, so it is left to exit by itself. */
 export function decideAgentStep({ node, agents, hasGames, revision }: NodeAgents): AgentStep {

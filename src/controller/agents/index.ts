@@ -3,11 +3,11 @@
 import { type Clock, SECOND } from '../../base/clock.js';
 import { type KubeApi, type View, WatchCache, WorkQueue } from '../../kube/index.js';
 import { AGENT_ANNOTATIONS, AGENT_APP } from '../../resources/agent.js';
-import { Node, Pod } from '../../resources/core/index.js';
+import { hasFinished, Node, Pod } from '../../resources/core/index.js';
 import { LABELS, SYSTEM_NAMESPACE } from '../../resources/index.js';
 import { absenceReconciler } from './absence.js';
 import { agentPod, type AgentRelease, CONTAINER, REQUESTS, revisionOf } from './agent-pod.js';
-import { type AgentStep, decideAgentStep, hasFinished } from './decide.js';
+import { type AgentStep, decideAgentStep } from './decide.js';
 import { hasPlaceForAgent, hasRoomToResize } from './room.js';
 
 export type { AgentRelease };

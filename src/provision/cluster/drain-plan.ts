@@ -1,5 +1,5 @@
 import { counted } from '../../base/text.js';
-import type { Pod } from '../../resources/core/index.js';
+import { hasFinished, type Pod } from '../../resources/core/index.js';
 import {
   type GameServer,
   hasEnded,
@@ -29,8 +29,6 @@ function phrase(objects: readonly (GameServer | Pod)[], one: string, many: strin
   const names = objects.slice(0, NAMES_SHOWN).map(({ metadata }) => metadata.name);
   return [`${counted(objects.length, one, many)} (${names.join(', ')}${objects.length > NAMES_SHOWN ? ', …' : ''})`];
 }
-
-const hasFinished = ({ status }: Pod): boolean => status?.phase === 'Succeeded' || status?.phase === 'Failed';
 
 /** These would only come back, and go with the node. */
 const belongsToNode = (pod: Pod): boolean =>

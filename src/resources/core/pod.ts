@@ -141,3 +141,5 @@ export interface Pod extends KubeObject {
 }
 
 export const Pod: Kind<Pod> = { apiVersion: 'v1', kind: 'Pod', plural: 'pods', namespaced: true };
+
+export const hasFinished = ({ status }: Pod): boolean => status?.phase === 'Succeeded' || status?.phase === 'Failed';
