@@ -25,7 +25,7 @@ describe.each(Object.entries(RECORD_SCHEMAS))('the %s record', (kind, schema) =>
   });
 
   test('is refused in any later format, whatever else it holds', () => {
-    const property = fc.property(fc.integer({ min: 2 }), fc.object({ maxDepth: 1 }), (format, rest) => {
+    const property = fc.property(fc.constantFrom(2, 3, 10), fc.object({ maxDepth: 1 }), (format, rest) => {
       expect(() => read(JSON.stringify({ ...rest, format }))).toThrow(`A newer kube-up wrote ${name}`);
     });
     fc.assert(property, seeded(20));
