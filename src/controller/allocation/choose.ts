@@ -1,4 +1,5 @@
 // Which server a request gets.
+import { AGENT_ANNOTATIONS } from '../../resources/agent.js';
 import type { Node } from '../../resources/core/index.js';
 import {
   type AllocationSpec,
@@ -43,16 +44,28 @@ export function choose({ pools, nodes, random }: Stock, namespace: string, spec:
   const { scheduling, priorities } = spec;
   for (const selector of selectorsOf(spec)) {
     const pool = pools.poolFor(namespace, selector);
-    const accepts: Accepts = (server) => matchesServer(selector, server) && isOffered(server, nodes);
-    const server =
+    const pick = (accepts: Accepts): GameServer | undefined =>
       scheduling === 'Packed'
         ? onFullestNode(pool, pools, accepts, priorities)
         : priorities.length > 0
           ? best(pool.byNode.values(), accepts, priorities)
           : atRandom(pool, accepts, random());
+    const server = retiringLast(pick, (each) => matchesServer(selector, each) && isOffered(each, nodes));
     if (server) return { server, selector };
   }
   return undefined;
+}
+
+/** A server that is played on again and again would otherwise never be idle for long enough to be replaced. */
+function retiringLast(pick: (accepts: Accepts) => GameServer | undefined, accepts: Accepts): GameServer | undefined {
+  let passedOver = false;
+  const staying = pick((server) => {
+    if (!accepts(server)) return false;
+    if (server.status.state !== 'Ready' || !server.metadata.annotations?.[AGENT_ANNOTATIONS.retire]) return true;
+    passedOver = true;
+    return false;
+  });
+  return staying ?? (passedOver ? pick(accepts) : undefined);
 }
 
 const fullerFirst = (a: NodeLoad, b: NodeLoad): number => b.Allocated - a.Allocated || b.Ready - a.Ready;

@@ -2,6 +2,7 @@ import { expect, test } from 'vitest';
 import { choose } from '../../../src/controller/allocation/choose.js';
 import { Pools } from '../../../src/controller/allocation/pools.js';
 import { keyOf } from '../../../src/kube/index.js';
+import { AGENT_ANNOTATIONS } from '../../../src/resources/agent.js';
 import type { GameServer, GameServerAllocation } from '../../../src/resources/index.js';
 import { node, request, server } from './fixtures.js';
 
@@ -24,6 +25,7 @@ function chosen(servers: GameServer[], spec: Spec = {}, draw = 0) {
 }
 
 const labelled = (name: string, labels: object) => server(name, {}, { labels });
+const retiring = (name: string) => server(name, {}, { annotations: { [AGENT_ANNOTATIONS.retire]: 'AgentReplaced' } });
 const rooms = (name: string, count: number, nodeName = 'one') =>
   server(name, { nodeName, counters: { rooms: { count, capacity: 10 } } });
 const byRooms = (order: 'Ascending' | 'Descending') => [{ type: 'Counter' as const, key: 'rooms', order }];
@@ -44,6 +46,8 @@ test.each<[string, GameServer[], Spec, string]>([
     { priorities: byRooms('Ascending') },
     'b',
   ],
+  ['a retiring server comes last', [retiring('a'), retiring('b'), server('c', two)], {}, 'c'],
+  ['but is better than none', [retiring('a')], {}, 'a'],
   ['a server that lacks the key comes last', [server('a'), rooms('b', 9)], { priorities: byRooms('Descending') }, 'b'],
   [
     'Distributed goes by priorities alone',
