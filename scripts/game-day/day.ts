@@ -90,6 +90,7 @@ export class Day {
 
   /** Looks until it sees something. A look that fails is tried again, since the master is often away. */
   until<T>(subject: string, look: () => Seen<T> | Promise<Seen<T>>): Promise<T> {
+    console.error(`  ${new Date().toTimeString().slice(0, 8)} waiting for ${subject}`);
     return waitFor(subject, { ...PATIENTLY, signal: this.signal }, async () => {
       try {
         const seen = await look();
