@@ -21,7 +21,7 @@ import { createSet, deleteIfEmpty, roomOf, updateSet } from './set-writes.js';
 const CONCURRENCY = 8;
 // In a rollout, every server that turns Ready would otherwise resize two sets. A large fleet has more under way, so it
 // can wait longer without running out of work.
-const gatherMsAt = (replicas: number): number => Math.min(500, Math.max(50, replicas / 2));
+const gatherMsAt = (replicas: number): number => Math.min(500, Math.max(50, replicas));
 const NO_SET: SetSize = { replicas: 0, count: Object.fromEntries(STAGES.map((stage) => [stage, 0])) as Headcount };
 
 /** Gives each fleet a set for its template, moves its servers there from older ones, and reports how that stands. */
