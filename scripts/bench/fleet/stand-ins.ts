@@ -1,11 +1,14 @@
 // The scheduler, the kubelets, the garbage collector and the games, with the fewest requests that each could make.
 import { systemClock } from '../../../src/base/clock.js';
 import { messageOf } from '../../../src/base/errors.js';
-import type { Kind, KubeObject } from '../../../src/base/kube-object.js';
+import type { KubeObject } from '../../../src/base/kube-object.js';
 import {
   type Index,
   isConflict,
   isNotFound,
+  isRemoved,
+  pathOf,
+  type RawRequest,
   keyOf,
   type KubeClient,
   WatchCache,
@@ -15,11 +18,6 @@ import { type Container, type ContainerStatus, Node, Pod, type PodStatus } from 
 import { GameServer, GameServerSet, ownerOf } from '../../../src/resources/index.js';
 
 const CONCURRENCY = 64;
-
-interface Binding extends KubeObject {
-  target: { kind: 'Node'; name: string };
-}
-const Binding: Kind<Binding> = { apiVersion: 'v1', kind: 'Binding', plural: 'pods', namespaced: true };
 
 export const hostPortsOf = ({ spec }: Pod): number[] =>
   spec.containers.flatMap(({ ports = [] }) => ports.flatMap(({ hostPort }) => hostPort ?? []));
@@ -52,8 +50,8 @@ export class StandIns {
   /** The host ports of each node, from the moment a pod is picked for it until that pod is gone. */
   private readonly nodes = new Map<string, Set<number>>();
   private readonly deletedOwners = new Set<string | undefined>();
-  /** A binding's reply does not hold the pod, so the cache learns of it only later. */
-  private readonly bound = new Set<string | undefined>();
+  /** Cached versions that a write of ours has made out of date. */
+  private readonly written = new WeakSet<KubeObject>();
   private addresses = 0;
 
   constructor(private readonly api: KubeClient) {
@@ -125,32 +123,42 @@ export class StandIns {
 
   /** One step for the server and the pod of this name. Each write brings them back for the next. */
   private async play(key: string): Promise<void> {
-    const { api, pods, servers } = this;
-    const [pod, server] = [pods.get(key), servers.get(key)];
+    const [pod, server] = [this.pods.get(key), this.servers.get(key)];
+    if ([pod, server].some((object) => object && this.written.has(object))) return;
     if (server && this.isOrphan(server)) {
-      await servers.trackDelete(server, () => api.delete(GameServer, server.metadata));
+      await this.write(server, { method: 'DELETE', path: pathOf(GameServer, server.metadata) });
     } else if (!pod) {
       return;
     } else if (this.isOrphan(pod)) {
-      await pods.trackDelete(pod, () => api.delete(Pod, pod.metadata));
+      await this.write(pod, { method: 'DELETE', path: pathOf(Pod, pod.metadata) });
     } else if (!pod.spec.nodeName) {
       if (!pod.metadata.deletionTimestamp) await this.schedule(pod);
     } else if (pod.metadata.deletionTimestamp || !this.nodes.has(pod.spec.nodeName)) {
-      await pods.trackDelete(pod, () => api.delete(Pod, pod.metadata, { gracePeriodSeconds: 0 }));
+      if (isRemoved(pod)) return;
+      await this.write(pod, { method: 'DELETE', path: pathOf(Pod, pod.metadata), body: { gracePeriodSeconds: 0 } });
     } else if (pod.status?.phase === 'Pending') {
-      const merge = { status: runningStatus(pod, `10.128.${this.nextHost()}`) };
-      await pods.track(() => api.patch(Pod, pod.metadata, { merge }, { subresource: 'status' }));
+      const body = { ...pod, status: { ...pod.status, ...runningStatus(pod, `10.128.${this.nextHost()}`) } };
+      await this.write(pod, { method: 'PUT', path: pathOf(Pod, pod.metadata, 'status'), body });
     } else if (server?.status.state === 'Scheduled' && !server.metadata.deletionTimestamp) {
-      const { resourceVersion } = server.metadata;
-      const merge = { metadata: { resourceVersion }, status: { state: 'RequestReady' } };
-      await servers.track(() => api.patch(GameServer, server.metadata, { merge }));
+      const body = {
+        metadata: { resourceVersion: server.metadata.resourceVersion },
+        status: { state: 'RequestReady' },
+      };
+      await this.write(server, { method: 'PATCH', path: pathOf(GameServer, server.metadata), body });
     }
+  }
+
+  /** The reply is left unread, in the form that is cheapest to send: the watch will tell. */
+  private async write(seen: KubeObject, request: RawRequest): Promise<void> {
+    const type = request.method === 'PATCH' ? 'application/merge-patch+json' : 'application/json';
+    const headers = { 'content-type': type, accept: 'application/vnd.kubernetes.protobuf, application/json' };
+    await this.api.text({ ...request, headers, query: { fieldValidation: 'Ignore' } });
+    this.written.add(seen);
   }
 
   /** Binds the pod to the emptiest node that has its ports free. */
   private async schedule(pod: Pod): Promise<void> {
     const { name, namespace, uid } = pod.metadata;
-    if (this.bound.has(uid)) return;
     const ports = hostPortsOf(pod);
     let best: [string, Set<number>] | undefined;
     for (const entry of this.nodes) {
@@ -161,9 +169,8 @@ export class StandIns {
     const [node, taken] = best;
     for (const port of ports) taken.add(port);
     try {
-      const binding: Binding = { metadata: { name, namespace, uid }, target: { kind: 'Node', name: node } };
-      await this.api.create(Binding, binding, { subresource: 'binding' });
-      this.bound.add(uid);
+      const body = { metadata: { name, namespace, uid }, target: { kind: 'Node', name: node } };
+      await this.write(pod, { method: 'POST', path: pathOf(Pod, pod.metadata, 'binding'), body });
     } catch (error) {
       for (const port of ports) taken.delete(port);
       throw error;
