@@ -2,12 +2,12 @@
 //   npx tsx scripts/game-day.ts [--name NAME] [--keep] [ACT...]
 // With --keep, a failure leaves the cluster running, and the next run of that name carries on with it.
 import { parseArgs } from 'node:util';
-import { MINUTE } from '../src/base/clock.js';
 import { formatDuration } from '../src/base/duration.js';
 import { messageOf } from '../src/base/errors.js';
 import { runningRecord } from '../src/local/clouds.js';
 import { prepare } from '../src/local/index.js';
 import { ownNetworkNamespace } from '../src/local/processes.js';
+import { interruption } from './bench/interruption.js';
 import { benchmarkOffline } from './bench/offline.js';
 import { Cluster } from './game-day/cluster.js';
 import { Day } from './game-day/day.js';
@@ -15,8 +15,6 @@ import { applyFleet, PORT_RANGE } from './game-day/fleet.js';
 import { ACTS, judge, perform, windDown } from './game-day/programme.js';
 import { runOffline } from './test/offline.js';
 import { CONTEXT } from './test/tools.js';
-
-const LONGEST_DAY_MS = 60 * MINUTE;
 
 const { values, positionals } = parseArgs({
   allowPositionals: true,
@@ -49,14 +47,13 @@ async function playActs(signal: AbortSignal): Promise<string[]> {
 
 async function gameDay(): Promise<void> {
   const start = Date.now();
-  const interruption = new AbortController();
-  for (const signal of ['SIGINT', 'SIGTERM']) process.on(signal, () => interruption.abort(new Error('Stopped.')));
+  const signal = interruption();
   const failures: string[] = [];
   try {
     await cluster.copyRelease();
     await cluster.up('--port-range', PORT_RANGE);
     console.log(`${cluster.name} is up after ${formatDuration(Date.now() - start)}.`);
-    failures.push(...(await playActs(AbortSignal.any([interruption.signal, AbortSignal.timeout(LONGEST_DAY_MS)]))));
+    failures.push(...(await playActs(signal)));
     if (failures.length === 0) failures.push(...(await cluster.downAndList()).map((left) => `down left ${left}`));
   } catch (error) {
     failures.push(messageOf(error));

@@ -5,6 +5,7 @@ import { parseArgs } from 'node:util';
 import { MINUTE, pause, SECOND, systemClock } from '../src/base/clock.js';
 import { formatDuration } from '../src/base/duration.js';
 import { figure, hardware, table } from './bench/figures.js';
+import { interruption } from './bench/interruption.js';
 import { benchmarkOffline } from './bench/offline.js';
 import { Churn } from './soak/churn.js';
 import { FEWEST_SAMPLES, type Sample, trendsOf } from './soak/level.js';
@@ -20,10 +21,7 @@ const minutes = Number(parseArgs({ options: { minutes: { type: 'string', default
 if (!(minutes > 0 && minutes <= MOST_MINUTES))
   throw new Error(`--minutes must be above 0, and ${MOST_MINUTES} at most.`);
 
-const stop = new AbortController();
-const { signal } = stop;
-
-async function soak(rig: Rig): Promise<void> {
+async function soak(rig: Rig, signal: AbortSignal): Promise<void> {
   const churn = new Churn(rig);
   const subjects = Object.entries(rig.programs).map(([name, program]) => ({ name, program, samples: [] as Sample[] }));
   const start = Date.now();
@@ -59,6 +57,6 @@ async function soak(rig: Rig): Promise<void> {
 }
 
 await benchmarkOffline({ install: async () => void (await installTestTools()), needsRoot: true }, () => {
-  for (const name of ['SIGINT', 'SIGTERM']) process.on(name, () => stop.abort(new Error('Stopped.')));
-  return Rig.use({ controllerManager: ['garbagecollector'], signal }, soak);
+  const signal = interruption();
+  return Rig.use({ controllerManager: ['garbagecollector'], signal }, (rig) => soak(rig, signal));
 });

@@ -5,6 +5,7 @@ import { pause, SECOND, systemClock } from '../../src/base/clock.js';
 import { Rig } from '../soak/rig.js';
 import { installTestTools } from '../test/tools.js';
 import { figure, hardware, median, table } from './figures.js';
+import { interruption } from './interruption.js';
 import { benchmarkOffline } from './offline.js';
 
 const [FEW, MANY] = [10, 200];
@@ -36,8 +37,9 @@ async function measure(rig: Rig): Promise<number[]> {
 }
 
 await benchmarkOffline({ install: async () => void (await installTestTools()), needsRoot: true }, async () => {
+  const signal = interruption();
   const results: number[][] = [];
-  for (let run = 0; run < runs; run++) results.push(await Rig.use({}, measure));
+  for (let run = 0; run < runs; run++) results.push(await Rig.use({ signal }, measure));
   const medians = [0, 1, 2].map((column) => median(results.map((row) => row[column] ?? NaN)));
   const rows = [...results, medians].map((row, n) => [n < runs ? `${n + 1}` : 'Median', ...row.map(figure)]);
   console.log(`The agent's resident memory in MiB, on ${hardware()}`);
