@@ -51,8 +51,10 @@ function rowsFor(servers: number): Row[] {
       read: (figures) => Math.max(figures.perSecond ?? NaN, figures['unbatched: perSecond'] ?? NaN),
       target: { text: '1.5 times as many', margin: (ours, peer) => ours - 1.5 * peer },
     },
+    row('allocation', 'refused', '  Requests that got no server', atMost(0)),
     row('busy-allocation', 'medianMs', 'Allocation during a scale-up, median, ms'),
     row('busy-allocation', 'p99Ms', '  99th percentile'),
+    row('busy-allocation', 'refused', '  Requests that got no server', atMost(0)),
     row('busy-allocation', 'seconds', '  That scale-up, s'),
   ];
 }

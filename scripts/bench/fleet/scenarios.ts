@@ -92,7 +92,7 @@ const allocation: Scenario = async (testbed, servers) => {
   await testbed.stopBatching();
   await testbed.writesAtRest();
   const unbatched = await allocateThreeWays(testbed, servers);
-  return { ...first, ...prefixed('unbatched', new Map(Object.entries(unbatched))) };
+  return { ...first, refused: testbed.refusals.length, ...prefixed('unbatched', new Map(Object.entries(unbatched))) };
 };
 
 const rollout: Scenario = async (testbed, servers) => {
@@ -125,7 +125,13 @@ const busyAllocation: Scenario = async (testbed, servers) => {
     timed(testbed, () => testbed.scale('growing', servers)).finally(() => testbed.stopAllocating()),
   ]);
   const latencies = latenciesOf(delivery);
-  return { ...figures, requests: latencies.length, medianMs: median(latencies), p99Ms: percentile(latencies, 0.99) };
+  return {
+    ...figures,
+    requests: latencies.length,
+    refused: testbed.refusals.length,
+    medianMs: median(latencies),
+    p99Ms: percentile(latencies, 0.99),
+  };
 };
 
 /** The scenarios of one sitting share a cluster, in this order. */

@@ -44,6 +44,8 @@ export class Testbed {
   readonly standIns: StandIns;
   /** The name of the server in each answer so far. */
   readonly handedOut: string[] = [];
+  /** What was said in place of a server. One was free for every request. */
+  readonly refusals: string[] = [];
   private readonly groups: Index<GameServer>;
   private readonly matchmaker: ChildProcess;
   private readonly stop = new AbortController();
@@ -116,14 +118,14 @@ export class Testbed {
     });
   }
 
-  /** Every request must get a server. */
+  /** Returns only the answers that hold a server. */
   async allocate(order: Order): Promise<Delivery> {
-    const delivery = await this.deliver(order);
-    for (const { state, gameServerName = '' } of delivery.answers) {
-      if (state !== 'Allocated') throw new Error(`An allocation was answered with: ${state}`);
-      this.handedOut.push(gameServerName);
+    const { answers, seconds } = await this.deliver(order);
+    for (const { state, gameServerName = '' } of answers) {
+      if (state === 'Allocated') this.handedOut.push(gameServerName);
+      else this.refusals.push(state);
     }
-    return delivery;
+    return { answers: answers.filter(({ state }) => state === 'Allocated'), seconds };
   }
 
   stopAllocating(): void {
