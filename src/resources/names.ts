@@ -42,6 +42,8 @@ export const ANNOTATIONS = {
   requestId: 'kube-up.dev/request-id',
   /** On an Allocated server: digests of the ids of the requests that got it. */
   servedRequests: 'kube-up.dev/served-requests',
+  /** On a server: tells the allocator whether a write whose reply was lost has been stored. */
+  allocationWrite: 'kube-up.dev/last-allocation-write',
   /** On what `install` writes: the release that wrote it. */
   version: 'kube-up.dev/version',
 } as const;

@@ -75,14 +75,14 @@ export const nextStamp = (server: GameServer, now: number): string =>
   new Date(Math.max(now, (Date.parse(lastAllocated(server) ?? '') || 0) + 1)).toISOString();
 
 /** One merge patch, which holds only if the server is still at the version that `before` has. */
-export function allocationPatch(before: GameServer, after: GameServer, stamp: string): object {
+export function allocationPatch(before: GameServer, after: GameServer, marks: Record<string, string>): object {
   const { labels, annotations } = after.metadata;
   const { state, counters, lists } = after.status;
   return {
     metadata: {
       resourceVersion: before.metadata.resourceVersion,
       labels,
-      annotations: { [ANNOTATIONS.servedRequests]: null, ...annotations, [ANNOTATIONS.lastAllocated]: stamp },
+      annotations: { [ANNOTATIONS.servedRequests]: null, ...annotations, ...marks },
     },
     status: { state, counters, lists },
   };

@@ -58,7 +58,7 @@ export class Allocator {
   constructor(private readonly ports: AllocatorPorts) {
     const { api, clock, servers, nodes, random = Math.random } = ports;
     this.stock = { pools: new Pools(), nodes, random };
-    this.writer = new AllocationWriter(api, servers, clock);
+    this.writer = new AllocationWriter(api, servers, clock, random);
     this.byRequest = servers.index((server) =>
       servedRequests(server).map((id) => `${server.metadata.namespace}/${id}`),
     );

@@ -10,7 +10,7 @@ export function statusOf(outcome: Outcome): AllocationStatus {
   const source = 'local';
   if (outcome.state !== 'Allocated') return { state: outcome.state, gameServerName: '', source };
   const { name, labels, annotations: all = {} } = outcome.server.metadata;
-  const { [ANNOTATIONS.servedRequests]: _, ...annotations } = all;
+  const { [ANNOTATIONS.servedRequests]: _ids, [ANNOTATIONS.allocationWrite]: _mark, ...annotations } = all;
   const { ports, address, addresses, nodeName, counters, lists } = outcome.server.status;
   const metadata = { labels, annotations };
   return {

@@ -1,8 +1,17 @@
 import { type Clock, pause, SECOND } from '../../base/clock.js';
-import { isConflict, isNotFound, isTransient, keyOf, type KubeApi, refOf, type WatchCache } from '../../kube/index.js';
-import { GameServer } from '../../resources/index.js';
+import {
+  isConflict,
+  isNotFound,
+  isTransient,
+  keyOf,
+  type KubeApi,
+  type Ref,
+  refOf,
+  type WatchCache,
+} from '../../kube/index.js';
+import { ANNOTATIONS, GameServer } from '../../resources/index.js';
 import { SERVER_WRITE } from '../writes.js';
-import { allocationPatch, lastAllocated, nextStamp } from './actions.js';
+import { allocationPatch, nextStamp } from './actions.js';
 
 const WRITE_TIMEOUT_MS = 4 * SECOND;
 const MOST_SENDS = 3;
@@ -10,13 +19,14 @@ const RESEND_AFTER_MS = 100;
 
 /** Stores allocations, and finds out what became of a write that got no answer. */
 export class AllocationWriter {
-  /** Servers whose last write may or may not have been stored. */
-  private readonly inDoubt = new Set<string>();
+  /** By server, the version that a write named which may have been stored, or may still be. */
+  private readonly inDoubt = new Map<string, string | undefined>();
 
   constructor(
     private readonly api: KubeApi,
     private readonly servers: WatchCache<GameServer>,
     private readonly clock: Clock,
+    private readonly random: () => number,
   ) {
     // Only a request with an id settles doubts, and a matchmaker may never send one.
     servers.onChange((before, after) => before && !after && this.inDoubt.delete(keyOf(before.metadata)));
@@ -25,33 +35,53 @@ export class AllocationWriter {
   /** Returns the stored server. If someone else changed it first, returns nothing, with the cache up to date. */
   async write(before: GameServer, after: GameServer): Promise<GameServer | undefined> {
     const ref = before.metadata;
-    const stamp = nextStamp(before, this.clock.now());
-    const merge = allocationPatch(before, after, stamp);
+    // The time alone does not tell our write from one that a game or another leader made in the same millisecond.
+    const marks = { ...this.newMark(), [ANNOTATIONS.lastAllocated]: nextStamp(before, this.clock.now()) };
+    const isOurs = ({ metadata, status }: GameServer): boolean =>
+      status.state === 'Allocated' &&
+      Object.entries(marks).every(([key, mark]) => metadata.annotations?.[key] === mark);
+    const merge = allocationPatch(before, after, marks);
     // Every send names the same version, so at most one of them can be stored.
     for (let sends = 1; ; sends++) {
       try {
-        return await this.servers.track(() =>
-          this.api.patch(GameServer, ref, { merge }, { ...SERVER_WRITE, timeoutMs: WRITE_TIMEOUT_MS }),
-        );
+        return await this.patch(ref, merge);
       } catch (error) {
         if (isConflict(error) || isNotFound(error)) {
           const fresh = await this.servers.refresh(ref);
-          return sends > 1 && fresh?.status.state === 'Allocated' && lastAllocated(fresh) === stamp ? fresh : undefined;
+          return sends > 1 && fresh && isOurs(fresh) ? fresh : undefined;
         }
         if (!isTransient(error)) throw error;
-        this.inDoubt.add(keyOf(ref));
+        this.inDoubt.set(keyOf(ref), ref.resourceVersion);
         if (sends === MOST_SENDS) throw error;
         await pause(this.clock, RESEND_AFTER_MS);
       }
     }
   }
 
-  /** Reads every server in doubt afresh, so that a repeated request sees whether its first try was stored. */
+  /** Decides every write in doubt, so that a repeated request sees whether its first try was stored. */
   async settleDoubts(): Promise<void> {
-    const settle = async (key: string): Promise<void> => {
-      await this.servers.refresh(refOf(key));
-      this.inDoubt.delete(key);
-    };
-    await Promise.all([...this.inDoubt].map(settle));
+    await Promise.all(Array.from(this.inDoubt, ([key, version]) => this.settle(key, version)));
+  }
+
+  private async settle(key: string, resourceVersion: string | undefined): Promise<void> {
+    const ref = refOf(key);
+    const fresh = await this.servers.refresh(ref);
+    // The write may still be on its way. Once the version has moved on, it cannot be stored.
+    if (fresh?.metadata.resourceVersion === resourceVersion) {
+      await this.patch(ref, { metadata: { resourceVersion, annotations: this.newMark() } }).catch((error: unknown) => {
+        if (!isConflict(error) && !isNotFound(error)) throw error;
+        return this.servers.refresh(ref);
+      });
+    }
+    if (this.inDoubt.get(key) === resourceVersion) this.inDoubt.delete(key);
+  }
+
+  private newMark(): Record<string, string> {
+    return { [ANNOTATIONS.allocationWrite]: this.random().toString(36).slice(2) };
+  }
+
+  private patch(ref: Ref, merge: object): Promise<GameServer> {
+    const options = { ...SERVER_WRITE, timeoutMs: WRITE_TIMEOUT_MS };
+    return this.servers.track(() => this.api.patch(GameServer, ref, { merge }, options));
   }
 }

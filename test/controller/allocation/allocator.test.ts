@@ -6,7 +6,7 @@ import { GameServer } from '../../../src/resources/index.js';
 import { VirtualClock } from '../../support/virtual-clock.js';
 import { node, request, server } from './fixtures.js';
 
-type Fault = 'lose the request' | 'lose the reply' | undefined;
+type Fault = 'lose the request' | 'lose the reply' | 'hold the request up' | undefined;
 
 /** An allocator whose watch never speaks, over a store that checks versions and can lose things. */
 async function start(servers: GameServer[]) {
@@ -18,9 +18,15 @@ async function start(servers: GameServer[]) {
     return stored.get(metadata.name)!;
   };
   servers.forEach(put);
-  const world = { faults: [] as Fault[], reads: 0, writes: 0, beforeWrite: () => {} };
+  const world = {
+    faults: [] as Fault[],
+    heldUp: [] as (() => Promise<unknown>)[],
+    reads: 0,
+    writes: 0,
+    beforeWrite: () => {},
+  };
   const found = ({ name }: Ref) => stored.get(name) ?? Promise.reject(new KubeApiError({ code: 404 }));
-  const api = {
+  const api: KubeApi = {
     list: async () => ({ items: [...stored.values()], resourceVersion: '' }),
     watch: () => new Promise(() => {}),
     get: async (_: unknown, ref: Ref) => (world.reads++, found(ref)),
@@ -28,7 +34,8 @@ async function start(servers: GameServer[]) {
       world.writes++;
       world.beforeWrite();
       const [fault, before] = [world.faults.shift(), await found(ref)];
-      if (fault === 'lose the request') throw new KubeUnreachableError('api', fault);
+      if (fault === 'hold the request up') world.heldUp.push(() => api.patch(GameServer, ref, { merge }));
+      if (fault && fault !== 'lose the reply') throw new KubeUnreachableError('api', fault);
       const { resourceVersion = before.metadata.resourceVersion, labels } = merge.metadata;
       if (resourceVersion !== before.metadata.resourceVersion) throw new KubeApiError({ code: 409 });
       if (labels?.poison) throw new KubeApiError({ code: 422, message: 'poisoned' });
@@ -60,7 +67,7 @@ async function start(servers: GameServer[]) {
     };
   }
   const matches = () => [...stored.values()].filter(({ status }) => status.state === 'Allocated').length;
-  return { world, stored, put, nodes, matches, restart, allocate: await restart() };
+  return { world, clock, stored, put, nodes, matches, restart, allocate: await restart() };
 }
 
 const times = <T>(count: number, item: T) => Array.from({ length: count }, () => item);
@@ -134,6 +141,27 @@ test('a repeated id finds a write that was stored though it seemed to fail', asy
   world.writes = 0;
   expect(await allocate(anywhere)).toEqual(['a']);
   expect([matches(), world.writes]).toEqual([1, 0]);
+});
+
+test('a write that lands after its request was repeated takes no second server', async () => {
+  const { allocate, world, matches } = await start([
+    server('a', {}, { labels: { first: 'yes' } }),
+    server('b', {}, { labels: { first: 'no' } }),
+  ]);
+  const asking = (first: string) => request({ selectors: [{ matchLabels: { first } }] }, 'id');
+  world.faults = times<Fault>(3, 'hold the request up');
+  expect(await allocate(asking('yes'))).toEqual(['KubeUnreachableError']);
+  expect(await allocate(asking('no'))).toEqual(['b']);
+  await Promise.allSettled(world.heldUp.map((land) => land()));
+  expect(matches()).toBe(1);
+});
+
+test("another's allocation in the same millisecond is not taken for our own lost write", async () => {
+  const { allocate, world, put, clock } = await start([server('a'), server('b')]);
+  const annotations = { 'agones.dev/last-allocated': new Date(clock.now()).toISOString() };
+  world.faults = ['lose the request'];
+  world.beforeWrite = () => put(server('a', { state: 'Allocated' }, { annotations }));
+  expect(await allocate(request())).toEqual(['b']);
 });
 
 test('the doubt about a write ends with its server', async () => {
