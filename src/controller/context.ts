@@ -75,7 +75,7 @@ export function createContext(environment: Environment): Context {
     events: new Events(environment),
     census: new Census(caches),
     occupancy: new Occupancy(caches.servers),
-    ports: new PortAllocator(caches, settings),
+    ports: new PortAllocator(caches, settings, clock),
     startFailures: new StartFailures(caches, clock),
   };
 }

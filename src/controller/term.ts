@@ -34,7 +34,7 @@ export function serveTerm(context: Context, parts: readonly Part[], signal: Abor
     await runTogether(
       parts.map((part) => (partSignal) => part.lead?.(partSignal)),
       term,
-    );
+    ).finally(() => context.ports.releaseClaims());
   };
   return runTogether([...caches.map((cache) => (term: AbortSignal) => cache.run(term)), lead], signal);
 }

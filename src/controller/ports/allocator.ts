@@ -1,3 +1,4 @@
+import type { Clock } from '../../base/clock.js';
 import { formatPortRange, parsePortRange, type PortRange } from '../../base/port-range.js';
 import type { ControllerSettings } from '../../install/controller-settings.js';
 import { keyOf, type View } from '../../kube/index.js';
@@ -11,17 +12,11 @@ import {
   protocolsOf,
 } from '../../resources/index.js';
 import { type Cause, ownPod, unschedulable } from '../servers/pod-state.js';
+import { type Claim, Claims } from './claims.js';
 import { type Holding, type Need, PortLedger } from './ledger.js';
 import { placementOf } from './placement.js';
 import { slotsOfPod, slotsOfPorts, usesHostPort } from './slots.js';
 import { Waitlist } from './waitlist.js';
-
-export interface Claim {
-  /** The server's ports, with their numbers. */
-  readonly ports: GameServerPort[] | undefined;
-  /** Call it once the write that stores them has ended, whether it worked or not. */
-  readonly release: () => void;
-}
 
 interface Views {
   readonly servers: View<GameServer>;
@@ -41,12 +36,14 @@ export class PortAllocator {
   readonly ranges: ReadonlyMap<string, PortRange>;
   private readonly waitlist = new Waitlist((key) => this.wake(key));
   private wake: (key: string) => void = () => undefined;
-  private claims = 0;
+  private readonly claims: Claims;
 
   constructor(
     private readonly views: Views,
     { portRanges, reservedPorts }: Pick<ControllerSettings, 'portRanges' | 'reservedPorts'>,
+    clock: Clock,
   ) {
+    this.claims = new Claims(clock, (holder, holding) => this.hold(holder, holding));
     this.ranges = new Map(Object.entries(portRanges).map(([name, text]) => [name, parsePortRange(text)]));
     this.ledger = new PortLedger(reservedPorts.map(parsePortRange));
     views.nodes.onChange((before, after) => {
@@ -57,7 +54,11 @@ export class PortAllocator {
       if (object) this.follow(keyOf(object.metadata));
     };
     views.pods.onChange(follow);
-    views.servers.onChange(follow);
+    views.servers.onChange((before, after) => {
+      follow(before, after);
+      const server = after ?? before;
+      if (server && (!after || hasEnded(after) || !awaitsPorts(after))) this.claims.release(keyOf(server.metadata));
+    });
   }
 
   /** `wake` is given each waiting server that should try again. */
@@ -68,7 +69,10 @@ export class PortAllocator {
   /** Sets numbers aside, or says why there are none. A server that is stored is woken when that may have changed. */
   claim(server: GameServer): Claim | Cause {
     const { spec, metadata } = server;
-    const waiter = metadata.resourceVersion && keyOf(metadata);
+    const key = keyOf(metadata);
+    const earlier = this.claims.get(key);
+    if (earlier) return earlier;
+    const waiter = metadata.resourceVersion && key;
     const set = ownerOf(server, 'GameServerSet')?.uid;
     const wanted = spec.ports?.filter(usesHostPort) ?? [];
     const unknown = wanted.find((entry) => !this.rangeOf(entry));
@@ -82,10 +86,13 @@ export class PortAllocator {
     }
     const ports =
       spec.ports && splitProtocols(spec.ports.map((entry) => numbered(entry, numbers[wanted.indexOf(entry)])));
-    const holder = `claim ${this.claims++}`;
-    this.hold(holder, { slots: slotsOfPorts(ports), placement });
     if (waiter) this.waitlist.leave(waiter);
-    return { ports, release: () => this.hold(holder, undefined) };
+    return this.claims.add(key, ports, { slots: slotsOfPorts(ports), placement });
+  }
+
+  /** For the end of a term. The next one reads what was stored. */
+  releaseClaims(): void {
+    this.claims.releaseAll();
   }
 
   /** Whether some usable node has this server's ports free. */

@@ -56,7 +56,7 @@ async function claimPorts(context: Context, server: GameServer): Promise<void> {
     return;
   }
   const status = { state: 'Starting', reason: null, message: null } as const;
-  await changeServer(context, server, { spec: { ports: claim.ports }, status }).finally(claim.release);
+  await claim.store(() => changeServer(context, server, { spec: { ports: claim.ports }, status }));
 }
 
 async function createPod(context: Context, server: GameServer): Promise<void> {

@@ -92,13 +92,12 @@ export class ServerCreator {
       server.spec = { ...server.spec, ports: claim.ports };
       server.status = { ...server.status, state: 'Starting' };
     }
+    const write = (): Promise<GameServer> => servers.track(() => api.create(GameServer, server, SERVER_WRITE));
     try {
-      await servers.track(() => api.create(GameServer, server, SERVER_WRITE));
+      await (claim && 'store' in claim ? claim.store(write) : write());
       this.duration.observe(fleetLabelsOf(server), (clock.now() - started) / SECOND);
     } catch (error) {
       if (!isAlreadyExists(error) || !(await servers.refresh(server.metadata))) throw error;
-    } finally {
-      if (claim && 'release' in claim) claim.release();
     }
   }
 }
