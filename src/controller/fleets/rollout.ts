@@ -55,7 +55,9 @@ function shareAmongOld(places: number, { old, failing }: RolloutSituation): numb
   const askedIdle = (set: SetSize): number => set.replicas - matchesIn(set.count);
   give((set) => Math.min(set.count.ready, askedIdle(set)));
   // An old set grows only to stand in for a version that does not work.
-  give(failing ? () => Infinity : askedIdle);
+  if (failing) give(() => Infinity);
+  // Servers that cannot start would keep the room that their replacements wait for.
+  else give((set) => (set.count.blocked > 0 ? 0 : askedIdle(set)));
   return old.map(({ count }) => {
     const idle = shares.find((share) => share.count === count)?.idle ?? 0;
     return idle > 0 ? idle + matchesIn(count) : 0;

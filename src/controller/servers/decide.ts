@@ -82,7 +82,8 @@ export function decideServer(situation: Situation): Step {
 function decideRemoval({ server, node, now }: Situation, pod: Pod | undefined): Step {
   const { metadata, status } = server;
   if (!metadata.deletionTimestamp && status.state !== 'Shutdown') {
-    if (!isReplaceable(server)) return NOTHING;
+    // A pod with no node has nothing to show, and would keep its ports from others for good.
+    if (!isReplaceable(server)) return pod && !pod.spec.nodeName ? removalOf(pod) : NOTHING;
     const againInMs = Date.parse(metadata.annotations?.[ANNOTATIONS.erroredAt] ?? '') + REFUSED_LINGER_MS - now;
     if (status.state === 'Error' && againInMs > 0) return { do: 'nothing', againInMs };
   }
@@ -91,8 +92,10 @@ function decideRemoval({ server, node, now }: Situation, pod: Pod | undefined): 
   if (pod.spec.nodeName && !node && pod.metadata.deletionGracePeriodSeconds !== 0) {
     return { do: 'drop pod', pod, evidence: 'node' };
   }
-  return pod.metadata.deletionTimestamp ? NOTHING : { do: 'delete pod', pod };
+  return removalOf(pod);
 }
+
+const removalOf = (pod: Pod): Step => (pod.metadata.deletionTimestamp ? NOTHING : { do: 'delete pod', pod });
 
 function decideDevelopment(server: GameServer, address: string): Step {
   if (!isStarting(server)) return NOTHING;

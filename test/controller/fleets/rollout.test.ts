@@ -33,6 +33,12 @@ describe('one pass', () => {
       sizes: [0, 8, 0],
     },
     {
+      rule: 'old servers that cannot start give up their room, though none is Ready',
+      current: set(3, { cramped: 3 }),
+      old: [set(10, { blocked: 10 })],
+      sizes: [3, 0],
+    },
+    {
       rule: 'an old server that dies is replaced while the new ones are not Ready',
       current: set(5, { starting: 5 }),
       old: [set(8, { ready: 7 })],

@@ -174,6 +174,11 @@ test.each<[string, Partial<Situation>, object]>([
   ['then it goes', { server: placed('Allocated', DELETED), pod: undefined }, { do: 'forget' }],
   ['one with no fleet stays to be looked at', { server: placed('Unhealthy', FLEETLESS) }, nothing()],
   [
+    'but not its pod that never had a node, which would keep its ports',
+    { server: unplaced({ state: 'Unhealthy' }, FLEETLESS), pod: rejected(NO_PORTS) },
+    { do: 'delete pod' },
+  ],
+  [
     'a refused one stays for 30 s',
     { server: unplaced({ state: 'Error' }, { annotations: { 'agones.dev/errored-at': ago(SECOND) } }), pod: undefined },
     nothing(29 * SECOND),
