@@ -1,0 +1,29 @@
+import { expect, test } from 'vitest';
+import { MINUTE } from '../../../src/base/clock.js';
+import { simulate } from '../simulate.js';
+import { simulation } from './index.js';
+
+test('the promises hold in 60 histories, and these reach what matters', { timeout: 5 * MINUTE }, async () => {
+  const coverage = await simulate(simulation, { count: 60, seed: 1 });
+  expect([...coverage.keys()]).toEqual(
+    expect.arrayContaining([
+      'allocation: Allocated',
+      'allocation: repeated',
+      'server: Reserved',
+      'server: PortAllocation, NoFreePort',
+      'server: Shutdown, Moved',
+      'server: Unhealthy, NodeNotReady',
+      'rollout finished',
+      'fault: a step with two leaders',
+      'fault: expired watches',
+      'fault: lost reply',
+    ]),
+  );
+});
+
+test('a seed plays the same history every time', async () => {
+  const traces: string[][] = [[], []];
+  for (const lines of traces) await simulate(simulation, { count: 2, seed: 1, trace: (line) => lines.push(line) });
+  expect(traces[0]!.length).toBeGreaterThan(100);
+  expect(traces[1]).toEqual(traces[0]);
+});
