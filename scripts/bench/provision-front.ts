@@ -30,7 +30,6 @@ const count =
     calls.filter(isCounted).length;
 
 const upSeconds: Measure = ({ up }) => up.seconds;
-const downSeconds: Measure = ({ down }) => down.seconds;
 const launches = count(({ action }) => action === 'RunInstances');
 const changes = count(({ service, changing }) => service === 'ec2' && changing);
 const reads = count(({ service, changing }) => service === 'ec2' && !changing);
@@ -41,12 +40,12 @@ function report(trials: readonly FrontTrial[]): void {
   const all = (size: number, measure: Measure): number[] =>
     trials.filter(({ minions }) => minions === size).map(measure);
   const at = (size: number, measure: Measure): number => median(all(size, measure));
-  const header = ['Minions', 'up, s', 'Floor, s', 'down, s', 'EC2 changes', 'EC2 reads', 'SSM calls', 'Throttled'];
+  const header = ['Minions', 'up, s', 'Floor, s', 'EC2 changes', 'EC2 reads', 'SSM calls', 'Throttled'];
   const rows = SIZES.map((size) => [
     String(size),
     withSpread(all(size, upSeconds)),
     figure(floorSeconds(size, bootMs)),
-    ...[downSeconds, changes, reads, ssmCalls, throttled].map((measure) => figure(at(size, measure))),
+    ...[changes, reads, ssmCalls, throttled].map((measure) => figure(at(size, measure))),
   ]);
   console.log(`${hardware()}. Boots of ${formatDuration(bootMs)}; medians of ${runs}.\n\n${table(header, rows)}`);
   reportTargets([

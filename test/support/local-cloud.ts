@@ -48,7 +48,7 @@ export async function openCloud(name: string, context: LocalContext, options?: C
       Buffer.from((await ec2.getConsoleOutput({ InstanceId: id, Latest: true })).Output ?? '', 'base64').toString();
     const attempt = (script: string) => {
       const [program, ...args] = insideMachine(record, id, ['bash', '-c', script]);
-      return execa(program, args, { reject: false, stdin: 'ignore', timeout: 120_000 });
+      return execa(program, args, { reject: false, stdin: 'ignore', timeout: PATIENTLY.withinMs });
     };
     return {
       id,

@@ -12,6 +12,8 @@ import { BOOT_VERSIONS } from '../../../src/provision/boot/versions.js';
 import { type Cloud, contextFor, type Machine, NODE_CIDR, openCloud } from '../../../test/support/local-cloud.js';
 import { timed, type Timing } from './stopwatch.js';
 
+process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED = 'true';
+
 const CONFIG = '/run/kubeadm.yaml';
 
 // kubeadm gets our own configuration, so that what speeds up our control plane speeds up this one too.
@@ -39,7 +41,7 @@ async function initAndJoin(cloud: Cloud): Promise<Timing> {
     await master.run(`kubeadm init --config ${CONFIG}`);
     await minion.run(`kubeadm join --config ${CONFIG}`);
   });
-  await master.run(`kubectl get node ${master.id} ${minion.id}`);
+  await master.run(`kubectl wait --for=create --timeout=2m node/${minion.id}`);
   return timing;
 }
 

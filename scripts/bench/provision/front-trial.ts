@@ -16,7 +16,6 @@ import { timed, type Timing } from './stopwatch.js';
 export interface FrontTrial {
   readonly minions: number;
   readonly up: Timing;
-  readonly down: Timing;
   /** Those of `up`. */
   readonly calls: readonly CallRecord[];
 }
@@ -35,8 +34,8 @@ function checkWiring({ instances, routeTables }: Snapshot, minions: number): voi
 }
 
 export async function frontTrial(minions: number, bootMs: number): Promise<FrontTrial> {
-  // An instance takes as long to end as to start. Searches do not lag: the floor has no such term.
-  const delays = { bootMs, haltMs: bootMs, visibleAfterMs: 0, lingerMs: 0 };
+  // Searches do not lag, since the floor has no such term.
+  const delays = { bootMs, haltMs: 0, visibleAfterMs: 0, lingerMs: 0 };
   const cloud = new TestCloud({ ...delays, clock: systemClock, emptyPages: false });
   const home = await mkdtemp(join(tmpdir(), 'kube-up-bench-'));
   const kubeUp = (...words: string[]): Promise<unknown> => {
@@ -52,9 +51,9 @@ export async function frontTrial(minions: number, bootMs: number): Promise<Front
     const up = await timed(() => kubeUp('up', '--minions', String(minions)));
     const calls = [...cloud.calls];
     checkWiring(await cloud.snapshot(), minions);
-    const down = await timed(() => kubeUp('down'));
+    await kubeUp('down');
     assert.deepEqual(await cloud.snapshot(), empty);
-    return { minions, up, down, calls };
+    return { minions, up, calls };
   } finally {
     await cloud.stop();
     await rm(home, { recursive: true, force: true });
