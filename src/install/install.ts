@@ -32,16 +32,16 @@ async function refuseChanges(api: KubeApi, settings: InstallSettings, version: s
   );
 }
 
-async function pending(api: KubeApi, settings: InstallSettings, readBundle = builtBundle): Promise<KubeObject[]> {
+async function pending(api: KubeApi, settings: InstallSettings, wanted: readonly KubeObject[]): Promise<KubeObject[]> {
   const newer = await newerRelease(api);
-  if (!newer) return outOfDate(api, objectsForCluster(settings, readBundle));
+  if (!newer) return outOfDate(api, wanted);
   await refuseChanges(api, settings, newer);
   return [];
 }
 
 /** Whether `installAll` would write nothing. */
 export async function isInstalled(api: KubeApi, settings: InstallSettings): Promise<boolean> {
-  return (await pending(api, settings)).length === 0;
+  return (await pending(api, settings, objectsForCluster(settings, builtBundle))).length === 0;
 }
 
 /** Installs, upgrades or repairs the controller and the agent. It writes only what differs, and needs no node. */
@@ -51,14 +51,15 @@ export async function installAll(
   options: InstallOptions,
 ): Promise<{ changed: boolean }> {
   const { readBundle = builtBundle, signal } = options;
+  const wanted = objectsForCluster(settings, readBundle);
   let changed = false;
   await persist('the controller to be installed', options, async () => {
-    const objects = await pending(api, settings, readBundle);
+    const objects = await pending(api, settings, wanted);
     if (objects.length === 0) return done(undefined);
     changed = true;
     await collectBundles(
       api,
-      objectsForCluster(settings, readBundle).map(({ metadata }) => metadata.name),
+      wanted.map(({ metadata }) => metadata.name),
     );
     return done(await applyInOrder(api, objects, signal));
   });

@@ -96,11 +96,13 @@ export async function reportOn(session: Session, survey: Survey, { writes = true
 }
 
 /** The report after a change. EC2's searches get a moment to show it, so that it is not reported as drift. */
-export function reportAfterChange(session: Session): Promise<ClusterReport> {
+export function reportAfterChange(session: Session, justTaken?: Survey): Promise<ClusterReport> {
   const { clock, signal } = session;
   const giveUpAt = clock.now() + CATCH_UP_MS;
+  let unused = justTaken;
   return waitFor('the report', { clock, signal, everyMs: SECOND, withinMs: Infinity }, async () => {
-    const report = await reportOn(session, await takeSurvey(session, { patient: true }));
+    const report = await reportOn(session, unused ?? (await takeSurvey(session, { patient: true })));
+    unused = undefined;
     const mayBeLag = report.problems.some(({ code }) => /^(route|rule|resource|source|tags|instance)-/.test(code));
     return mayBeLag && clock.now() < giveUpAt ? notYet('drift') : done(report);
   });

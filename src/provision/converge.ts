@@ -111,18 +111,20 @@ async function followTwice(session: Session, catalog: Catalog, goal: Goal, first
     const [again, ...more] = await follow(session, catalog, goal, course);
     if (again) throw summary(again, more.length);
   }
-  if (!hasWholeNetwork(first.facts.inventory) || resourcesIn(first.facts.twins).length > 0) await removeTwins(session);
-  const report = await reportAfterChange(session);
+  const mayHaveTwins = !hasWholeNetwork(first.facts.inventory) || resourcesIn(first.facts.twins).length > 0;
+  const report = await reportAfterChange(session, mayHaveTwins ? await removeTwins(session) : undefined);
   // This comes last: until then the same command must finish this grow, and not start another.
   if (course.resize?.command === 'grow') await course.facts.store.update('cluster', { resize: undefined });
   return report;
 }
 
-/** By now all is in use, and a patient survey shows which of two is the spare. */
-async function removeTwins(session: Session): Promise<void> {
-  const { twins } = await takeSurvey(session, { patient: true });
-  const [failure] = await tearDown(CLUSTER, session, twins);
+/** By now all is in use, and a patient survey shows which of two is the spare. Returns it, if it showed none. */
+async function removeTwins(session: Session): Promise<Survey | undefined> {
+  const survey = await takeSurvey(session, { patient: true });
+  if (resourcesIn(survey.twins).length === 0) return survey;
+  const [failure] = await tearDown(CLUSTER, session, survey.twins);
   if (failure) throw failure.error;
+  return undefined;
 }
 
 /** Runs the steps once. Returns the new machines that were lost, and throws any other failure. */
