@@ -9,6 +9,16 @@ kubeadm_configuration() {
   render kubeadm-join.yaml
 }
 
+# kubeadm looks only every 5 s, so it starts once it will succeed. It trusts nothing that is read here, and it is
+# the one to say why a master does not answer.
+await_master() {
+  local url=https://$MASTER_PRIVATE_IP:6443/api/v1/namespaces/kube-public/configmaps/cluster-info deadline=$((SECONDS + 120))
+  while ((SECONDS < deadline)); do
+    [[ $(curl --silent --insecure --noproxy '*' --max-time 3 "$url" || true) != *"jws-kubeconfig-$TOKEN_ID"* ]] || return 0
+    sleep 1
+  done
+}
+
 try_join() {
   kubeadm join --config /run/kube-up-join.yaml && return
   kubeadm reset --force >/dev/null
@@ -18,6 +28,7 @@ try_join() {
 start_kubernetes() {
   kubeadm_configuration | install -m 600 /dev/stdin /run/kube-up-join.yaml
   say "joining the master at $MASTER_PRIVATE_IP"
+  await_master
   retry "$TOKEN_SECONDS" 'joining the cluster' try_join
   rm /run/kube-up-join.yaml
 }

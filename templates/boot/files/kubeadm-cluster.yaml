@@ -21,6 +21,9 @@ controllerManager:
     - { name: node-monitor-grace-period, value: 30s }
     # With one master an election only delays a restart.
     - { name: leader-elect, value: 'false' }
+    # At the default 20 requests a second it takes 5 s to start, and signs 200 new nodes' certificates in 10 s.
+    - { name: kube-api-qps, value: '100' }
+    - { name: kube-api-burst, value: '200' }
 scheduler:
   extraArgs:
     - { name: leader-elect, value: 'false' }
