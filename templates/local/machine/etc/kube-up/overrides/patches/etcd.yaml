@@ -1,0 +1,4 @@
+spec:
+  containers:
+    - name: etcd
+      env: [{ name: GOGC, value: '200' }]

@@ -1,0 +1,4 @@
+spec:
+  containers:
+    - name: kube-controller-manager
+      env: [{ name: GOGC, value: '200' }]
