@@ -1,5 +1,5 @@
 // How `up` grows with the number of minions, against the strict front. Nothing boots, so it has no Kubernetes steps.
-// Usage: provision-front.ts [--runs 3] [--boot 20s]
+// Usage: npm run bench:front -- [--runs 3] [--boot 20s]
 import { parseArgs } from 'node:util';
 import { formatDuration, parseDuration } from '../../src/base/duration.js';
 import type { CallRecord } from '../../src/local/front/index.js';

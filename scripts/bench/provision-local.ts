@@ -1,5 +1,5 @@
 // From nothing to an answered datagram on the local cloud, in turns with a bare kubeadm on the same kind of machine.
-// Usage: provision-local.ts [--runs 3]
+// Usage: npm run bench:local -- [--runs 3]
 import { parseArgs } from 'node:util';
 import { prepare } from '../../src/local/index.js';
 import { CONTEXT } from '../test/tools.js';
