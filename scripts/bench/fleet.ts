@@ -5,7 +5,7 @@ import { installTestTools } from '../test/tools.js';
 import { figure, hardware } from './figures.js';
 import { checkResult } from './fleet/checks.js';
 import { agones, type Contender, kubeUp } from './fleet/contenders.js';
-import { comparison, type Run, scaling } from './fleet/report.js';
+import { comparison, MISSED, type Run, scaling } from './fleet/report.js';
 import { type Scenario, SERVERS_PER_NODE, SITTINGS, TENFOLD } from './fleet/scenarios.js';
 import { Testbed } from './fleet/testbed.js';
 import { benchmarkOffline } from './offline.js';
@@ -54,6 +54,11 @@ async function runOnce(contender: Contender): Promise<Run> {
   return run;
 }
 
+function print(report: string): void {
+  console.log(report);
+  if (report.includes(MISSED)) process.exitCode = 1;
+}
+
 await benchmarkOffline({ install: async () => void (await installTestTools()) }, async () => {
   const { runs, servers, only, profile } = options;
   const ours = kubeUp(profile ? ['--cpu-prof', `--cpu-prof-dir=${resolve(profile)}`] : []);
@@ -64,7 +69,7 @@ await benchmarkOffline({ install: async () => void (await installTestTools()) },
     if (peer) peerRuns.push(await runOnce(peer));
     ourRuns.push(await runOnce(ours));
   }
-  console.log(`${hardware()}\n\n${comparison(servers, ourRuns, peerRuns)}`);
+  print(`${hardware()}\n\n${comparison(servers, ourRuns, peerRuns)}`);
   if (!only.includes('tenfold')) return;
-  console.log(`\n${scaling(servers, ourRuns, await sit(ours, 10 * servers, Object.entries(TENFOLD)))}`);
+  print(`\n${scaling(servers, ourRuns, await sit(ours, 10 * servers, Object.entries(TENFOLD)))}`);
 });

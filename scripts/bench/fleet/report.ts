@@ -62,7 +62,8 @@ function rowsFor(servers: number): Row[] {
 const valuesOf = (runs: readonly Run[], { scenario, read }: Omit<Row, 'title'>): number[] =>
   runs.flatMap((run) => (run[scenario] && read(run[scenario])) ?? []);
 
-const verdictOf = (margin: number): string => (Number.isNaN(margin) ? '' : margin >= 0 ? 'met' : 'MISSED');
+export const MISSED = 'MISSED';
+const verdictOf = (margin: number): string => (Number.isNaN(margin) ? '' : margin >= 0 ? 'met' : MISSED);
 
 function withRange(values: readonly number[]): string {
   const range = values.length > 1 ? ` (${figure(Math.min(...values))} to ${figure(Math.max(...values))})` : '';
