@@ -80,7 +80,7 @@ export class TestCloud {
   async reset(overrides: CloudOptions = {}) {
     await this.stopFront();
     await fetch(`${this.emulatorEndpoint}/moto-api/reset`, { method: 'POST' });
-    await this.frontFor(this.emulatorEndpoint, overrides);
+    await this.frontFor(this.emulatorEndpoint, { soleCaller: true, ...this.options, ...overrides });
   }
 
   async frontFor(emulator: string, overrides: CloudOptions = {}) {

@@ -14,6 +14,7 @@ import { Faults } from './faults.js';
 import { Lifecycle, SPOT_NOTICE_MS } from './lifecycle.js';
 import { networkSync } from './network.js';
 import { isLive, Records } from './records.js';
+import { rememberingReads } from './remembered-reads.js';
 import { ec2Service, ssmService } from './services.js';
 import { upstreamAt } from './upstream.js';
 import type { Message } from './wire.js';
@@ -25,6 +26,8 @@ export type { Fault } from './faults.js';
 export interface FrontOptions extends Partial<Delays> {
   /** The URL of moto or LocalStack. */
   readonly emulator: string;
+  /** Nobody else changes the emulator's records, so it need not be asked the same thing twice. */
+  readonly soleCaller?: boolean;
   /** Without one, instances are records that pass through their states on the clock. */
   readonly datacenter?: Datacenter;
   readonly clock?: Clock;
@@ -52,7 +55,10 @@ const plain = (status: number, body: string): Message => ({ status, contentType:
 export async function startFront(options: FrontOptions): Promise<Front> {
   const { datacenter, clock = systemClock, emptyPages = false } = options;
   const { bootMs = 1000, haltMs = 1000, visibleAfterMs = 0, lingerMs = 0, onCall, onError = (): void => {} } = options;
-  const upstream = upstreamAt(options.emulator);
+  const direct = upstreamAt(options.emulator);
+  const upstream = options.soleCaller
+    ? { ...direct, ec2: rememberingReads(direct.ec2), ssm: rememberingReads(direct.ssm) }
+    : direct;
   const context: Context = {
     clock,
     datacenter,

@@ -36,7 +36,7 @@ const cloud = useCloud();
 
 async function withMachines() {
   const datacenter = new HeldDatacenter();
-  const { clock } = await stillCloud(cloud, { datacenter, lingerMs: 0 });
+  const { clock } = await stillCloud(cloud, { datacenter, lingerMs: 0, soleCaller: false });
   const network = await makeNetwork(cloud.ec2);
   const reaches = (id: string, state: string) =>
     expect.poll(async () => (await network.instance(id)).State?.Name, { interval: 5 }).toBe(state);
