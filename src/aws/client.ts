@@ -24,6 +24,8 @@ export interface Manner {
   readonly signal?: AbortSignal;
   /** Awaited before each attempt at a change, and may refuse it by throwing. */
   readonly beforeChange?: () => Promise<void>;
+  /** Awaited before each attempt at a create that has no token. A repeat follows one that may have worked. */
+  readonly beforeCreate?: (isRepeat: boolean) => Promise<void>;
   /** Cuts every retry short. */
   readonly patienceMs?: number;
 }
@@ -33,6 +35,7 @@ export interface CallOptions {
   readonly notYet?: (error: unknown) => boolean;
   /** For a call that would make a twin if repeated: it is repeated only when it surely had no effect. */
   readonly unrepeatable?: boolean;
+  readonly beforeAttempt?: () => Promise<void> | undefined;
 }
 
 /** For a call that names something just made. */
@@ -56,7 +59,8 @@ export class Aws {
     return new Aws(this.link, { ...this.manner, ...manner });
   }
 
-  call<A extends Action>(action: A, input: Input<A>, { notYet, unrepeatable }: CallOptions = {}): Promise<Output<A>> {
+  call<A extends Action>(action: A, input: Input<A>, options: CallOptions = {}): Promise<Output<A>> {
+    const { notYet, unrepeatable, beforeAttempt } = options;
     const { signal, beforeChange } = this.manner;
     const patienceWith = (error: unknown): number => {
       // A name that does not resolve at the very first call is a mistyped region or endpoint.
@@ -68,6 +72,7 @@ export class Aws {
     };
     return this.retry(patienceWith, async () => {
       await this.link.pacer.turn(action, signal);
+      await beforeAttempt?.();
       if (!isRead(action)) await beforeChange?.();
       signal?.throwIfAborted();
       return this.link.send(action, input, isRead(action) ? signal : undefined).catch((cause: unknown) => {

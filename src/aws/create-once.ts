@@ -17,9 +17,13 @@ interface Creation<T> {
 /** For creates that take no client token: one that may have worked is looked for before it is sent again. */
 export async function createOnce<T>(aws: Aws, { create, search }: Creation<T>): Promise<T> {
   const deadline = aws.clock.now() + FAULT_PATIENCE_MS;
-  for (;;) {
+  for (let isRepeat = false; ; isRepeat = true) {
     try {
-      return await create({ unrepeatable: true, notYet: isMissing });
+      return await create({
+        unrepeatable: true,
+        notYet: isMissing,
+        beforeAttempt: () => aws.manner.beforeCreate?.(isRepeat),
+      });
     } catch (error) {
       if (!isDuplicate(error) && !isUncertain(error)) throw error;
       const leftMs = deadline - aws.clock.now();

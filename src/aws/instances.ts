@@ -115,6 +115,8 @@ export const findVolumes = (aws: Aws, search: Search): Promise<Volume[]> =>
     })),
   );
 
+/** One that EC2 is deleting already is refused for its state. */
 export async function deleteVolume(aws: Aws, id: string): Promise<void> {
-  await unless(isMissing, aws.call('ec2:DeleteVolume', { VolumeId: id }));
+  const isGoing = (error: unknown): boolean => isMissing(error) || hasCode(error, 'IncorrectState');
+  await unless(isGoing, aws.call('ec2:DeleteVolume', { VolumeId: id }));
 }

@@ -39,3 +39,8 @@ export async function waitFor<T>(
     await pause(clock, Math.min(everyMs, left), signal);
   }
 }
+
+/** Lets all the work end, however some of it fails, and then throws the first failure. */
+export async function allEnded(work: readonly Promise<unknown>[]): Promise<void> {
+  for (const outcome of await Promise.allSettled(work)) if (outcome.status === 'rejected') throw outcome.reason;
+}

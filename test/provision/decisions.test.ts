@@ -81,8 +81,8 @@ test.each([
   { rule: 'answered launches are waited for', launched: 3, now: MINUTE, unseen: '2 instances' },
   { rule: 'but not for ever', launched: 3, now: 2 * MINUTE },
   { rule: 'nor for more than launched', launched: 1, now: 0 },
-  { rule: 'an unanswered one may show', now: 40 * SECOND, unseen: '4 instances' },
-  { rule: 'or may never have arrived', now: MINUTE },
+  { rule: 'an unanswered one may show', now: 80 * SECOND, unseen: '4 instances' },
+  { rule: 'or may never have arrived', now: 90 * SECOND },
 ])('$rule', ({ launched, now, unseen }) => {
   const image = { id: 'ami-1', arch: 'amd64' as const, rootDevice: '', diskGb: 8 };
   const launch = { token: 't', count: 5, type: '', image, pinsClusterCa: true, at: 0, launched };

@@ -1,5 +1,6 @@
 import { expect, test } from 'vitest';
 import { MINUTE } from '../../src/base/clock.js';
+import { makeNetwork } from '../local/front/account.js';
 import { useCloud } from '../support/cloud.js';
 import { failureOf, minionIds, Operator, problemCodes } from '../support/operator.js';
 
@@ -171,6 +172,16 @@ test("a stranger's interface that holds a group is named if it stays, and waited
   const leaving = cloud.pass(20_000).then(() => cloud.ec2.deleteNetworkInterface({ NetworkInterfaceId }));
   await Promise.all([me.down(), leaving]);
   expect(await cloud.snapshot()).toEqual(before);
+});
+
+test("down does not succeed while a disk of the cluster's is on someone else's machine", async () => {
+  const { ec2 } = cloud;
+  const Tags = [{ Key: 'kube-up.dev/cluster', Value: 'kube-up' }];
+  const disk = { AvailabilityZone: 'us-east-1a', Size: 8 };
+  const { VolumeId } = await ec2.createVolume({ ...disk, TagSpecifications: [{ ResourceType: 'volume', Tags }] });
+  const InstanceId = await (await makeNetwork(ec2)).launch();
+  await ec2.attachVolume({ VolumeId, InstanceId, Device: '/dev/sdf' });
+  expect((await failureOf(me.down())).message).toMatch(new RegExp(`Could not delete: Volume ${VolumeId}.*VolumeInUse`));
 });
 
 test('down goes on past a delete that is denied, and keeps the records until it is done', async () => {

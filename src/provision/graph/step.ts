@@ -1,11 +1,12 @@
 import type { Aws, Resource } from '../../aws/index.js';
 import type { KubeUpError } from '../../base/errors.js';
 import type { Settings } from '../../config/index.js';
+import type { Catalog } from '../catalog.js';
 import type { Change } from '../reports.js';
 import type { Session } from '../session.js';
-import type { Catalog } from '../catalog.js';
 import type { Resize } from '../store/records.js';
 import type { Inventory } from '../survey/inventory.js';
+import { stampsForCreate } from '../survey/lag.js';
 import type { Survey } from '../survey/survey.js';
 
 /** What there is, beside what is wanted. */
@@ -90,6 +91,14 @@ interface ResourceDefinition<N extends Needs, R extends Resource> extends Common
   destroy(aws: Aws, found: R, inventory: Inventory): Promise<void>;
 }
 
+/** So that the next command knows to wait for what this one made, however it ends. */
+function stampingCreates(context: Context): Context {
+  const { aws, store, clock } = context;
+  const beforeCreate = (isRepeat: boolean): Promise<void> =>
+    store.update('recent', stampsForCreate(store.recent, clock.now(), isRepeat));
+  return { ...context, aws: aws.with({ beforeCreate }) };
+}
+
 /** A step for one tagged resource. */
 export function resource<const N extends Needs, R extends Resource>(definition: ResourceDefinition<N, R>): Step<R> {
   const { title, needs } = definition;
@@ -104,7 +113,8 @@ export function resource<const N extends Needs, R extends Resource>(definition: 
       return [{ code: 'resource-missing', subject: title, message: `${what} is missing.`, change }];
     },
     async run(context, inputs) {
-      const found = definition.find(context.inventory)[0] ?? (await definition.create(context, inputs));
+      const found =
+        definition.find(context.inventory)[0] ?? (await definition.create(stampingCreates(context), inputs));
       for (const repair of definition.repairs?.(context, found) ?? []) await repair.apply(context, inputs);
       return found;
     },

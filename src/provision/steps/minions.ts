@@ -1,4 +1,11 @@
-import { type Aws, deleteInterface, deleteVolume, type Instance, isOutOfCapacity } from '../../aws/index.js';
+import {
+  type Aws,
+  deleteInterface,
+  deleteVolume,
+  type Instance,
+  isOutOfCapacity,
+  type Volume,
+} from '../../aws/index.js';
 import { KubeUpError, messageOf } from '../../base/errors.js';
 import { counted } from '../../base/text.js';
 import type { NodeGroup } from '../../config/index.js';
@@ -8,6 +15,7 @@ import { type Context, type Facts, type Finding, type Inputs, step } from '../gr
 import { launchWithinQuota, type Order, resumeLaunch } from '../launcher.js';
 import { zoneOf } from '../preflight.js';
 import { headcount, type Shortage, shortageOf, shortagesOf } from '../sizes.js';
+import type { Inventory } from '../survey/inventory.js';
 import { minionsIn } from '../survey/survey.js';
 import { isMaster, tagsFor } from '../tags.js';
 import { masterInterface } from './master-address.js';
@@ -104,6 +112,12 @@ async function fill(context: Context, { group, launch: wanted }: Shortage, order
   return launched;
 }
 
+/** Once the instances have gone, a disk that is in use is still detaching, or is on someone else's machine. */
+function strayVolumes({ volumes, instances }: Inventory): Volume[] {
+  const hasMachines = instances.some(({ state }) => state !== 'terminated');
+  return volumes.filter(({ state }) => !state.startsWith('delet') && !(hasMachines && state === 'in-use'));
+}
+
 export const minions = step({
   title: 'Minions',
   needs,
@@ -117,11 +131,12 @@ export const minions = step({
     return all;
   },
   // A disk or an interface goes with its instance, unless someone has changed that.
-  holds: ({ volumes, interfaces }) => [
-    ...volumes
-      .filter(({ state }) => state === 'available' || state === 'error')
-      .map(({ id }) => ({ what: `Volume ${id}`, destroy: (aws: Aws) => deleteVolume(aws, id) })),
-    ...interfaces
+  holds: (inventory) => [
+    ...strayVolumes(inventory).map(({ id }) => ({
+      what: `Volume ${id}`,
+      destroy: (aws: Aws) => deleteVolume(aws, id),
+    })),
+    ...inventory.interfaces
       .filter((found) => !isMaster(found) && !found.goesWithInstance)
       .map(({ id }) => ({ what: `Network interface ${id}`, destroy: (aws: Aws) => deleteInterface(aws, id) })),
   ],

@@ -1,6 +1,6 @@
 import * as cloud from '../../aws/index.js';
 import { MINUTE, SECOND } from '../../base/clock.js';
-import { done, notYet, waitFor } from '../../base/wait.js';
+import { allEnded, done, notYet, waitFor } from '../../base/wait.js';
 import { type Context, type Holding, step } from '../graph/step.js';
 import { CasualtyError, describeInstances, waitForEnd } from '../removal.js';
 import type { Inventory } from '../survey/inventory.js';
@@ -50,18 +50,32 @@ function watchUntilRunning(context: Context, awaited: Expected, masterId: string
   });
 }
 
+const idsOf = (some: readonly cloud.Instance[]): string[] => some.map(({ id }) => id);
+
+/** One that someone has protected makes EC2 refuse the whole call. A spot instance cannot be protected. */
+async function terminateMinions(aws: cloud.Aws, all: readonly cloud.Instance[]): Promise<void> {
+  try {
+    await cloud.terminateInstances(aws, idsOf(all));
+  } catch (error) {
+    if (!cloud.hasCode(error, 'OperationNotPermitted')) throw error;
+    await allEnded([
+      cloud.terminateInstances(aws, idsOf(all.filter(({ spot }) => spot))),
+      ...all.filter(({ spot }) => !spot).map(({ id }) => cloud.terminateProtected(aws, id)),
+    ]);
+  }
+}
+
 function holds({ instances }: Inventory): Holding[] {
   const left = instances.filter(({ state }) => state !== 'terminated');
   if (left.length === 0) return [];
   const alive = left.filter(cloud.isAlive);
-  const idsOf = (some: readonly cloud.Instance[]): string[] => some.map(({ id }) => id);
+  const others = alive.filter((instance) => !isMaster(instance));
   const destroy = async (aws: cloud.Aws): Promise<void> => {
     // Neither the master nor the minions keep the others billing.
-    const outcomes = await Promise.allSettled([
-      cloud.terminateInstances(aws, idsOf(alive.filter((instance) => !isMaster(instance)))),
+    await allEnded([
+      terminateMinions(aws, others),
       ...alive.filter(isMaster).map(({ id }) => cloud.terminateProtected(aws, id)),
     ]);
-    for (const outcome of outcomes) if (outcome.status === 'rejected') throw outcome.reason;
     await waitForEnd(aws, idsOf(left));
   };
   return [{ what: describeInstances(left.length), destroy }];

@@ -47,7 +47,13 @@ const launch = z.looseObject({
 });
 
 /** What was asked of EC2 so lately that a search may not show it. */
-const recent = z.looseObject({ networkAt: z.number().optional(), launches: z.array(launch) });
+const recent = z.looseObject({
+  /** When a part of the network was last asked for. */
+  networkAt: z.number().optional(),
+  /** When one was last asked for again, after a call that got no answer. It may then have a twin. */
+  repeatedAt: z.number().optional(),
+  launches: z.array(launch),
+});
 
 const secrets = z.looseObject({
   clientAuthority: shaped<Identity>({ cert: z.string(), key: z.string() }),

@@ -17,7 +17,7 @@ import { Store } from '../store/store.js';
 import { isMaster, isMinion, ownedBy } from '../tags.js';
 import { type ClusterView, type NoView, viewCluster } from './cluster-view.js';
 import { type Inventory, masterIn, splitTwins, takeInventory } from './inventory.js';
-import { hasWholeNetwork, stillUnseen } from './lag.js';
+import { hasWholeNetwork, mayHideTwin, stillUnseen } from './lag.js';
 
 /** All that is known of a cluster at one moment. Plans and reports are pure functions of it. */
 export interface Survey {
@@ -43,8 +43,9 @@ interface Patience {
 /** Only reads. */
 export async function takeSurvey(session: Session, { patient, insistent }: Patience = {}): Promise<Survey> {
   const { aws, place } = session;
+  const startedAt = session.clock.now();
   const [store, first] = await Promise.all([Store.read(aws, place.name), takeInventory(aws, place.name)]);
-  const searched = patient ? await outwaitLag(session, store, first) : first;
+  const searched = patient ? await outwaitLag(session, store, first, startedAt) : first;
   const masterId = store.cluster?.master?.id;
   const unlisted = await lookUpUnlisted(aws, searched, masterId ? [masterId] : []);
   const everything = { ...searched, instances: [...searched.instances, ...unlisted.filter(isMaster)] };
@@ -75,22 +76,26 @@ export async function staleAmong(aws: Aws, nodes: ClusterView['nodes'], inventor
   return ids.filter((id) => !alive.has(id));
 }
 
-async function outwaitLag(session: Session, store: Store, first: Inventory): Promise<Inventory> {
+/** A search counts from when it began, since one that was throttled may be old when it ends. */
+async function outwaitLag(session: Session, store: Store, first: Inventory, startedAt: number): Promise<Inventory> {
   const { aws, clock, signal, place } = session;
   // The times were stored by another machine's clock, which may be ahead.
   const giveUpAt = clock.now() + CONSISTENCY_PATIENCE_MS;
-  const unseenIn = (inventory: Inventory): string | undefined =>
-    clock.now() < giveUpAt ? stillUnseen(inventory, store.recent, clock.now()) : undefined;
-  const unseen = unseenIn(first);
+  const unseenIn = (inventory: Inventory, searchedAt: number): string | undefined =>
+    searchedAt < giveUpAt ? stillUnseen(inventory, store.recent, searchedAt) : undefined;
+  const unseen = unseenIn(first, startedAt);
   if (!unseen) return first;
   notice(session, `Waiting to see whether EC2 lists ${unseen} that a command asked for a moment ago.`);
-  const waiting = { clock, signal, everyMs: 3 * SECOND, withinMs: 2 * CONSISTENCY_PATIENCE_MS };
+  const waiting = { clock, signal, everyMs: 5 * SECOND, withinMs: 2 * CONSISTENCY_PATIENCE_MS };
+  const seeksTwin = mayHideTwin(store.recent, startedAt);
   let inventory = first;
   return waitFor("EC2's searches to catch up", waiting, async () => {
-    inventory = hasWholeNetwork(inventory)
-      ? { ...inventory, instances: await findInstances(aws, ownedBy(place.name)) }
-      : await takeInventory(aws, place.name);
-    const still = unseenIn(inventory);
+    const searchedAt = clock.now();
+    inventory =
+      hasWholeNetwork(inventory) && !seeksTwin
+        ? { ...inventory, instances: await findInstances(aws, ownedBy(place.name)) }
+        : await takeInventory(aws, place.name);
+    const still = unseenIn(inventory, searchedAt);
     return still ? notYet(still) : done(inventory);
   });
 }
