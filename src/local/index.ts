@@ -1,5 +1,5 @@
 export { loadImage, shell } from './access.js';
-export { findCloud, listClouds, removeCloud, startCloud, type CloudSummary, type LocalCloud } from './clouds.js';
+export { findCloud, listClouds, removeCloud, startCloud, type LocalCloud } from './clouds.js';
 export type { CloudOptions, LocalContext } from './context.js';
 export { condaEnvironment } from './setup/conda.js';
 export { hostProblems } from './setup/host.js';

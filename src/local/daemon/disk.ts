@@ -112,7 +112,7 @@ async function personalize(root: string, spec: MachineSpec, resolver: string): P
 }
 
 /** As with cloud-init, user-data that is no script does not stop the machine from booting. */
-export function scriptIn(userData: Buffer): Buffer | undefined {
+function scriptIn(userData: Buffer): Buffer | undefined {
   let content = userData;
   try {
     content = gunzipSync(userData);

@@ -111,23 +111,7 @@ export class Router {
     const link = linkOf(machine.instanceId);
     return this.#inTurn(async () => {
       await makeNamespace(namespace, { forwards: false });
-      await run(
-        inside(
-          this.#namespace,
-          'ip',
-          'link',
-          'add',
-          link,
-          'up',
-          'type',
-          'veth',
-          'peer',
-          'name',
-          'eth0',
-          'netns',
-          namespace,
-        ),
-      );
+      await ip(this.#namespace, [`link add ${link} up type veth peer name eth0 netns ${namespace}`]);
       await ip(namespace, [
         'link set lo up',
         `address add ${machine.privateIp}/32 dev eth0`,

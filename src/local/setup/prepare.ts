@@ -3,6 +3,7 @@ import { dirname, join } from 'node:path';
 import { KubeUpError } from '../../base/errors.js';
 import { foldersFrom } from '../../base/folders.js';
 import { reported } from '../../base/progress.js';
+import { allEnded } from '../../base/wait.js';
 import type { CloudOptions, LocalContext, WorkContext } from '../context.js';
 import { isRoot, obtainRoot, perform } from '../root.js';
 import type { Task } from '../tasks.js';
@@ -81,11 +82,7 @@ async function install(missing: Missing, context: WorkContext): Promise<void> {
   // Made now so that it is the user's, not root's.
   await mkdir(dirname(image.system), { recursive: true });
   // A failure of one leaves the others to finish: what they build is kept for the next try.
-  const results = await Promise.allSettled([
-    installDebian(),
-    ...missing.environments.map((wanted) => condaEnvironment(wanted, context)),
-  ]);
-  for (const result of results) if (result.status === 'rejected') throw result.reason;
+  await allEnded([installDebian(), ...missing.environments.map((wanted) => condaEnvironment(wanted, context))]);
   if (missing.software) {
     const kubernetesBin = await condaEnvironment(KUBERNETES, context);
     await rootStep('Build the machine image: Kubernetes', { kind: 'build-software', image, kubernetesBin });
