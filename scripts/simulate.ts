@@ -1,10 +1,13 @@
 // npm run simulate -- NAME [--count N] [--seed N] [--trace]: plays the histories of test/simulation/NAME.
 import { Argument, Command, InvalidArgumentError } from 'commander';
 import { readdirSync } from 'node:fs';
+import { delimiter } from 'node:path';
 import { SECOND } from '../src/base/clock.js';
 import { formatDuration } from '../src/base/duration.js';
 import { messageOf } from '../src/base/errors.js';
 import { simulate, type Simulation } from '../test/simulation/simulate.js';
+import { findIsolation, runOffline } from './test/offline.js';
+import { installTestTools, TOOLS_FOLDER } from './test/tools.js';
 
 const FOLDER = new URL('../test/simulation/', import.meta.url);
 const SHRINK_MS = 30 * SECOND;
@@ -20,12 +23,21 @@ const command = new Command('npm run simulate --')
   .option('--count <n>', 'how many histories', wholeNumber, 100)
   .option('--seed <n>', 'the seed of the first', wholeNumber, 1)
   .option('--trace', 'print each step')
+  .option('--here', 'use this network namespace, and the test programs on PATH')
   .parse();
-const { count, seed, trace } = command.opts<{ count: number; seed: number; trace?: boolean }>();
+const { count, seed, trace, here } = command.opts<{ count: number; seed: number; trace?: boolean; here?: boolean }>();
 const { simulation } = (await import(new URL(`${command.args[0]}/index.js`, FOLDER).href)) as {
   simulation: Simulation<unknown>;
 };
 
+if (simulation.open && !here) {
+  await installTestTools();
+  const again = [process.execPath, ...process.execArgv, ...process.argv.slice(1), '--here'];
+  const PATH = `${TOOLS_FOLDER}${delimiter}${process.env.PATH}`;
+  process.exit((await runOffline(await findIsolation(false), again, { PATH })) ? 0 : 1);
+}
+
+const close = await simulation.open?.();
 try {
   const started = Date.now();
   const coverage = await simulate(simulation, {
@@ -39,4 +51,6 @@ try {
 } catch (error) {
   console.error(messageOf(error));
   process.exitCode = 1;
+} finally {
+  await close?.();
 }

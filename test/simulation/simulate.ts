@@ -13,6 +13,8 @@ export interface Simulation<History> {
   /** Its folder, whose index.ts exports it as `simulation`. */
   readonly name: string;
   readonly histories: fc.Arbitrary<History>;
+  /** Starts the test programs that its histories need, and returns a way to stop them. */
+  open?(): Promise<() => Promise<void>>;
   /** Throws if a promise is broken. */
   play(history: History, observer: Observer): Promise<void>;
 }

@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import { KubeUpError } from '../../src/base/errors.js';
 import type { ProgressEvent, Question } from '../../src/base/progress.js';
 import type { GivenSettings } from '../../src/config/index.js';
+import { INSPECTOR_KEY } from '../../src/local/front/index.js';
 import * as provision from '../../src/provision/index.js';
 import type { TestCloud } from './cloud.js';
 
@@ -69,6 +70,15 @@ export class Operator {
     return (await this.cloud.ec2.describeSecurityGroups({ Filters })).SecurityGroups![0]!;
   }
 }
+
+/** An operator with a key of their own, by which the front tells their calls from everyone else's. */
+export function operatorNamed(accessKeyId: string, cloud: TestCloud) {
+  const credentials = { ...cloud.credentials, accessKeyId };
+  return new Operator(Object.create(cloud, { credentials: { value: credentials } }) as TestCloud);
+}
+
+/** For what a test only prepares or checks: the front spares the inspector its lag and its empty pages. */
+export const inspector = (cloud: TestCloud) => operatorNamed(INSPECTOR_KEY, cloud);
 
 /** The error of a command that must fail in a way that we understand. */
 export async function failureOf(command: Promise<unknown>) {

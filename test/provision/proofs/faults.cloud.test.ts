@@ -2,8 +2,7 @@ import { describe, expect, test } from 'vitest';
 import { MINUTE, SECOND } from '../../../src/base/clock.js';
 import type { Fault } from '../../../src/local/front/index.js';
 import { useCloud } from '../../support/cloud.js';
-import { failureOf, Operator } from '../../support/operator.js';
-import { inspector } from './people.js';
+import { failureOf, inspector, Operator } from '../../support/operator.js';
 
 const cloud = useCloud();
 

@@ -3,8 +3,7 @@ import { expect } from 'vitest';
 import { SECOND } from '../../../src/base/clock.js';
 import type { CallRecord } from '../../../src/local/front/index.js';
 import type { TestCloud } from '../../support/cloud.js';
-import { Operator } from '../../support/operator.js';
-import { inspector, operatorNamed } from './people.js';
+import { inspector, Operator, operatorNamed } from '../../support/operator.js';
 import { shapeOf } from './shape.js';
 
 export interface Scenario {

@@ -2,8 +2,7 @@ import { expect, test } from 'vitest';
 import { podCidrOf } from '../../../src/base/cidr.js';
 import { MINUTE } from '../../../src/base/clock.js';
 import { useCloud } from '../../support/cloud.js';
-import { failureOf, minionIds, Operator } from '../../support/operator.js';
-import { inspector, operatorNamed } from './people.js';
+import { failureOf, inspector, minionIds, Operator, operatorNamed } from '../../support/operator.js';
 
 const cloud = useCloud();
 
@@ -26,7 +25,8 @@ test('200 minions come up and go down, with throttling and paging on', { timeout
   const { instances, routeTables } = await cloud.snapshot();
   expect(report.problems).toEqual([]);
   expect(report.nodes).toHaveLength(201);
-  expect(launches()).toHaveLength(2);
+  // On a slow machine the launch outlasts the SDK's own timeout, and is repeated.
+  expect(new Set(launches().map(({ params }) => params.ClientToken)).size).toBe(2);
   expect(instances.filter((each) => each.State?.Name === 'running' && !each.SourceDestCheck)).toHaveLength(201);
   const ranges = { nodeCidr: '10.0.0.0/21', podCidr: '10.128.0.0/13' };
   const routes = routeTables.flatMap(({ Routes = [] }) => Routes).filter(({ GatewayId }) => !GatewayId);

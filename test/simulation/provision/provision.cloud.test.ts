@@ -1,0 +1,95 @@
+import { afterAll, beforeAll, expect, test } from 'vitest';
+import { SECOND } from '../../../src/base/clock.js';
+import { simulate } from '../simulate.js';
+import type { History } from './histories.js';
+import { simulation } from './index.js';
+
+let close: () => Promise<void>;
+beforeAll(async () => void (close = await simulation.open!()));
+afterAll(() => close());
+
+test('a seeded share of the histories keeps every promise', async () => {
+  const coverage = await simulate(simulation, { count: 3, seed: 1 });
+  expect(coverage.get('down succeeds')?.histories).toBe(3);
+});
+
+const hidden = (action: string) => ({ kind: 'invisible', action, lagMs: 40 * SECOND, onlySearches: true }) as const;
+const throttled = (action: string) =>
+  ({ kind: 'error', action, code: 'RequestLimitExceeded', status: 503, forMs: 35 * SECOND }) as const;
+
+const ALLOCATE = 'AllocateAddress';
+const LAUNCH = 'RunInstances';
+
+// Each of these once broke a promise.
+test.each<History & { name: string }>([
+  {
+    name: 'down waits for an Elastic IP that was made late in a slow up',
+    steps: [
+      {
+        commands: [
+          {
+            name: 'up',
+            mishaps: [throttled('AttachInternetGateway'), hidden(ALLOCATE), { kind: 'ctrl-c', action: ALLOCATE }],
+          },
+        ],
+      },
+    ],
+  },
+  {
+    name: 'down waits for the twin of an Elastic IP, though the network looks whole',
+    steps: [
+      {
+        commands: [
+          {
+            name: 'up',
+            mishaps: [
+              { kind: 'drop-reply', action: ALLOCATE, times: 1 },
+              hidden(ALLOCATE),
+              { kind: 'ctrl-c', action: ALLOCATE, skip: 1 },
+            ],
+          },
+        ],
+      },
+    ],
+  },
+  {
+    name: 'shrink waits for minions whose launch was throttled, and never answered',
+    steps: [
+      { commands: [{ name: 'up', to: 0 }] },
+      {
+        commands: [
+          { name: 'grow', to: 1, mishaps: [throttled(LAUNCH), hidden(LAUNCH), { kind: 'drop-reply', action: LAUNCH }] },
+        ],
+      },
+      { commands: [{ name: 'shrink', to: 0 }] },
+    ],
+  },
+  {
+    name: 'a launch is remembered when its repeat says that one of its instances has died',
+    steps: [
+      {
+        commands: [
+          {
+            name: 'up',
+            to: 2,
+            mishaps: [
+              { ...hidden(LAUNCH), skip: 1 },
+              { kind: 'kill-pending', skip: 1, times: 1 },
+              { kind: 'drop-reply', action: LAUNCH, skip: 1 },
+            ],
+          },
+        ],
+      },
+      { commands: [{ name: 'up' }] },
+    ],
+  },
+  {
+    name: 'down removes a minion that someone protected',
+    steps: [
+      { commands: [{ name: 'up' }] },
+      { drifts: ['a minion is protected from termination'], commands: [{ name: 'down' }] },
+    ],
+  },
+])('$name', async (history) => {
+  await expect(simulation.play(history, { count: () => {} })).resolves.toBeUndefined();
+});
