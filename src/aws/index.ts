@@ -2,16 +2,7 @@ export * from './addresses.js';
 export * from './catalog.js';
 export { Aws, CONSISTENCY_PATIENCE_MS, FAULT_PATIENCE_MS } from './client.js';
 export * from './connect.js';
-export {
-  AwsError,
-  hasCode,
-  isInUse,
-  isOutOfCapacity,
-  isOverLaunchQuota,
-  isRefusal,
-  required,
-  unless,
-} from './errors.js';
+export { AwsError, hasCode, isInUse, isOutOfCapacity, isOverLaunchQuota, isRefusal, required } from './errors.js';
 export * from './instances.js';
 export * from './launch.js';
 export * from './network.js';

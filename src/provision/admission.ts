@@ -2,15 +2,14 @@
 import { consoleOutput, deleteRoute, getInstances, isAlive, type RouteTable } from '../aws/index.js';
 import { SECOND } from '../base/clock.js';
 import { DeadlineError, KubeUpError } from '../base/errors.js';
-import { lastLines } from '../base/text.js';
 import type { KubeClient } from '../kube/index.js';
-import { bootFailureIn } from './boot/console-log.js';
+import { bootFailureIn, consoleTail } from './boot/console-log.js';
 import { deleteNode, hasAgent, joinNodes, type Straggler } from './cluster/joining.js';
 import type { WiredMachine } from './cluster/node-setup.js';
 import type { Context } from './graph/step.js';
+import { BOOT_MS, onCluster, patienceWith, RETURN_MS, waitingOf } from './patience.js';
 import { CasualtyError, terminate } from './removal.js';
 import { shortagesOf } from './sizes.js';
-import { BOOT_MS, CONSOLE_LINES, onCluster, patienceWith, RETURN_MS, waitingOf } from './steps/kubernetes-api.js';
 
 // Between two turns we ask EC2 whether those that are late have died or given up.
 const TURN_MS = 10 * SECOND;
@@ -75,7 +74,7 @@ async function judge(
   for (const { id, joined, state } of late) {
     if (verdicts.has(id) || !(isOverdue(id) || inTurn.includes(id))) continue;
     const log = await consoleOutput(aws, id);
-    const output = lastLines(log, CONSOLE_LINES);
+    const output = consoleTail(log);
     const failure = joined ? undefined : bootFailureIn(log);
     if (failure !== undefined) verdicts.set(id, new CasualtyError(`The boot of ${id} failed: ${failure}`, { output }));
     else if (!isOverdue(id)) continue;

@@ -1,9 +1,9 @@
 import { consoleOutput, type Instance } from '../aws/index.js';
 import { SECOND } from '../base/clock.js';
 import { packageVersion } from '../base/package-files.js';
-import { lastLines } from '../base/text.js';
 import { done, notYet, waitFor } from '../base/wait.js';
 import { isNodeReady } from '../resources/core/index.js';
+import { consoleTail } from './boot/console-log.js';
 import { writeKubeconfig } from './connection.js';
 import { factsOf, settingsOf } from './facts.js';
 import { type Facts, type Finding, reviewSteps } from './graph/step.js';
@@ -13,9 +13,8 @@ import type { ClusterReport, NodeReport, Problem } from './reports.js';
 import { describePlace, type Session } from './session.js';
 import { isLeaving } from './sizes.js';
 import { CLUSTER } from './steps/index.js';
-import { CONSOLE_LINES } from './steps/kubernetes-api.js';
-import { masterIn } from './survey/inventory.js';
-import { minionsIn, type Survey, takeSurvey } from './survey/survey.js';
+import { masterIn, minionsIn } from './survey/inventory.js';
+import { type Survey, takeSurvey } from './survey/survey.js';
 import { groupOf, isMaster } from './tags.js';
 
 const CONSOLES_SHOWN = 3;
@@ -57,7 +56,7 @@ async function problemsOf({ aws }: Session, findings: readonly Finding[]): Promi
     findings.map(async (finding) => {
       const { code, subject, message, remedy = 'Run `kube-up up`.' } = finding;
       const log = withConsole.includes(finding) ? await consoleOutput(aws, subject).catch(() => '') : '';
-      return { code, subject, message, remedy, ...(log && { output: lastLines(log, CONSOLE_LINES) }) };
+      return { code, subject, message, remedy, ...(log && { output: consoleTail(log) }) };
     }),
   );
   return problems.sort((a, b) => a.code.localeCompare(b.code) || a.subject.localeCompare(b.subject));

@@ -5,12 +5,10 @@ import { UsageError } from '../base/errors.js';
 import { counted } from '../base/text.js';
 import { groupNamed, type Settings } from '../config/index.js';
 import { isNodeReady } from '../resources/core/index.js';
-import { type Amount, headcount, isLeaving, withSize } from './sizes.js';
+import { type Amount, headcount, isLeaving, type Seen, withSize } from './sizes.js';
 import type { Resize } from './store/records.js';
-import { minionsIn, type Survey } from './survey/survey.js';
+import { minionsIn } from './survey/inventory.js';
 import { groupOf, isMaster } from './tags.js';
-
-type Seen = Pick<Survey, 'inventory' | 'cluster'>;
 
 export interface Departures {
   /** With the new sizes. */

@@ -14,7 +14,8 @@ import type { ShrinkOptions } from './options.js';
 import { terminate } from './removal.js';
 import { notice, type Session } from './session.js';
 import { removeDeadRoutes } from './steps/wiring.js';
-import { existingRecord, minionsIn, type Survey } from './survey/survey.js';
+import { minionsIn } from './survey/inventory.js';
+import { existingRecord, type Survey } from './survey/survey.js';
 
 export const DRAIN_STEP = 'Drain';
 

@@ -5,7 +5,8 @@ import type { NodeGroup, Settings } from '../config/index.js';
 import { AGENT_ANNOTATIONS } from '../resources/agent.js';
 import { isDraining } from './cluster/drain.js';
 import type { Resize } from './store/records.js';
-import { minionsIn, type Survey } from './survey/survey.js';
+import { minionsIn } from './survey/inventory.js';
+import type { Survey } from './survey/survey.js';
 import { groupOf } from './tags.js';
 
 export interface Headcount {
@@ -14,7 +15,7 @@ export interface Headcount {
   readonly draining: readonly Instance[];
 }
 
-type Seen = Pick<Survey, 'inventory' | 'cluster'>;
+export type Seen = Pick<Survey, 'inventory' | 'cluster'>;
 
 export function isLeaving({ cluster }: Seen, { id }: Instance): boolean {
   const node = cluster?.nodes.get(id);

@@ -1,4 +1,8 @@
 import { X509Certificate } from 'node:crypto';
+import { lastLines } from '../../base/text.js';
+
+/** As much of a console log as a message shows. */
+export const consoleTail = (consoleLog: string): string => lastLines(consoleLog, 30);
 
 /** Why the boot script gave up, if the console log says that it did. */
 export function bootFailureIn(consoleLog: string): string | undefined {

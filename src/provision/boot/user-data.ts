@@ -5,8 +5,9 @@ import { SECOND } from '../../base/clock.js';
 import { UsageError } from '../../base/errors.js';
 import { readTemplate } from '../../base/package-files.js';
 import { shellQuote } from '../../base/text.js';
+import type { Architecture } from '../../config/index.js';
 import { JOIN_TOKEN_LIFETIME_MS, joinTokenParts } from './join-token.js';
-import type { Architecture, BootVersions } from './versions.js';
+import type { BootVersions } from './versions.js';
 
 interface NodeBoot {
   readonly versions: BootVersions;

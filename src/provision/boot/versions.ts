@@ -1,4 +1,4 @@
-export type Architecture = 'amd64' | 'arm64';
+import type { Architecture } from '../../config/index.js';
 
 /** What a node downloads at boot. A cluster stores this when it is made, and every later minion gets the same. */
 export interface BootVersions {

@@ -3,10 +3,9 @@ import { createHmac } from 'node:crypto';
 import { createAuthority, type Identity, issueCertificate } from '../../base/certificates.js';
 import { type Clock, DAY, SECOND } from '../../base/clock.js';
 import { KubeUpError } from '../../base/errors.js';
-import { lastLines } from '../../base/text.js';
 import { done, notYet, waitFor } from '../../base/wait.js';
 import { type Connection, fetchUnverifiedClusterInfo, type KubeClient, parseKubeconfig } from '../../kube/index.js';
-import { bootFailureIn, clusterCaIn } from '../boot/console-log.js';
+import { bootFailureIn, clusterCaIn, consoleTail } from '../boot/console-log.js';
 import { joinTokenParts } from '../boot/join-token.js';
 import { type Waiting, waitOnCluster } from './waiting.js';
 
@@ -80,7 +79,7 @@ function caFromConsole(consoleLog: string): string | undefined {
   const failure = bootFailureIn(consoleLog);
   if (failure === undefined) return clusterCaIn(consoleLog);
   throw new KubeUpError(`The master's boot failed: ${failure}`, {
-    output: lastLines(consoleLog, 30),
+    output: consoleTail(consoleLog),
     remedy: 'Remove the cluster with `down`, mend the cause, and run `up` again.',
   });
 }

@@ -10,13 +10,13 @@ import { Consent } from '../plan.js';
 import type { DownReport, Plan } from '../reports.js';
 import { describePlace, type Session } from '../session.js';
 import { CLUSTER } from '../steps/index.js';
-import { UNREACHABLE_REMEDY } from '../steps/kubernetes-api.js';
 import { withChanges } from '../stopping.js';
 import { holdingLock } from '../store/lock.js';
 import { pathOfCluster } from '../store/store.js';
 import { findStrangers } from '../strangers.js';
-import { type Inventory, resourcesIn, takeInventory } from '../survey/inventory.js';
-import { minionsIn, refuseUnknownEndpoint, type Survey, takeSurvey } from '../survey/survey.js';
+import { UNREACHABLE_REMEDY } from '../survey/cluster-view.js';
+import { type Inventory, minionsIn, resourcesIn, takeInventory } from '../survey/inventory.js';
+import { refuseUnknownEndpoint, type Survey, takeSurvey } from '../survey/survey.js';
 
 const MOST_PASSES = 30;
 

@@ -7,7 +7,7 @@ import type { GrowOptions } from '../options.js';
 import type { ChangeReport } from '../reports.js';
 import type { Session } from '../session.js';
 import { checkAmounts, grownSize, headcount } from '../sizes.js';
-import { UNREACHABLE_REMEDY } from '../steps/kubernetes-api.js';
+import { UNREACHABLE_REMEDY } from '../survey/cluster-view.js';
 import { existingRecord, type Survey } from '../survey/survey.js';
 
 /** Adds minions to one group, and returns when they can take game servers. */

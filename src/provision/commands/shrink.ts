@@ -13,11 +13,11 @@ import { waitForEnd } from '../removal.js';
 import type { Change, ChangeReport } from '../reports.js';
 import { notice, type Session } from '../session.js';
 import { checkAmounts, isLeaving } from '../sizes.js';
-import { UNREACHABLE_REMEDY } from '../steps/kubernetes-api.js';
 import { changesOfSettings, wantedRecord } from '../steps/records.js';
 import { withChanges } from '../stopping.js';
 import { holdingLock } from '../store/lock.js';
 import { Store } from '../store/store.js';
+import { UNREACHABLE_REMEDY } from '../survey/cluster-view.js';
 import { masterIn } from '../survey/inventory.js';
 import { existingRecord, refuseUnknownEndpoint, type Survey, takeSurvey } from '../survey/survey.js';
 

@@ -2,11 +2,12 @@ import { packageVersion } from '../../base/package-files.js';
 import { applyExample, EXAMPLE, installAll, waitUntilServing } from '../../install/index.js';
 import { keyOf } from '../../kube/index.js';
 import { step } from '../graph/step.js';
-import { BOOT_MS, kubernetesApi as api, patienceWith, waitingOf } from './kubernetes-api.js';
+import { BOOT_MS, patienceWith, waitingOf } from '../patience.js';
+import { kubernetesApi as api } from './kubernetes-api.js';
 import { master } from './master.js';
 import { masterNode, minionNodes } from './nodes.js';
 
-export const deploy = step({
+const deploy = step({
   title: 'Controller and agent',
   needs: { api },
   *review({ needsDeploy, store }) {

@@ -1,48 +1,18 @@
 import { consoleOutput, getInstances, isAlive } from '../../aws/index.js';
-import { MINUTE } from '../../base/clock.js';
 import { DeadlineError, KubeUpError } from '../../base/errors.js';
-import { lastLines } from '../../base/text.js';
-import { done } from '../../base/wait.js';
 import type { KubeClient } from '../../kube/index.js';
+import { consoleTail } from '../boot/console-log.js';
 import { learnClusterCa, waitForApiServer } from '../cluster/access.js';
 import { offerJoinToken } from '../cluster/join-tokens.js';
-import { type Waiting, waitOnCluster } from '../cluster/waiting.js';
 import { connectToCluster } from '../connection.js';
 import { type Context, step } from '../graph/step.js';
+import { onCluster, patienceWith, waitingOf } from '../patience.js';
+import { UNREACHABLE_REMEDY } from '../survey/cluster-view.js';
 import { masterIn } from '../survey/inventory.js';
 import { masterAddress } from './master-address.js';
 import { master } from './master.js';
 import { joinTokenOf } from './records.js';
 import { running } from './running.js';
-
-/** From a running instance to Kubernetes on it, with its downloads. */
-export const BOOT_MS = 10 * MINUTE;
-/** For what was working, and should answer at once. */
-export const RETURN_MS = 2 * MINUTE;
-
-export const CONSOLE_LINES = 30;
-
-export const UNREACHABLE_REMEDY =
-  'If your address has changed, let yourself back in with `kube-up up --admin-cidr ADDRESS/32`. ' +
-  "Otherwise read the master's console with `kube-up logs` and its id.";
-
-export const waitingOf = ({ clock, signal, update }: Context, withinMs: number): Waiting => ({
-  clock,
-  signal,
-  withinMs,
-  onSaw: update,
-});
-
-/** A machine that has been running for longer than a boot takes has had its time. */
-export function patienceWith({ inventory, clock }: Context, id: string): number {
-  const known = inventory.instances.find((instance) => instance.id === id);
-  return known?.state === 'running' && clock.now() - known.launchedAt > BOOT_MS ? RETURN_MS : BOOT_MS;
-}
-
-/** Repeats one piece of work for as long as the API server is away. */
-export function onCluster<T>(context: Context, subject: string, work: () => Promise<T>): Promise<T> {
-  return waitOnCluster(subject, waitingOf(context, RETURN_MS), async () => done(await work()));
-}
 
 async function reach(context: Context, id: string, publicIp: string): Promise<KubeClient> {
   const { store } = context;
@@ -62,7 +32,7 @@ async function consoleOfLiving({ aws }: Context, id: string): Promise<string> {
   const [log, [instance]] = await Promise.all([consoleOutput(aws, id), getInstances(aws, [id])]);
   if (!instance || isAlive(instance)) return log;
   throw new KubeUpError(`The master ${id} ended while it booted: ${instance.stateReason}.`, {
-    output: lastLines(log, CONSOLE_LINES),
+    output: consoleTail(log),
     remedy: 'Run `kube-up down`, then `kube-up up`.',
   });
 }
@@ -85,7 +55,7 @@ export const kubernetesApi = step({
     await running[0];
     const client = await reach(context, master.id, masterAddress.publicIp).catch(async (cause: unknown) => {
       if (!(cause instanceof DeadlineError)) throw cause;
-      const output = lastLines(await consoleOutput(context.aws, master.id).catch(() => ''), CONSOLE_LINES);
+      const output = consoleTail(await consoleOutput(context.aws, master.id).catch(() => ''));
       throw new KubeUpError(cause.message, { cause, output, remedy: UNREACHABLE_REMEDY });
     });
     const token = context.store.secrets?.joinToken;

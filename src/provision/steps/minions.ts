@@ -15,8 +15,7 @@ import { type Context, type Facts, type Finding, type Inputs, step } from '../gr
 import { launchWithinQuota, type Order, resumeLaunch } from '../launcher.js';
 import { zoneOf } from '../preflight.js';
 import { headcount, type Shortage, shortageOf, shortagesOf } from '../sizes.js';
-import type { Inventory } from '../survey/inventory.js';
-import { minionsIn } from '../survey/survey.js';
+import { type Inventory, minionsIn } from '../survey/inventory.js';
 import { isMaster, tagsFor } from '../tags.js';
 import { masterInterface } from './master-address.js';
 import { master } from './master.js';

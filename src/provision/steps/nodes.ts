@@ -7,12 +7,13 @@ import { withdrawJoinToken } from '../cluster/join-tokens.js';
 import { deleteNode, hasAgent, joinNodes, nodesByName } from '../cluster/joining.js';
 import { hasRightAddresses, isSetUp, type WiredMachine } from '../cluster/node-setup.js';
 import { type Facts, type Finding, step } from '../graph/step.js';
+import { onCluster, patienceWith, waitingOf } from '../patience.js';
 import { podRangeOf } from '../pod-routes.js';
 import { zoneOf } from '../preflight.js';
-import { masterIn } from '../survey/inventory.js';
-import { minionsIn, staleAmong } from '../survey/survey.js';
+import { masterIn, minionsIn } from '../survey/inventory.js';
+import { staleAmong } from '../survey/survey.js';
 import { groupOf, isMaster } from '../tags.js';
-import { kubernetesApi as api, onCluster, patienceWith, waitingOf } from './kubernetes-api.js';
+import { kubernetesApi as api } from './kubernetes-api.js';
 import { routeTable } from './network.js';
 import { routes } from './wiring.js';
 

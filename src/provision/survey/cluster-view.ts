@@ -9,6 +9,10 @@ import type { Session } from '../session.js';
 const FIRST_ANSWER_MS = 10 * SECOND;
 const BROKEN_MASTER = ['ECONNREFUSED', 'CERT_HAS_EXPIRED'];
 
+export const UNREACHABLE_REMEDY =
+  'If your address has changed, let yourself back in with `kube-up up --admin-cidr ADDRESS/32`. ' +
+  "Otherwise read the master's console with `kube-up logs` and its id.";
+
 /** What Kubernetes says. */
 export interface ClusterView {
   readonly client: KubeClient;

@@ -1,6 +1,6 @@
 import * as cloud from '../../aws/index.js';
 import { sum } from '../../base/collections.js';
-import { hasRole, isMaster, ownedBy, type Role } from '../tags.js';
+import { hasRole, isMaster, isMinion, ownedBy, type Role } from '../tags.js';
 
 /** What carries a cluster's tag. */
 export interface Inventory {
@@ -41,6 +41,9 @@ export const resourcesIn = (inventory: Inventory): cloud.Resource[] =>
 
 export const masterIn = ({ instances }: Inventory): cloud.Instance | undefined =>
   instances.filter(cloud.isAlive).find(isMaster);
+
+export const minionsIn = ({ instances }: Inventory): cloud.Instance[] =>
+  instances.filter(cloud.isAlive).filter(isMinion);
 
 /** The one with the highest score, or the first of equals. */
 const best = <T>(items: readonly T[], score: (item: T) => number): T[] =>

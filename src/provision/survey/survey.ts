@@ -14,7 +14,7 @@ import { connectToCluster } from '../connection.js';
 import { describePlace, notice, type Session } from '../session.js';
 import type { ClusterRecord } from '../store/records.js';
 import { Store } from '../store/store.js';
-import { isMaster, isMinion, ownedBy } from '../tags.js';
+import { isMaster, ownedBy } from '../tags.js';
 import { type ClusterView, type NoView, viewCluster } from './cluster-view.js';
 import { type Inventory, masterIn, splitTwins, takeInventory } from './inventory.js';
 import { hasWholeNetwork, mayHideTwin, stillUnseen } from './lag.js';
@@ -116,5 +116,3 @@ export function existingRecord(session: Session, store: Store): ClusterRecord {
     remedy: 'Check --name and --region; `kube-up list` shows the clusters of a region. `kube-up up` makes one.',
   });
 }
-
-export const minionsIn = ({ instances }: Inventory): Instance[] => instances.filter(isAlive).filter(isMinion);
