@@ -70,6 +70,7 @@ export class Aws {
       if (isThrottled(error) || (isUncertain(error) && !unrepeatable)) return FAULT_PATIENCE_MS;
       return notYet?.(error) ? CONSISTENCY_PATIENCE_MS : 0;
     };
+    let inDoubt = false;
     return this.retry(patienceWith, async () => {
       await this.link.pacer.turn(action, signal);
       await beforeAttempt?.();
@@ -77,7 +78,9 @@ export class Aws {
       signal?.throwIfAborted();
       return this.link.send(action, input, isRead(action) ? signal : undefined).catch((cause: unknown) => {
         signal?.throwIfAborted();
-        throw new AwsError(action, cause);
+        const error = new AwsError(action, cause, inDoubt);
+        inDoubt ||= isUncertain(error);
+        throw error;
       });
     });
   }

@@ -47,7 +47,12 @@ export class AwsError extends KubeUpError {
   /** The HTTP status of a refusal. */
   readonly status: number | undefined;
 
-  constructor(action: Action, cause: unknown) {
+  constructor(
+    action: Action,
+    cause: unknown,
+    /** An earlier attempt at the same call may have taken effect. */
+    readonly followsDoubt = false,
+  ) {
     const reply = (cause as { $metadata?: { httpStatusCode?: number } }).$metadata;
     // A reply that broke off half-way has a good status.
     const status = (reply?.httpStatusCode ?? 0) >= 300 ? reply?.httpStatusCode : undefined;
@@ -162,9 +167,10 @@ export function isUncertain(error: unknown): boolean {
   return error.status === undefined || error.status >= 500;
 }
 
-/** AWS looked at the request and turned it down, so no earlier attempt at it can have worked either. */
+/** AWS looked at the request and turned it down, and no earlier attempt at it can have worked either. */
 export const isRefusal = (error: unknown): boolean =>
   error instanceof AwsError &&
+  !error.followsDoubt &&
   !isUncertain(error) &&
   !hasCode(error, ...THROTTLED, ...BAD_CREDENTIALS, ...NO_CREDENTIALS);
 

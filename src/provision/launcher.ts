@@ -81,11 +81,8 @@ async function send(context: Context, order: Order, stored: Launch): Promise<Ins
   try {
     instances = await runInstances(aws, request);
   } catch (error) {
-    // An earlier attempt did launch, and those of its instances that live may not be listed yet.
-    const hasLaunched = hasCode(error, 'IdempotentInstanceTerminated');
-    const outcome = hasLaunched ? { ...stored, at: clock.now(), launched: count } : undefined;
     // If this write fails too, the next command repeats the launch and is refused in the same way.
-    if (isRefusal(error)) await keep(context, token, outcome).catch(() => undefined);
+    if (isRefusal(error)) await keep(context, token, undefined).catch(() => undefined);
     throw error;
   }
   await keep(context, token, { ...stored, at: clock.now(), launched: instances.length });

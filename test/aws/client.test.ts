@@ -1,6 +1,6 @@
 import { describe, expect, test } from 'vitest';
 import { Aws, type Manner, ON_FRESH_IDS } from '../../src/aws/client.js';
-import { createVpc, findVpcs, getInstances } from '../../src/aws/index.js';
+import { createVpc, findVpcs, getInstances, isRefusal } from '../../src/aws/index.js';
 import { Pacer } from '../../src/aws/pacing.js';
 import { MINUTE, SECOND } from '../../src/base/clock.js';
 import { VirtualClock } from '../support/virtual-clock.js';
@@ -28,6 +28,13 @@ function scripted(answer: (action: string, input: Record<string, unknown>, nth: 
 }
 
 describe('retries', () => {
+  test('a refusal after an unanswered attempt does not prove that the call had no effect', async () => {
+    const denied = refusal('UnauthorizedOperation', 403);
+    const { aws, settle } = scripted((_action, _input, nth) => (nth === 1 ? hangUp : denied));
+    const launch = () => settle(aws.call('ec2:RunInstances', { MinCount: 1, MaxCount: 1 }));
+    expect([isRefusal(await launch()), isRefusal(await launch())]).toEqual([false, true]);
+  });
+
   test.each([
     {
       fault: 'throttling',
