@@ -116,7 +116,7 @@ describe('the emulator alone', () => {
   });
 
   test('says why it could not start', async () => {
-    const { context } = await homeWith('/bin/false');
+    const { context } = await homeWith(await temporaryFile('', 'moto_server'));
     await expect(startCloud(name, context, { machines: false })).rejects.toMatchObject({
       message: 'The local cloud stopped while starting.',
       output: expect.stringContaining('The EC2 emulator stopped'),
