@@ -24,11 +24,13 @@ export interface Point {
 
 const VICTIM = 'victim';
 const LOCK_HELD = '"released":false';
+/** Writes that recur as time passes, and how many of the first stand for them all. */
+const RECURRING: Record<string, number> = { [LOCK_HELD]: 2, '"launches":[]': 1 };
 
 /** SSM's writes are told apart by what they write, since the lock's renewals fall between them at varying places. */
 function subjectOf({ action, params }: CallRecord) {
   if (action !== 'PutParameter') return undefined;
-  return /"released":\w+/.exec(String(params.Value))?.[0] ?? /\/\w+$/.exec(String(params.Name))?.[0];
+  return /"released":\w+|"launches":\[./.exec(String(params.Value))?.[0] ?? /\/\w+$/.exec(String(params.Name))?.[0];
 }
 
 function pointsIn(calls: readonly CallRecord[]): Point[] {
@@ -36,8 +38,7 @@ function pointsIn(calls: readonly CallRecord[]): Point[] {
   for (const call of calls.filter(({ changing, outcome }) => changing && outcome === 'ok')) {
     const [action, mentions] = [call.action, subjectOf(call)];
     const skip = points.filter((point) => point.action === action && point.mentions === mentions).length;
-    // Taking the lock, and one renewal of it, stand for all the renewals.
-    if (mentions !== LOCK_HELD || skip < 2) points.push({ action, mentions, skip });
+    if (skip < (RECURRING[mentions ?? ''] ?? Infinity)) points.push({ action, mentions, skip });
   }
   const key = ({ action, mentions, skip }: Point) => `${action} ${mentions} ${skip}`;
   return points.sort((a, b) => key(a).localeCompare(key(b)));

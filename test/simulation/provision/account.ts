@@ -34,14 +34,16 @@ interface StoredCluster {
 /** All that is in the account and is not a stranger's. */
 export class Account {
   readonly has: Snapshot;
-  /** Those that are not shutting down. */
+  /** Those that are not shutting down, by address: ids differ from run to run. */
   readonly instances: Instance[];
   readonly record: StoredCluster | undefined;
 
   constructor(snapshot: Snapshot, strangers: Pick<Set<string>, 'has'>) {
     const others = (kind: keyof Snapshot) => snapshot[kind].filter((found) => !strangers.has(idOf(kind, found)));
     this.has = Object.fromEntries(KINDS.map((kind) => [kind, others(kind)])) as Snapshot;
-    this.instances = this.has.instances.filter(({ State }) => State?.Name !== 'shutting-down');
+    this.instances = this.has.instances
+      .filter(({ State }) => State?.Name !== 'shutting-down')
+      .sort((a, b) => a.PrivateIpAddress!.localeCompare(b.PrivateIpAddress!));
     const stored = this.has.parameters.find(({ Name }) => Name?.endsWith('/cluster'))?.Value;
     this.record = stored ? (JSON.parse(stored) as StoredCluster) : undefined;
   }

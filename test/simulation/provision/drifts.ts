@@ -13,7 +13,8 @@ const on =
     return found === undefined ? undefined : change(cloud, found);
   };
 
-const minion = (account: Account) => account.minions()[0]?.InstanceId;
+// A spot instance can be neither stopped nor protected.
+const minion = (account: Account) => account.minions('default')[0]?.InstanceId;
 const master = (account: Account) => account.masters[0]?.InstanceId;
 const address = ({ has }: Account) => has.addresses.find(({ AssociationId }) => AssociationId);
 

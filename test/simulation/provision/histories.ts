@@ -38,7 +38,7 @@ export interface History {
   readonly steps: readonly Step[];
 }
 
-/** The longest that the product waits for a search is 45 seconds. */
+/** As long as the product promises to wait for a search. */
 const LONGEST_LAG_MS = 40 * SECOND;
 
 const words = (text: string) => text.trim().split(/\s+/);

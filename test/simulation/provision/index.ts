@@ -1,6 +1,6 @@
 // The real commands against the strict front, through mishaps and drift, to a last `down` and an empty account.
 import assert from 'node:assert/strict';
-import { SECOND } from '../../../src/base/clock.js';
+import { MINUTE, SECOND, systemClock } from '../../../src/base/clock.js';
 import { messageOf } from '../../../src/base/errors.js';
 import type { Snapshot } from '../../support/cloud-snapshot.js';
 import { TestCloud } from '../../support/cloud.js';
@@ -14,6 +14,7 @@ import { addStrangers } from './strangers.js';
 
 // Long enough for an instance to run, or to die trying.
 const BOOT_MS = 9 * SECOND;
+const HUNG_AFTER_MS = 4 * MINUTE;
 const LAST_STEP: Step = { commands: [{ name: 'down' }] };
 
 const cloud = new TestCloud();
@@ -45,11 +46,13 @@ async function play({ steps, groups = ['default'], emptyPages = false }: History
     checkStep({ before, after, outcomes });
     before = after;
   }
+  // This throws if the front itself has failed.
+  await cloud.stopFront();
 }
 
 async function drift({ drifts = [] }: Step, account: Account, { count, trace }: Observer) {
   for (const name of drifts) {
-    // EC2 refuses some, such as stopping a spot instance.
+    // EC2 refuses some, such as stopping an instance that is pending.
     const happened = await DRIFTS[name](cloud, account)?.then(
       () => true,
       () => false,
@@ -83,10 +86,19 @@ function tell({ command, calls, stopped, error }: Outcome, { count, trace }: Obs
   trace(`  ${ending}${error === undefined ? '' : `: ${messageOf(error)}`}`);
 }
 
+/** The cloud's clock ends every wait of the product's, so only a hang takes this much real time. */
+async function inTime(work: Promise<void>) {
+  let cancel = () => {};
+  const hung = new Promise<never>((_, reject) => {
+    cancel = systemClock.after(HUNG_AFTER_MS, () => reject(new Error('The history hangs')));
+  });
+  await Promise.race([work, hung]).finally(cancel);
+}
+
 export const simulation: Simulation<History> = {
   name: 'provision',
   histories,
-  play,
+  play: (history, observer) => inTime(play(history, observer)),
   async open() {
     await cloud.start();
     return () => cloud.stop();

@@ -9,8 +9,9 @@ beforeAll(async () => void (close = await simulation.open!()));
 afterAll(() => close());
 
 test('a seeded share of the histories keeps every promise', async () => {
-  const coverage = await simulate(simulation, { count: 3, seed: 1 });
+  const coverage = await simulate(simulation, { count: 3, seed: 18 });
   expect(coverage.get('down succeeds')?.histories).toBe(3);
+  expect(coverage.has('reply lost: a create')).toBe(true);
 });
 
 const hidden = (action: string) => ({ kind: 'invisible', action, lagMs: 40 * SECOND, onlySearches: true }) as const;
