@@ -149,7 +149,8 @@ export class Game {
     const { draft } = this.versions;
     const isUnseen = draft.status.state === 'Allocated' && lastAllocated(draft) !== lastAllocated(lastReady.seen);
     if (!isUnseen || !wasAllocatedBefore(draft, lastReady.at - PLAINLY_EARLIER_MS)) return;
-    this.lastReady = undefined;
+    // A late watch may yet show more players being sent to the same match.
+    this.lastReady = { ...lastReady, seen: draft };
     this.record.save(withState(draft, 'Ready'));
   }
 

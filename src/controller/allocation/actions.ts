@@ -75,14 +75,23 @@ export const nextStamp = (server: GameServer, now: number): string =>
   new Date(Math.max(now, (Date.parse(lastAllocated(server) ?? '') || 0) + 1)).toISOString();
 
 /** One merge patch, which holds only if the server is still at the version that `before` has. */
-export function allocationPatch(before: GameServer, after: GameServer, marks: Record<string, string>): object {
+export function allocationPatch(
+  before: GameServer,
+  after: GameServer,
+  { stamp, mark }: { readonly stamp: string; readonly mark: string },
+): object {
   const { labels, annotations } = after.metadata;
   const { state, counters, lists } = after.status;
   return {
     metadata: {
       resourceVersion: before.metadata.resourceVersion,
       labels,
-      annotations: { [ANNOTATIONS.servedRequests]: null, ...annotations, ...marks },
+      annotations: {
+        [ANNOTATIONS.servedRequests]: null,
+        ...annotations,
+        [ANNOTATIONS.lastAllocated]: stamp,
+        [ANNOTATIONS.allocationWrite]: mark,
+      },
     },
     status: { state, counters, lists },
   };

@@ -35,12 +35,11 @@ export class AllocationWriter {
   /** Returns the stored server. If someone else changed it first, returns nothing, with the cache up to date. */
   async write(before: GameServer, after: GameServer): Promise<GameServer | undefined> {
     const ref = before.metadata;
-    // The time alone does not tell our write from one that a game or another leader made in the same millisecond.
-    const marks = { ...this.newMark(), [ANNOTATIONS.lastAllocated]: nextStamp(before, this.clock.now()) };
+    // The time does not tell our write from one that a game or another leader made in the same millisecond.
+    const mark = this.newMark();
     const isOurs = ({ metadata, status }: GameServer): boolean =>
-      status.state === 'Allocated' &&
-      Object.entries(marks).every(([key, mark]) => metadata.annotations?.[key] === mark);
-    const merge = allocationPatch(before, after, marks);
+      status.state === 'Allocated' && metadata.annotations?.[ANNOTATIONS.allocationWrite] === mark;
+    const merge = allocationPatch(before, after, { stamp: nextStamp(before, this.clock.now()), mark });
     // Every send names the same version, so at most one of them can be stored.
     for (let sends = 1; ; sends++) {
       try {
@@ -68,7 +67,8 @@ export class AllocationWriter {
     const fresh = await this.servers.refresh(ref);
     // The write may still be on its way. Once the version has moved on, it cannot be stored.
     if (fresh?.metadata.resourceVersion === resourceVersion) {
-      await this.patch(ref, { metadata: { resourceVersion, annotations: this.newMark() } }).catch((error: unknown) => {
+      const annotations = { [ANNOTATIONS.allocationWrite]: this.newMark() };
+      await this.patch(ref, { metadata: { resourceVersion, annotations } }).catch((error: unknown) => {
         if (!isConflict(error) && !isNotFound(error)) throw error;
         return this.servers.refresh(ref);
       });
@@ -76,8 +76,8 @@ export class AllocationWriter {
     if (this.inDoubt.get(key) === resourceVersion) this.inDoubt.delete(key);
   }
 
-  private newMark(): Record<string, string> {
-    return { [ANNOTATIONS.allocationWrite]: this.random().toString(36).slice(2) };
+  private newMark(): string {
+    return this.random().toString(36).slice(2);
   }
 
   private patch(ref: Ref, merge: object): Promise<GameServer> {

@@ -112,19 +112,14 @@ export class PortAllocator {
     return { reason: 'NoFreePort', message: `No usable node has a free port in ${ranges}.` };
   }
 
-  /** A port is the server's from its claim until it has a pod, and the pod's from then until the pod is gone. */
+  /** A port is the pod's until the pod is gone, and a live server's while it has no pod that we can see. */
   private follow(key: string): void {
     const server = this.views.servers.get(key);
     const pod = this.views.pods.get(key);
     const isLive = server !== undefined && !hasEnded(server);
-    const awaitsPod = isLive && server.status.state === 'Starting' && !ownPod(server, pod);
+    const lacksPod = isLive && !awaitsPorts(server) && !ownPod(server, pod);
     this.hold(`pod ${key}`, pod && holdingOf(pod, server));
-    this.hold(
-      `server ${key}`,
-      awaitsPod
-        ? { slots: slotsOfPorts(server.spec.ports), placement: placementOf(server.spec.template.spec) }
-        : undefined,
-    );
+    this.hold(`server ${key}`, lacksPod ? promiseTo(server) : undefined);
     if (!isLive || !awaitsPorts(server)) this.waitlist.leave(key);
   }
 
@@ -135,6 +130,11 @@ export class PortAllocator {
 
 export const awaitsPorts = ({ status: { state = 'Creating' } }: GameServer): boolean =>
   state === 'PortAllocation' || state === 'Creating';
+
+function promiseTo({ spec, status }: GameServer): Holding {
+  const slots = slotsOfPorts(spec.ports);
+  return status.nodeName ? { slots, node: status.nodeName } : { slots, placement: placementOf(spec.template.spec) };
+}
 
 function holdingOf(pod: Pod, server: GameServer | undefined): Holding | undefined {
   const hasFinished = pod.status?.phase === 'Succeeded' || pod.status?.phase === 'Failed';

@@ -53,3 +53,12 @@ test('the doubt ends when the server is seen, or with the term', async () => {
   ports.releaseClaims();
   expect(clock.pendingTimers).toBe(0);
 });
+
+test('a server whose pod we cannot see keeps its port until it ends, since players may still be sent there', async () => {
+  const { tryToStore, servers } = start();
+  const ports = [{ portPolicy: 'Static', containerPort: 7654, hostPort: 7000 }];
+  servers.put(aServer('a', { state: 'Allocated', nodeName: 'one' }, {}, { ports }));
+  expect(await tryToStore('b', CONFLICT)).toBe('NoFreePort');
+  servers.put(aServer('a', { state: 'Unhealthy', nodeName: 'one' }, {}, { ports }));
+  expect(await tryToStore('b', CONFLICT)).toBe(7000);
+});
