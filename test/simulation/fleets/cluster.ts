@@ -104,7 +104,7 @@ export class Cluster {
     const start = (this.writtenAt = time.now());
     tell(this.world, () => 'STEP come to rest');
     for (;;) {
-      await time.advance(Math.max(5 * SECOND, this.writtenAt + QUIET_MS - time.now()));
+      await time.advance(Math.max(20 * SECOND, this.writtenAt + QUIET_MS - time.now()));
       const isQuiet = time.now() - this.writtenAt >= QUIET_MS;
       const [problem] = isQuiet
         ? problemsAtRest(this.referee, this.controllers.leaders, this.portsPerNode)

@@ -59,8 +59,7 @@ function* serverProblems(referee: Referee, server: GameServer, portsPerNode: num
     if (status.state !== 'Ready' && !isInMatch(server)) yield 'does not get Ready';
     if (status.address !== node?.status?.addresses?.[0]?.address) yield "is not at its node's address";
     if (status.reservedUntil) yield 'is reserved past its time';
-    const mustMove = node?.spec?.unschedulable;
-    if (isInSet && mustMove && !isInMatch(server)) yield 'is idle on a cordoned node';
+    if (isInSet && node?.spec?.unschedulable && !isInMatch(server)) yield 'is idle on a cordoned node';
     if (facts.mayHaveLostWrites) return;
     if (status.counters?.rounds?.count !== facts.counted) yield `should have counted ${facts.counted}`;
     const last = facts.calls.at(-1);
@@ -75,12 +74,11 @@ function* fleetProblems({ api }: World, fleet: Fleet): Generator<string, void, v
   const servers = sets.flatMap((set) => childrenOf(api.all(GameServer), set));
   const live = servers.filter((server) => !isOver(server));
   const inState = (state: string) => live.filter((server) => server.status.state === state).length;
-  const [current, ...twins] = sets.filter((set) => isSame(set.spec.template, spec.template));
-  if (!current || twins.length > 0) return yield 'does not have exactly one set of its template';
-  for (const set of sets) {
-    if (set !== current && childrenOf(servers, set).length === 0 && !live.some(isWaiting))
-      yield 'keeps an empty old set';
-  }
+  // Two leaders can each make one. The younger is then emptied like an old set.
+  const current = sets.filter((set) => isSame(set.spec.template, spec.template));
+  if (current.length === 0) yield 'has no set of its template';
+  const [empty, ...others] = sets.filter((set) => childrenOf(servers, set).length === 0);
+  if (others.length > 0 || (empty && !current.includes(empty))) yield 'keeps an empty old set';
 
   const counts = [live.length, inState('Ready'), inState('Allocated'), inState('Reserved')];
   const reported = [status?.replicas, status?.readyReplicas, status?.allocatedReplicas, status?.reservedReplicas];
@@ -94,7 +92,7 @@ function* fleetProblems({ api }: World, fleet: Fleet): Generator<string, void, v
   const idle = live.filter((server) => !isInMatch(server));
   const wanted = Math.max(0, spec.replicas - (live.length - idle.length));
   if (idle.length !== wanted) yield `has ${idle.length} idle servers, and wants ${wanted}`;
-  if (idle.some((server) => ownerUidOf(server) !== current.metadata.uid)) yield 'has idle servers of an old template';
+  if (!current.some((set) => childrenOf(idle, set).length === idle.length)) yield 'has idle servers of an old template';
   if (idle.some(({ metadata }) => metadata.annotations?.[AGENT_ANNOTATIONS.retire])) yield 'keeps an old agent';
 }
 
