@@ -3,6 +3,7 @@ import { DeadlineError } from '../../base/errors.js';
 import { done, notYet } from '../../base/wait.js';
 import { ifPresent, isTransient, type KubeApi, WatchCache } from '../../kube/index.js';
 import { isNodeReady, Node } from '../../resources/core/index.js';
+import { lacksAgent } from '../../resources/index.js';
 import { approveNewcomers } from './approvals.js';
 import { isSetUp, storeNodeSetUp, type WiredMachine } from './node-setup.js';
 import { type Waiting, waitOnCluster } from './waiting.js';
@@ -25,13 +26,16 @@ export async function nodesByName(api: KubeApi): Promise<Map<string, Node>> {
 
 export const hasAgent = (node: Node): boolean => Boolean(node.metadata.annotations?.['kube-up.dev/agent']);
 
+/** The annotation outlasts an agent that has stopped. */
+export const agentServes = (node: Node): boolean => hasAgent(node) && !lacksAgent(node);
+
 function whatIsMissing(node: Node | undefined, machine: WiredMachine, needsAgent: boolean): string | undefined {
   if (!node) return 'has not joined';
   if (!isSetUp(node, machine)) return 'is being set up';
   if (!isNodeReady(node)) return 'is not Ready';
   // A cordoned node takes no games, so it may have no agent.
   const takesGames = machine.role === 'minion' && !node.spec?.unschedulable;
-  if (needsAgent && takesGames && !hasAgent(node)) return 'has no agent yet';
+  if (needsAgent && takesGames && !agentServes(node)) return 'has no agent yet';
   return undefined;
 }
 

@@ -1,10 +1,10 @@
 import * as cloud from '../../aws/index.js';
 import { KubeUpError } from '../../base/errors.js';
 import { isNodeReady } from '../../resources/core/index.js';
-import { lacksAgent, SYSTEM_NAMESPACE } from '../../resources/index.js';
+import { SYSTEM_NAMESPACE } from '../../resources/index.js';
 import { admitMinions } from '../admission.js';
 import { withdrawJoinToken } from '../cluster/join-tokens.js';
-import { deleteNode, hasAgent, joinNodes, nodesByName } from '../cluster/joining.js';
+import { agentServes, deleteNode, joinNodes, nodesByName } from '../cluster/joining.js';
 import { hasRightAddresses, isSetUp, type WiredMachine } from '../cluster/node-setup.js';
 import { type Facts, type Finding, step } from '../graph/step.js';
 import { onCluster, patienceWith, waitingOf } from '../patience.js';
@@ -72,7 +72,7 @@ function* reviewNode(facts: Facts, instance: cloud.Instance | undefined): Genera
       message: `${id} is not Ready.`,
       remedy: remedy + (isMaster(instance) ? '' : orRemove),
     };
-  } else if (!isMaster(instance) && !node.spec?.unschedulable && (!hasAgent(node) || lacksAgent(node))) {
+  } else if (!isMaster(instance) && !node.spec?.unschedulable && !agentServes(node)) {
     const remedy = `Read the events and the log of its agent's pod, in the namespace ${SYSTEM_NAMESPACE}.`;
     yield { code: 'agent-missing', subject: id, message: `${id} has no agent, so it can take no game.`, remedy };
   }

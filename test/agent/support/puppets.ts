@@ -6,6 +6,7 @@ import { packagePath } from '../../../src/base/package-files.js';
 import { done, notYet, waitFor } from '../../../src/base/wait.js';
 import { DEFAULT_NODE_IMAGE } from '../../../src/config/index.js';
 import type { KubeApi } from '../../../src/kube/index.js';
+import { AGENT_ANNOTATIONS } from '../../../src/resources/agent.js';
 import { ConfigMap } from '../../../src/resources/core/index.js';
 import { Fleet, GameServer, isReady, LABELS } from '../../../src/resources/index.js';
 import { play } from '../../support/player.js';
@@ -60,10 +61,12 @@ export async function serversOf(api: KubeApi, fleet: string) {
   return (await api.list(GameServer, { namespace, labelSelector: `${LABELS.fleet}=${fleet}` })).items;
 }
 
+const isStaying = ({ metadata }: GameServer) => !metadata.annotations?.[AGENT_ANNOTATIONS.retire];
+
 export const readyServerOf = (api: KubeApi, fleet: string, otherThan?: string) =>
   waitFor(`a Ready server of ${fleet}`, { everyMs: 500, withinMs: 3 * MINUTE }, async () => {
     const servers = await serversOf(api, fleet);
-    const found = servers.find((server) => isReady(server) && server.metadata.name !== otherThan);
+    const found = servers.find((server) => isReady(server) && isStaying(server) && server.metadata.name !== otherThan);
     return found ? done(found) : notYet(JSON.stringify(servers.map(({ status }) => status)));
   });
 

@@ -3,7 +3,7 @@ import { systemClock as clock } from '../../../src/base/clock.js';
 import { revisionOf } from '../../../src/controller/agents/agent-pod.js';
 import { runAgents } from '../../../src/controller/agents/index.js';
 import { WatchCache } from '../../../src/kube/index.js';
-import { AGENT_ANNOTATIONS } from '../../../src/resources/agent.js';
+import { AGENT_ANNOTATIONS, NO_AGENT_TAINT } from '../../../src/resources/agent.js';
 import { Node, Pod, PodDisruptionBudget } from '../../../src/resources/core/index.js';
 import { LABELS, SYSTEM_NAMESPACE } from '../../../src/resources/index.js';
 import { expectEventually, useApiServer } from '../../agent/support/cluster.js';
@@ -108,6 +108,21 @@ test('an agent that never started goes with the next release, and a deleted one 
   await expect.poll(node.agents).toEqual([podName('mended', 'v2')]);
   await cluster.admin.delete(Pod, node.agent('v2'), { gracePeriodSeconds: 0 });
   await expect.poll(node.agents).toEqual([podName('mended', 'v2')]);
+});
+
+test('a minion that was closed for lack of an agent opens when one runs', async () => {
+  const [node, name] = [await addNode('closed'), { name: 'closed' }];
+  const [theirs, ours] = ['pool', NO_AGENT_TAINT].map((key) => ({ key, effect: 'NoSchedule' }));
+  const metadata = { annotations: { [AGENT_ANNOTATIONS.serving]: 'v1' } };
+  const status = { conditions: [{ type: 'Ready', status: 'True' }] };
+  await cluster.admin.patch(Node, name, { merge: { metadata, spec: { taints: [theirs, ours] } } });
+  await cluster.admin.patch(Node, name, { merge: { status } }, { subresource: 'status' });
+  await startController('closed', 'v1');
+  await expect.poll(node.agents).toHaveLength(1);
+  const taints = async () => (await cluster.admin.get(Node, name)).spec!.taints;
+  expect(await taints()).toEqual([theirs, ours]);
+  await node.setPhase('v1', 'Running');
+  await expect.poll(taints).toEqual([theirs]);
 });
 
 test('no agent is started where the kubelet would end a game to admit it', async () => {
