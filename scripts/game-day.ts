@@ -1,5 +1,5 @@
 // Plays matches on a local cluster while it is changed and broken. It needs a built dist/, and root or sudo.
-//   npx tsx scripts/game-day.ts [--name NAME] [--keep] [ACT...]
+//   npm run game-day -- [--name NAME] [--keep] [ACT...]
 // With --keep, a failure leaves the cluster running, and the next run of that name carries on with it.
 import { parseArgs } from 'node:util';
 import { formatDuration } from '../src/base/duration.js';

@@ -1,6 +1,6 @@
 // Churns the built controller and agent, and fails unless what they hold is level and nothing is left stuck.
 // It needs a built dist/, and root or sudo.
-//   npx tsx scripts/soak.ts [--minutes 20]
+//   npm run soak -- [--minutes 20]
 import { parseArgs } from 'node:util';
 import { MINUTE, pause, SECOND, systemClock } from '../src/base/clock.js';
 import { formatDuration } from '../src/base/duration.js';

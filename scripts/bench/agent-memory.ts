@@ -1,5 +1,5 @@
 // What each further game server on a node costs in the agent's memory. It needs a built dist/, and root or sudo.
-//   npx tsx scripts/bench/agent-memory.ts [--runs 3] [--servers 200]
+//   npm run bench:agent -- [--runs 3] [--servers 200]
 import { parseArgs } from 'node:util';
 import { pause, SECOND, systemClock } from '../../src/base/clock.js';
 import { Rig } from '../soak/rig.js';
