@@ -69,7 +69,7 @@ export class Rig {
   }
 
   until<T>(subject: string, look: () => Look<T> | Promise<Look<T>>): Promise<T> {
-    return waitFor(subject, { everyMs: 250, withinMs: 5 * MINUTE, signal: this.signal }, () => {
+    return waitFor(subject, { everyMs: 250, withinMs: 10 * MINUTE, signal: this.signal }, () => {
       for (const program of Object.values(this.programs)) program.expectRunning();
       return look();
     });

@@ -29,7 +29,7 @@ function minion({ unschedulable = false, hasServed = true } = {}) {
     start: (restartCount: number) =>
       void (agent = { restartCount, state: { running: { startedAt: new Date(clock.now()).toISOString() } } }),
     crash: () => void (agent = { state: { waiting: {} } }),
-    async taintsAfter(ms: number) {
+    taintsAfter: async (ms: number) => {
       await reconcile('n');
       await clock.advance(ms);
       await reconcile('n');
