@@ -94,15 +94,15 @@ export class Link implements KubeApi {
       const onTheWay: { at: number; arrive: () => void }[] = [];
       const stops: (() => void)[] = [];
       const hangUp = () => stops.splice(0).forEach((stop) => stop());
-      const end = (error?: unknown) => {
+      const end = (error?: Error) => {
         hangUp();
         onTheWay.length = 0;
         this.watches.delete(cut);
         signal.removeEventListener('abort', abort);
-        if (error) reject(error as Error);
+        if (error) reject(error);
         else resolve();
       };
-      const abort = () => end(signal.reason);
+      const abort = () => end(signal.reason as Error);
       const cut = () => (hangUp(), (onTheWay.length = 0), clocks.program.after(1, () => end(unreachable())));
       // What is due together arrives together, as the events of one packet do.
       const receive = () => {
@@ -128,7 +128,7 @@ export class Link implements KubeApi {
           stops.push(stop);
         } catch (error) {
           hangUp();
-          post(() => end(error));
+          post(() => end(error as Error));
         }
       };
       signal.addEventListener('abort', abort);
@@ -167,7 +167,8 @@ export class Link implements KubeApi {
           const result = signed(request);
           answer = () => resolve(result);
         } catch (error) {
-          answer = () => reject(error as Error);
+          const refusal = error as Error;
+          answer = () => reject(refusal);
         }
         if (isAnswered) clocks.program.after(back, answer);
       });
