@@ -83,8 +83,8 @@ async function hostGame(api: KubeClient, minion: Guest): Promise<void> {
   }
   const settings = { nodeImage: DEFAULT_NODE_IMAGE, portRange: DEFAULTS.portRange, portRanges: {}, reservedPorts: [] };
   const waiting = { clock: systemClock, withinMs: PATIENTLY.withinMs };
-  await installAll(api, settings, waiting);
-  await applyExample(api, settings, waiting);
+  await persist('the controller to be installed', () => installAll(api, settings, waiting));
+  await persist('the example to be applied', () => applyExample(api, settings, waiting));
   report('A game', await gameAnswers(api), /example.*hello/);
 }
 
@@ -126,6 +126,8 @@ export async function tryBootScript(lab: Lab, mirror: Mirror): Promise<void> {
   const { cert } = await createAuthority('operators', { now: Date.now(), lifetimeMs: DAY });
   const ofMaster = { serviceCidr: DEFAULTS.serviceCidr, masterPublicIp: MASTER.privateIp, clientCaCert: cert };
   const master = await launch(lab, mirror, MASTER, { ...common, ...ofMaster, role: 'master' });
+  // Under emulation the master is so slow that a minion launched beside it would give up.
+  await master.untilConsole(/\[kubelet-start\]|kube-up: boot failed/);
   const minion = await launch(lab, mirror, MINION, { ...common, role: 'minion', masterPrivateIp: MASTER.privateIp });
   report('The master', await master.untilConsole(BOOT_ENDED), BOOTED_BY_CLOUD_INIT);
   const api = new KubeClient(parseKubeconfig(await master.until('SSH', 'sudo cat /etc/kubernetes/admin.conf')));

@@ -2,7 +2,7 @@ import { execa } from 'execa';
 import { mkdir, readFile, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { stringify } from 'yaml';
-import { MINUTE, SECOND } from '../../src/base/clock.js';
+import { HOUR, SECOND } from '../../src/base/clock.js';
 import { readIfPresent } from '../../src/base/files.js';
 import { lastLines } from '../../src/base/text.js';
 import { done, notYet, waitFor } from '../../src/base/wait.js';
@@ -37,7 +37,7 @@ export interface Guest {
   untilConsole(pattern: RegExp, meanwhile?: () => Promise<unknown>): Promise<string>;
 }
 
-export const PATIENTLY = { everyMs: 10 * SECOND, withinMs: 60 * MINUTE };
+export const PATIENTLY = { everyMs: 10 * SECOND, withinMs: 2 * HOUR };
 
 /** For kubeadm's InitConfiguration. An emulated processor is too slow for its defaults. */
 export const KUBEADM_PATIENCE =
@@ -89,6 +89,8 @@ export async function startGuest(lab: Lab, plan: GuestPlan): Promise<Guest> {
   await execa('ip', ['-batch', '-'], { input: `tuntap add ${tap} mode tap\nlink set ${tap} master ${BRIDGE} up\n` });
   const options = {
     accel: accelerator,
+    // An emulated guest's clock counts its instructions, so that a slow host does not trip Kubernetes' timeouts.
+    ...(accelerator === 'tcg' && { icount: 'shift=0,sleep=on' }),
     cpu: 'Nehalem',
     smp: '2',
     m: '4096',
@@ -129,7 +131,7 @@ export async function startGuest(lab: Lab, plan: GuestPlan): Promise<Guest> {
   const guest: Guest = {
     address,
     run: async (script, input) =>
-      (await execa('ssh', [...ssh, script], { input: input ?? '', timeout: 60 * MINUTE })).stdout,
+      (await execa('ssh', [...ssh, script], { input: input ?? '', timeout: PATIENTLY.withinMs })).stdout,
     until: (subject, script) =>
       waitFor(subject, PATIENTLY, () =>
         guest.run(script).then(done, (error: Error) => notYet(lastLines(error.message, 5))),

@@ -28,8 +28,6 @@ async function copyPackage(guest: Guest): Promise<void> {
   );
   await guest.run(`sudo chmod o+x /root && sudo chown debian ${cache}{,/local}`);
   await guest.run(`sudo chown -R debian ${cache}/local/{moto,kubernetes}-*`);
-  // An emulated processor is too slow for our own deadlines too.
-  await guest.run("sed -i 's/MINUTE=60\\*SECOND/MINUTE=600*SECOND/' kube-up/dist/chunks/*.js");
 }
 
 const UP = `${KUBE_UP} up --local --yes --example --minions 1`;
