@@ -15,6 +15,10 @@ export function hasEnded(server: GameServer): boolean {
 export const isMatch = (server: GameServer): boolean =>
   !hasEnded(server) && (server.status.state === 'Allocated' || server.status.state === 'Reserved');
 
+/** The stamp of its last allocation, which changes with each. */
+export const lastAllocated = ({ metadata }: GameServer): string | undefined =>
+  metadata.annotations?.[ANNOTATIONS.lastAllocated];
+
 export const isReady = (server: GameServer): boolean => !hasEnded(server) && server.status.state === 'Ready';
 
 /** Alive and not a match, whether Ready yet or not. */

@@ -11,6 +11,7 @@ import {
   isLabelKey,
   isLabelValue,
   SDK_PREFIX,
+  lastAllocated,
 } from '../../resources/index.js';
 
 export type Edit = (server: GameServer) => GameServer;
@@ -43,9 +44,6 @@ export function withState(server: GameServer, state: GameServerState, status?: P
   if (hasEnded(server)) return server;
   return withStatus(server, { state, reservedUntil: undefined, reason: undefined, message: undefined, ...status });
 }
-
-export const lastAllocated = ({ metadata }: GameServer): string | undefined =>
-  metadata.annotations?.[ANNOTATIONS.lastAllocated];
 
 /** Whether the server was handed out, for the first time or again, between two of its versions. */
 export const wasAllocatedSince = (earlier: GameServer, later: GameServer): boolean =>

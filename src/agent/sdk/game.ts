@@ -1,8 +1,8 @@
 import { Code, ConnectError } from '@connectrpc/connect';
 import { type Clock, DAY, SECOND } from '../../base/clock.js';
-import { type GameServer, hasEnded } from '../../resources/index.js';
+import { type GameServer, hasEnded, lastAllocated } from '../../resources/index.js';
 import { LIMITS } from '../limits.js';
-import { type Edit, lastAllocated, selfAllocated, sizeOf, wasAllocatedSince, withState } from './edits.js';
+import { type Edit, selfAllocated, sizeOf, wasAllocatedSince, withState } from './edits.js';
 import { HealthCheck } from './health.js';
 import type { ServerRecord, Versions } from './record.js';
 

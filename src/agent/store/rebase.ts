@@ -1,6 +1,13 @@
 import { entryOf, mapValues } from '../../base/records.js';
-import { ANNOTATIONS, type CounterStatus, type GameServer, hasEnded, type ListStatus } from '../../resources/index.js';
-import { lastAllocated, wasAllocatedSince, withMetadata, withStatus } from '../sdk/edits.js';
+import {
+  ANNOTATIONS,
+  type CounterStatus,
+  type GameServer,
+  hasEnded,
+  type ListStatus,
+  lastAllocated,
+} from '../../resources/index.js';
+import { wasAllocatedSince, withMetadata, withStatus } from '../sdk/edits.js';
 
 /** One value in three versions: as the game found it, as the game left it, and as it is stored now. */
 interface Three<T> {

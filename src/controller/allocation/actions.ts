@@ -8,6 +8,7 @@ import {
   type GameServer,
   type ListAction,
   type ListStatus,
+  lastAllocated,
 } from '../../resources/index.js';
 import { withServed } from './request-ids.js';
 
@@ -66,9 +67,6 @@ export function missingKeys({ status }: GameServer, { counters, lists }: Allocat
     Object.keys(actions).flatMap((key) => (entryOf(entries, key) ? [] : [`${what} ${key}`]));
   return [...missing('counter', counters, status.counters), ...missing('list', lists, status.lists)];
 }
-
-export const lastAllocated = ({ metadata }: GameServer): string | undefined =>
-  metadata.annotations?.[ANNOTATIONS.lastAllocated];
 
 /** Always later than the last one: its change is how games and the agent notice an allocation. */
 export const nextStamp = (server: GameServer, now: number): string =>
