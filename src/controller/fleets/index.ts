@@ -29,7 +29,12 @@ export function fleetsPart(context: Context): Part {
   const { fleets, sets, servers, census, events, clock, startFailures } = context;
   /** By fleet, why its set could not be made. */
   const refusals = new Map<string, Cause>();
-  const sizeOf = (set: GameServerSet): SetSize => ({ replicas: set.spec.replicas, count: census.count(set) });
+
+  function sizeOf(set: GameServerSet): SetSize {
+    const count = census.count(set);
+    const failing = startFailures.causeFor(set) !== undefined || count.blocked > 0;
+    return { replicas: set.spec.replicas, count, failing };
+  }
 
   async function resize(fleet: Fleet): Promise<void> {
     const { current, old } = familyOf(context, fleet);
@@ -40,9 +45,8 @@ export function fleetsPart(context: Context): Part {
     const isStart = now.replicas === 0 && idleIn(now.count) === 0;
     const measured = isStart ? roomAtStart(before.map(({ count }) => count)) : undefined;
     const room = isRolling ? (recorded ?? measured) : undefined;
-    const failing = current && (startFailures.causeFor(current) !== undefined || now.count.blocked > 0);
     const steps = rollingUpdateOf(fleet.spec);
-    const sizes = decideRollout({ wanted: fleet.spec.replicas, steps, current: now, old: before, room, failing });
+    const sizes = decideRollout({ wanted: fleet.spec.replicas, steps, current: now, old: before, room });
 
     // The old sets give nothing up until the new one exists.
     const wish = { replicas: sizes.current, room };

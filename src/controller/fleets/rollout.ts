@@ -6,6 +6,8 @@ export interface SetSize {
   /** What the set is asked for. */
   readonly replicas: number;
   readonly count: Headcount;
+  /** Whether its servers keep dying, or cannot start. */
+  readonly failing?: boolean;
 }
 
 export interface RolloutSituation {
@@ -18,8 +20,6 @@ export interface RolloutSituation {
   readonly old: readonly SetSize[];
   /** How many servers the cluster could hold when the rollout began, if not all. */
   readonly room?: number;
-  /** Whether the current set's servers keep dying, or cannot start. */
-  readonly failing?: boolean;
 }
 
 /** What to ask of each set. */
@@ -41,7 +41,7 @@ function leastReady({ maxSurge, maxUnavailable }: RollingUpdate, idle: number): 
 }
 
 /** Shares `places` for idle servers among the old sets: first for those that are Ready, then to replace the dead. */
-function shareAmongOld(places: number, { old, failing }: RolloutSituation): number[] {
+function shareAmongOld(places: number, { current, old }: RolloutSituation): number[] {
   const shares = old.map((set) => ({ ...set, idle: 0 })).filter(({ replicas }) => replicas > 0);
   const bestFirst = shares.toSorted((a, b) => b.count.ready - a.count.ready);
   let left = places;
@@ -55,9 +55,9 @@ function shareAmongOld(places: number, { old, failing }: RolloutSituation): numb
   const askedIdle = (set: SetSize): number => set.replicas - matchesIn(set.count);
   give((set) => Math.min(set.count.ready, askedIdle(set)));
   // An old set grows only to stand in for a version that does not work.
-  if (failing) give(() => Infinity);
+  if (current.failing) give(() => Infinity);
   // Servers that cannot start would keep the room that their replacements wait for.
-  else give((set) => (set.count.blocked > 0 ? 0 : askedIdle(set)));
+  else give((set) => (set.failing ? 0 : askedIdle(set)));
   return old.map(({ count }) => {
     const idle = shares.find((share) => share.count === count)?.idle ?? 0;
     return idle > 0 ? idle + matchesIn(count) : 0;

@@ -5,6 +5,7 @@ import { headcount } from '../../support/servers.js';
 
 const QUARTERS = { maxSurge: '25%', maxUnavailable: '25%' };
 const set = (replicas: number, count: Parameters<typeof headcount>[0] = {}) => ({ replicas, count: headcount(count) });
+const failing = (size: ReturnType<typeof set>) => ({ ...size, failing: true });
 
 describe('one pass', () => {
   test.each<{ rule: string; sizes: [number, ...number[]] } & Partial<RolloutSituation>>([
@@ -35,8 +36,14 @@ describe('one pass', () => {
     {
       rule: 'old servers that cannot start give up their room, though none is Ready',
       current: set(3, { cramped: 3 }),
-      old: [set(10, { blocked: 10 })],
+      old: [failing(set(10, { blocked: 10 }))],
       sizes: [3, 0],
+    },
+    {
+      rule: 'and so do old servers that keep dying',
+      current: set(3, { cramped: 3 }),
+      old: [failing(set(1, { starting: 1 }))],
+      sizes: [10, 0],
     },
     {
       rule: 'an old server that dies is replaced while the new ones are not Ready',
@@ -83,8 +90,7 @@ describe('one pass', () => {
     {
       rule: 'but in the old one when the new one fails',
       wanted: 20,
-      failing: true,
-      current: set(5, { blocked: 5 }),
+      current: failing(set(5, { blocked: 5 })),
       old: [set(8, { ready: 8 })],
       sizes: [10, 15],
     },
