@@ -2,10 +2,11 @@ import type { Clock } from '../../base/clock.js';
 import { formatPortRange, parsePortRange, type PortRange } from '../../base/port-range.js';
 import type { ControllerSettings } from '../../install/controller-settings.js';
 import { keyOf, type View } from '../../kube/index.js';
-import type { Node, Pod } from '../../resources/core/index.js';
+import { hasFinished, type Node, type Pod } from '../../resources/core/index.js';
 import {
   type GameServer,
   type GameServerPort,
+  type GameServerSet,
   hasEnded,
   isChosenPort,
   ownerOf,
@@ -15,11 +16,13 @@ import { type Cause, ownPod, unschedulable } from '../servers/pod-state.js';
 import { type Claim, Claims } from './claims.js';
 import { type Holding, type Need, PortLedger } from './ledger.js';
 import { placementOf } from './placement.js';
+import { PortRetries } from './retries.js';
 import { slotsOfPod, slotsOfPorts, usesHostPort } from './slots.js';
 import { Waitlist } from './waitlist.js';
 
 interface Views {
   readonly servers: View<GameServer>;
+  readonly sets: View<GameServerSet>;
   readonly pods: View<Pod>;
   readonly nodes: View<Node>;
 }
@@ -37,6 +40,7 @@ export class PortAllocator {
   private readonly waitlist = new Waitlist((key) => this.wake(key));
   private wake: (key: string) => void = () => undefined;
   private readonly claims: Claims;
+  private readonly retries: PortRetries;
 
   constructor(
     private readonly views: Views,
@@ -44,6 +48,7 @@ export class PortAllocator {
     clock: Clock,
   ) {
     this.claims = new Claims(clock, (holder, holding) => this.hold(holder, holding));
+    this.retries = new PortRetries(views, clock);
     this.ranges = new Map(Object.entries(portRanges).map(([name, text]) => [name, parsePortRange(text)]));
     this.ledger = new PortLedger(reservedPorts.map(parsePortRange));
     views.nodes.onChange((before, after) => {
@@ -79,7 +84,10 @@ export class PortAllocator {
     if (unknown) return { reason: 'UnknownPortRange', message: `The cluster has no port range ${unknown.range}.` };
     const needs = wanted.map((entry) => ({ range: this.rangeOf(entry), protocols: protocolsOf(entry) }) as Need);
     const placement = placementOf(spec.template.spec);
-    const numbers = this.ledger.pick(needs, placement, set);
+    const except = this.retries.fullNodes(server);
+    // The set's stalled pods do not count there: the scheduler has refused them on every node.
+    const elsewhere = except.length > 0 && this.ledger.pick(needs, { ...placement, except });
+    const numbers = Array.isArray(elsewhere) ? elsewhere : this.ledger.pick(needs, placement, set);
     if (typeof numbers === 'string') {
       if (waiter) this.waitlist.join(waiter, JSON.stringify([needs, placement, set]), numbers);
       return numbers === 'NoUsableNode' ? NO_USABLE_NODE : this.noFreePort(needs);
@@ -98,6 +106,17 @@ export class PortAllocator {
   /** Whether some usable node has this server's ports free. */
   fitsSomewhere({ spec }: GameServer): boolean {
     return this.ledger.fitsSomewhere(slotsOfPorts(spec.ports), placementOf(spec.template.spec));
+  }
+
+  /** When the server's set may next give up a server on the chance that other numbers fit. */
+  nextRetryAt(server: GameServer): number {
+    return this.retries.nextAt(server);
+  }
+
+  /** The scheduler could not place this server, so the next of its set gets numbers that other nodes have free. */
+  giveUp(server: GameServer): void {
+    const { ports, template } = server.spec;
+    this.retries.note(server, [...this.ledger.nodesWithFree(slotsOfPorts(ports), placementOf(template.spec))]);
   }
 
   private rangeOf(entry: GameServerPort): PortRange | undefined {
@@ -137,9 +156,8 @@ function promiseTo({ spec, status }: GameServer): Holding {
 }
 
 function holdingOf(pod: Pod, server: GameServer | undefined): Holding | undefined {
-  const hasFinished = pod.status?.phase === 'Succeeded' || pod.status?.phase === 'Failed';
   // A finished Job's pod may be kept for days. A game's is held to the end, while its port mapping may still stand.
-  if (hasFinished && !ownerOf(pod, 'GameServer')) return undefined;
+  if (hasFinished(pod) && !ownerOf(pod, 'GameServer')) return undefined;
   const slots = slotsOfPod(pod);
   if (pod.spec.nodeName) return { slots, node: pod.spec.nodeName };
   if (!unschedulable(pod)?.isStalled) return { slots, placement: placementOf(pod.spec) };

@@ -97,11 +97,14 @@ export class PortLedger {
   }
 
   fitsSomewhere(slots: readonly Slot[], placement: Placement): boolean {
+    return !this.nodesWithFree(slots, placement).next().done;
+  }
+
+  *nodesWithFree(slots: readonly Slot[], placement: Placement): Generator<string, void> {
     for (const node of this.poolFor(placement).nodes) {
       const used = this.usedOn(node);
-      if (slots.every((slot) => used.get(slot) === 0)) return true;
+      if (slots.every((slot) => used.get(slot) === 0)) yield node;
     }
-    return false;
   }
 
   /** How many numbers of the range this node has free under both protocols. */

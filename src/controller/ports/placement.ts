@@ -16,6 +16,8 @@ export interface Placement {
   readonly nodeSelector?: Record<string, string>;
   readonly terms?: readonly NodeSelectorTerm[];
   readonly tolerations?: readonly Toleration[];
+  /** Nodes to leave out. No pod asks for this. */
+  readonly except?: readonly string[];
 }
 
 export function placementOf({ nodeName, nodeSelector, affinity, tolerations }: PodSpec): Placement {
@@ -52,10 +54,11 @@ function matchesTerm({ matchExpressions = [], matchFields = [] }: NodeSelectorTe
 }
 
 /** The scheduler's own filters, less those for CPU and memory. */
-export function canUse({ nodeName, nodeSelector, terms, tolerations }: Placement, node: Node): boolean {
+export function canUse({ nodeName, nodeSelector, terms, tolerations, except }: Placement, node: Node): boolean {
   const taints = node.spec?.taints ?? [];
   return (
     isNodeOpen(node) &&
+    !except?.includes(node.metadata.name) &&
     (!nodeName || nodeName === node.metadata.name) &&
     matchesSelector({ matchLabels: nodeSelector }, node.metadata.labels) &&
     (terms?.some((term) => matchesTerm(term, node)) ?? true) &&

@@ -4,7 +4,6 @@ import { isNodeReady, type Node } from '../../resources/core/index.js';
 import { lacksAgent } from '../../resources/index.js';
 import { type Context, type Part, queueOf } from '../context.js';
 import { decideServer, type Evidence, type Situation } from './decide.js';
-import { PortRetries } from './port-retries.js';
 import { takeStep } from './steps.js';
 
 const CONCURRENCY = 32;
@@ -17,7 +16,6 @@ const standingOf = (node: Node | undefined): unknown =>
 export function serversPart(context: Context): Part {
   const { servers, pods, nodes, ports, clock } = context;
   const nodeReads = new Map<string, Promise<unknown>>();
-  const portRetries = new PortRetries(context, clock);
   let leadingSince = 0;
 
   function situationOf(key: string): Situation | undefined {
@@ -31,7 +29,7 @@ export function serversPart(context: Context): Part {
       now: clock.now(),
       leadingSince,
       portsFit: () => ports.fitsSomewhere(server),
-      nextPortRetryAt: portRetries.nextAt(server),
+      nextPortRetryAt: ports.nextRetryAt(server),
     };
   }
 
@@ -47,7 +45,7 @@ export function serversPart(context: Context): Part {
     for (let situation = situationOf(key); situation; situation = situationOf(key)) {
       const step = decideServer(situation);
       if (!('evidence' in step) || confirmed.has(step.evidence)) {
-        if (step.do === 'end' && step.ending.reason === 'PortTaken') portRetries.note(situation.server);
+        if (step.do === 'end' && step.ending.reason === 'PortTaken') ports.giveUp(situation.server);
         return takeStep(context, situation.server, step);
       }
       // What is cached or missing is never enough to end a server.

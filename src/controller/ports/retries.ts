@@ -4,6 +4,13 @@ import { type GameServer, type GameServerSet, ownerOf } from '../../resources/in
 
 const BACKOFF = { firstMs: 2 * SECOND, longestMs: 10 * MINUTE };
 
+interface Tries {
+  readonly count: number;
+  readonly nextAt: number;
+  /** They had the numbers of an earlier try free, and so lack something else. */
+  readonly fullNodes: readonly string[];
+}
+
 const setOf = (server: GameServer): string | undefined => ownerOf(server, 'GameServerSet')?.uid;
 
 /**
@@ -12,7 +19,7 @@ const setOf = (server: GameServer): string | undefined => ownerOf(server, 'GameS
  * is placed, or a cluster that is simply full would churn for good.
  */
 export class PortRetries {
-  private readonly tries = new Map<string | undefined, { count: number; nextAt: number }>();
+  private readonly tries = new Map<string | undefined, Tries>();
 
   constructor(
     { servers, sets }: { servers: View<GameServer>; sets: View<GameServerSet> },
@@ -28,9 +35,18 @@ export class PortRetries {
     return this.tries.get(setOf(server))?.nextAt ?? 0;
   }
 
-  note(server: GameServer): void {
+  fullNodes(server: GameServer): readonly string[] {
+    return this.tries.get(setOf(server))?.fullNodes ?? [];
+  }
+
+  /** The server is given up, though these nodes had its ports free. */
+  note(server: GameServer, nodes: readonly string[]): void {
     const set = setOf(server);
     const count = (this.tries.get(set)?.count ?? 0) + 1;
-    if (set) this.tries.set(set, { count, nextAt: this.clock.now() + delayAfter(count, BACKOFF) });
+    const known = this.fullNodes(server);
+    const news = nodes.filter((node) => !known.includes(node));
+    // With no news, every node has had its turn. One may have room by now, so the round starts again.
+    const fullNodes = news.length > 0 ? [...known, ...news] : nodes;
+    if (set) this.tries.set(set, { count, nextAt: this.clock.now() + delayAfter(count, BACKOFF), fullNodes });
   }
 }
