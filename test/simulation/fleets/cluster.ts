@@ -35,7 +35,7 @@ export class Cluster {
   private readonly portsPerNode: number;
   private writtenAt = 0;
 
-  constructor({ chance, portsPerNode, nodes, fleets }: History, observer: Observer) {
+  constructor({ chance, portsPerNode, nodes, fleets, podCollectionMs }: History, observer: Observer) {
     const world = (this.world = new World(chance, observer));
     const referee = (this.referee = new Referee(world));
     this.portsPerNode = portsPerNode;
@@ -43,7 +43,7 @@ export class Cluster {
     for (const watch of [watchMatches, watchPorts, watchSizes]) watch(referee);
     for (const kind of WRITTEN) world.api.onChange(kind, () => (this.writtenAt = world.time.now()));
     runScheduler(world);
-    runGarbageCollectors(world);
+    runGarbageCollectors(world, podCollectionMs);
     const portRanges = { default: `${FIRST_PORT}-${FIRST_PORT + portsPerNode - 1}` };
     this.controllers = new Controllers(world, { portRanges, reservedPorts: [] });
     this.matchmaker = new Matchmaker(world, this.controllers, new Allocations(referee), () => this.games);

@@ -21,6 +21,14 @@ test('the promises hold in 60 histories, and these reach what matters', { timeou
   );
 });
 
+test.each([
+  [720, 'an old version that keeps dying gives up its room'],
+  [1182, 'a set stops trying the numbers of a full node'],
+  [5152, 'and takes scattered numbers of another'],
+])('history %i, which once failed: %s', async (seed) => {
+  await expect(simulate(simulation, { count: 1, seed })).resolves.toBeDefined();
+});
+
 test('a seed plays the same history every time', async () => {
   const traces: string[][] = [[], []];
   for (const lines of traces) await simulate(simulation, { count: 2, seed: 1, trace: (line) => lines.push(line) });

@@ -94,6 +94,8 @@ export const histories = fields({
   steps: fc.array(fc.tuple(action, waitMs), { maxLength: 40, size: 'max' }),
   /** How long nodes that are cut off at the end stay so. */
   lastSilenceMs: fc.oneof(weighted(15, fc.constant(0)), weighted(1, fc.constant(32 * MINUTE))),
+  /** When Kubernetes collects the pods of a deleted node. Doing so soon would hide a deletion that we had missed. */
+  podCollectionMs: seldom(40 * SECOND, 60 * MINUTE),
 });
 
 type Chosen<A> = A extends fc.Arbitrary<infer T> ? T : never;

@@ -1,5 +1,4 @@
 // What kube-scheduler and the garbage collectors do, as far as a fleet can tell.
-import { SECOND } from '../../../../src/base/clock.js';
 import { groupBy } from '../../../../src/base/collections.js';
 import type { Kind, KubeObject } from '../../../../src/base/kube-object.js';
 import { timestampOf } from '../../../../src/base/timestamp.js';
@@ -7,7 +6,6 @@ import { conditionOf, Node, Pod } from '../../../../src/resources/core/index.js'
 import { Fleet, GameServer, GameServerSet } from '../../../../src/resources/index.js';
 import { nth, type World } from '../world.js';
 
-const POD_COLLECTION_MS = 40 * SECOND;
 const FAMILY_LINE: Kind[] = [Fleet, GameServerSet, GameServer, Pod];
 
 /** Such as `7000/UDP`. */
@@ -76,7 +74,7 @@ export function runScheduler(world: World) {
   });
 }
 
-export function runGarbageCollectors(world: World) {
+export function runGarbageCollectors(world: World, podCollectionMs: number) {
   const { api, time } = world;
   const isStored = (kind: Kind, { metadata }: KubeObject) => api.find(kind, metadata)?.metadata.uid === metadata.uid;
 
@@ -93,7 +91,7 @@ export function runGarbageCollectors(world: World) {
 
   const collectIfStranded = (pod: Pod) => {
     if (!pod.spec.nodeName || api.find(Node, { name: pod.spec.nodeName })) return;
-    time.after(POD_COLLECTION_MS, () => isStored(Pod, pod) && api.delete(Pod, pod.metadata, { gracePeriodSeconds: 0 }));
+    time.after(podCollectionMs, () => isStored(Pod, pod) && api.delete(Pod, pod.metadata, { gracePeriodSeconds: 0 }));
   };
   api.onChange(Node, ({ after }) => !after && api.all(Pod).forEach(collectIfStranded));
   api.onChange(Pod, ({ before, after }) => after && !before?.spec.nodeName && collectIfStranded(after));

@@ -1,4 +1,4 @@
-import { conditionOf, Node, Pod } from '../../../../src/resources/core/index.js';
+import { conditionOf, hasFinished, Node, Pod } from '../../../../src/resources/core/index.js';
 import { GameServer } from '../../../../src/resources/index.js';
 import { hostPortsOf } from '../players/kubernetes.js';
 import { type Deed, isOver, ownerUidOf, type Referee } from './referee.js';
@@ -21,6 +21,8 @@ export function watchPorts(referee: Referee) {
     // A pod that lacks more than a port holds its number only against its own set.
     const verdict = conditionOf(pod, 'PodScheduled')?.message;
     if (verdict && (!verdict.includes('free ports') || verdict.includes('Too many'))) claims.delete(ownerUidOf(pod));
+    // The scheduler gives a dead pod's ports to the next, whether or not its server has heard.
+    if (pod.spec.nodeName && (!after || hasFinished(pod))) claims.delete(ownerUidOf(pod));
     if (!after && referee.factsOf(ownerUidOf(pod)).isUp && api.find(Node, { name: pod.spec.nodeName ?? '' })) {
       referee.broken(`The ports of ${pod.metadata.name} were freed while its game still ran`);
     }

@@ -7,7 +7,7 @@ import { AGENT_ANNOTATIONS } from '../../../../src/resources/agent.js';
 import { conditionOf, Node, Pod } from '../../../../src/resources/core/index.js';
 import { Fleet, FleetAutoscaler, GameServer, GameServerSet } from '../../../../src/resources/index.js';
 import { isSame } from '../model/json.js';
-import { objectionTo } from '../players/kubernetes.js';
+import { hostPortsOf, objectionTo, podsOn } from '../players/kubernetes.js';
 import { MOST_REPLICAS } from '../players/operator.js';
 import { FIRST_PORT, type World } from '../world.js';
 import { isInMatch, isOver, ownerUidOf, type Referee } from './referee.js';
@@ -28,12 +28,10 @@ function hasRoom(world: World, { spec }: GameServer, portsPerNode: number) {
   const { portPolicy, protocol } = spec.ports![0]!;
   const protocols = protocol === 'UDP' ? ['UDP'] : ['TCP', 'UDP'];
   return world.api.all(Node).some((node) => {
+    // A dead game's pod is kept while its lone server is, and docs/fleets.md has it keep its ports too.
+    const held = podsOn(world, node).flatMap(hostPortsOf);
     const isFree = (port: number) =>
-      !objectionTo(
-        world,
-        node,
-        protocols.map((name) => `${port}/${name}`),
-      );
+      !objectionTo(world, node, []) && protocols.every((name) => !held.includes(`${port}/${name}`));
     if (portPolicy === 'Static') return isFree(FIRST_PORT);
     return range.filter(isFree).length >= (protocol === 'UDP' ? spec.ports!.length : 1);
   });
