@@ -2,7 +2,7 @@
 import { median } from '../bench/figures.js';
 
 /** By how much each may rise. Compiled code, the allocator's slack and the pool of idle connections all vary a little. */
-export const ALLOWED_RISE = { heapMiB: 1, residentMiB: 12, descriptors: 10, timers: 5 };
+const ALLOWED_RISE = { heapMiB: 1, residentMiB: 12, descriptors: 10, timers: 5 };
 
 export type Measure = keyof typeof ALLOWED_RISE;
 /** Descriptors are sockets, pipes and files together. */

@@ -1,6 +1,8 @@
+import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { cgroupFoldersOf, slicesAround } from '../../src/local/daemon/cgroups.js';
 import { type HostFacts, problemsOf } from '../../src/local/setup/host.js';
+import { seeded } from '../support/properties.js';
 
 const GIB = 2 ** 30;
 const folder = { path: '/home/me', type: 0xef53, freeBytes: 20 * GIB, neededBytes: 5 * GIB };
@@ -38,6 +40,18 @@ describe("a caller's cgroups", () => {
     ];
     const folders = ['memory/job', 'cpu,cpuacct', 'systemd/a:b', 'unified/c'];
     expect(cgroupFoldersOf(membership, mounts.join('\n'))).toEqual(folders.map((path) => `/sys/fs/cgroup/${path}`));
+  });
+
+  test('are found below any mount, whatever its optional fields', () => {
+    const path = fc.array(fc.stringMatching(/^[a-z][\w@:.-]{0,8}$/), { maxLength: 3 });
+    const optional = fc.subarray([' shared:1', ' master:2']);
+    const property = fc.property(path, path, optional, (root, below, fields) => {
+      const mount = `30 29 0:26 /${root.join('/')} /sys/fs/cgroup/pids rw${fields.join('')} - cgroup cgroup rw,pids`;
+      expect(cgroupFoldersOf(`5:pids:/${[...root, ...below].join('/')}\n`, `${mount}\n`)).toEqual([
+        ['/sys/fs/cgroup/pids', ...below].join('/'),
+      ]);
+    });
+    fc.assert(property, seeded());
   });
 
   test.each([

@@ -6,7 +6,7 @@ import { Store } from '../../src/kube/store.js';
 import type { Node } from '../../src/resources/core/index.js';
 import { type GameServer, gameServerResource, type GameServerStatus } from '../../src/resources/index.js';
 
-export const OWNED_BY_SET = [
+const OWNED_BY_SET = [
   { apiVersion: 'agones.dev/v1', kind: 'GameServerSet', name: 'set', uid: 'set', controller: true },
 ];
 export const POD_TEMPLATE = { spec: { containers: [{ name: 'game', image: 'game' }] } };

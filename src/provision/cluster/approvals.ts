@@ -18,7 +18,7 @@ function nodeAskedFor({ spec }: CertificateSigningRequest): string | undefined {
 const isUndecided = ({ status }: CertificateSigningRequest): boolean => !status?.conditions?.length;
 
 /** `newcomers` are our instances that have no Node yet. A kubelet that restarts asks again, so its newest counts. */
-export function chooseApprovals(
+function chooseApprovals(
   requests: readonly CertificateSigningRequest[],
   newcomers: readonly string[],
 ): CertificateSigningRequest[] {

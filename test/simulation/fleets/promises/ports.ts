@@ -3,10 +3,10 @@ import { GameServer } from '../../../../src/resources/index.js';
 import { hostPortsOf } from '../players/kubernetes.js';
 import { type Deed, isOver, ownerUidOf, type Referee } from './referee.js';
 
-export const claimedPortsOf = ({ spec }: GameServer) =>
+const claimedPortsOf = ({ spec }: GameServer) =>
   spec.ports!.map(({ hostPort, protocol }) => `${hostPort}/${protocol}`);
 
-export const hasPorts = (server: GameServer | undefined) =>
+const hasPorts = (server: GameServer | undefined) =>
   server !== undefined && !isOver(server) && !['PortAllocation', 'Creating'].includes(server.status.state!);
 
 /** No port is handed out twice. */
