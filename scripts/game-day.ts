@@ -8,11 +8,11 @@ import { runningRecord } from '../src/local/clouds.js';
 import { prepare } from '../src/local/index.js';
 import { ownNetworkNamespace } from '../src/local/processes.js';
 import { interruption } from './bench/interruption.js';
-import { benchmarkOffline } from './bench/offline.js';
 import { Cluster } from './game-day/cluster.js';
 import { Day } from './game-day/day.js';
 import { applyFleet, PORT_RANGE } from './game-day/fleet.js';
 import { ACTS, judge, perform, windDown } from './game-day/programme.js';
+import { offlineScript } from './test/offline-script.js';
 import { runOffline } from './test/offline.js';
 import { CONTEXT } from './test/tools.js';
 
@@ -73,7 +73,7 @@ async function gameDay(): Promise<void> {
   await cluster.removeHome();
 }
 
-await benchmarkOffline({ install: () => prepare(CONTEXT), needsRoot: true }, async () => {
+await offlineScript({ install: () => prepare(CONTEXT), needsRoot: true }, async () => {
   const kept = await runningRecord(cluster.name, process.env);
   if (!kept || kept.networkNamespace === ownNetworkNamespace()) return gameDay();
   // A kept cluster is still in the namespace of the run that made it.

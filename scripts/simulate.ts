@@ -1,13 +1,12 @@
 // npm run simulate -- NAME [--count N] [--seed N] [--trace]: plays the histories of test/simulation/NAME.
 import { Argument, Command, InvalidArgumentError } from 'commander';
 import { readdirSync } from 'node:fs';
-import { delimiter } from 'node:path';
 import { SECOND } from '../src/base/clock.js';
 import { formatDuration } from '../src/base/duration.js';
 import { messageOf } from '../src/base/errors.js';
 import { simulate, type Simulation } from '../test/simulation/simulate.js';
-import { findIsolation, runOffline } from './test/offline.js';
-import { installTestTools, TOOLS_FOLDER } from './test/tools.js';
+import { offlineScript } from './test/offline-script.js';
+import { installTestTools } from './test/tools.js';
 
 const FOLDER = new URL('../test/simulation/', import.meta.url);
 const SHRINK_MS = 30 * SECOND;
@@ -23,34 +22,27 @@ const command = new Command('npm run simulate --')
   .option('--count <n>', 'how many histories', wholeNumber, 100)
   .option('--seed <n>', 'the seed of the first', wholeNumber, 1)
   .option('--trace', 'print each step')
-  .option('--here', 'use this network namespace, and the test programs on PATH')
   .parse();
-const { count, seed, trace, here } = command.opts<{ count: number; seed: number; trace?: boolean; here?: boolean }>();
+const { count, seed, trace } = command.opts<{ count: number; seed: number; trace?: boolean }>();
 const { simulation } = (await import(new URL(`${command.args[0]}/index.js`, FOLDER).href)) as {
   simulation: Simulation<unknown>;
 };
 
-if (simulation.open && !here) {
-  await installTestTools();
-  const again = [process.execPath, ...process.execArgv, ...process.argv.slice(1), '--here'];
-  const PATH = `${TOOLS_FOLDER}${delimiter}${process.env.PATH}`;
-  process.exit((await runOffline(await findIsolation(false), again, { PATH })) ? 0 : 1);
+async function play(): Promise<void> {
+  const close = await simulation.open?.();
+  try {
+    const started = Date.now();
+    const run = { count, seed, shrinkMs: SHRINK_MS, trace: trace ? console.log : undefined };
+    const coverage = await simulate(simulation, run);
+    console.table(Object.fromEntries([...coverage].sort(([a], [b]) => (a < b ? -1 : 1))));
+    console.log(`${count} histories from seed ${seed} passed in ${formatDuration(Date.now() - started)}.`);
+  } catch (error) {
+    console.error(messageOf(error));
+    process.exitCode = 1;
+  } finally {
+    await close?.();
+  }
 }
 
-const close = await simulation.open?.();
-try {
-  const started = Date.now();
-  const coverage = await simulate(simulation, {
-    count,
-    seed,
-    shrinkMs: SHRINK_MS,
-    trace: trace ? console.log : undefined,
-  });
-  console.table(Object.fromEntries([...coverage].sort(([a], [b]) => (a < b ? -1 : 1))));
-  console.log(`${count} histories from seed ${seed} passed in ${formatDuration(Date.now() - started)}.`);
-} catch (error) {
-  console.error(messageOf(error));
-  process.exitCode = 1;
-} finally {
-  await close?.();
-}
+// One that starts no program has no use for a network.
+await (simulation.open ? offlineScript({ install: installTestTools }, play) : play());

@@ -6,10 +6,10 @@ import { MINUTE, pause, SECOND, systemClock } from '../src/base/clock.js';
 import { formatDuration } from '../src/base/duration.js';
 import { figure, hardware, table } from './bench/figures.js';
 import { interruption } from './bench/interruption.js';
-import { benchmarkOffline } from './bench/offline.js';
 import { Churn } from './soak/churn.js';
 import { FEWEST_SAMPLES, type Sample, trendsOf } from './soak/level.js';
 import { Rig } from './soak/rig.js';
+import { offlineScript } from './test/offline-script.js';
 import { installTestTools } from './test/tools.js';
 
 // A round starts this often at most, which keeps the soak light.
@@ -56,7 +56,7 @@ async function soak(rig: Rig, signal: AbortSignal): Promise<void> {
   if (errors.length > 0 || trends.some(({ isLevel }) => !isLevel)) process.exitCode = 1;
 }
 
-await benchmarkOffline({ install: async () => void (await installTestTools()), needsRoot: true }, () => {
+await offlineScript({ install: installTestTools, needsRoot: true }, () => {
   const signal = interruption();
   return Rig.use({ controllerManager: ['garbagecollector'], signal }, (rig) => soak(rig, signal));
 });

@@ -3,10 +3,10 @@
 import { parseArgs } from 'node:util';
 import { pause, SECOND, systemClock } from '../../src/base/clock.js';
 import { Rig } from '../soak/rig.js';
+import { offlineScript } from '../test/offline-script.js';
 import { installTestTools } from '../test/tools.js';
 import { figure, hardware, median, table } from './figures.js';
 import { interruption } from './interruption.js';
-import { benchmarkOffline } from './offline.js';
 
 const FEW = 10;
 // With the agent's own pod, a minion has room for 250.
@@ -44,7 +44,7 @@ async function measure(rig: Rig): Promise<number[]> {
   return [few, many, (many - few) / (servers - FEW)];
 }
 
-await benchmarkOffline({ install: async () => void (await installTestTools()), needsRoot: true }, async () => {
+await offlineScript({ install: installTestTools, needsRoot: true }, async () => {
   const signal = interruption();
   const results: number[][] = [];
   for (let run = 1; run <= runs; run++) {

@@ -1,6 +1,7 @@
 // Times the built controller, and Agones if it is given, on a real etcd and API server. See docs/performance.md.
 import { Command, InvalidArgumentError, Option } from 'commander';
 import { resolve } from 'node:path';
+import { offlineScript } from '../test/offline-script.js';
 import { installTestTools } from '../test/tools.js';
 import { figure, hardware } from './figures.js';
 import { checkResult } from './fleet/checks.js';
@@ -8,7 +9,6 @@ import { agones, type Contender, kubeUp } from './fleet/contenders.js';
 import { comparison, MISSED, type Run, scaling } from './fleet/report.js';
 import { type Scenario, SERVERS_PER_NODE, SITTINGS, TENFOLD } from './fleet/scenarios.js';
 import { Testbed } from './fleet/testbed.js';
-import { benchmarkOffline } from './offline.js';
 
 const NAMES = [...SITTINGS.flatMap((sitting) => Object.keys(sitting)), 'tenfold'];
 
@@ -59,7 +59,7 @@ function print(report: string): void {
   if (report.includes(MISSED)) process.exitCode = 1;
 }
 
-await benchmarkOffline({ install: async () => void (await installTestTools()) }, async () => {
+await offlineScript({ install: installTestTools }, async () => {
   const { runs, servers, only, profile } = options;
   const ours = kubeUp(profile ? ['--cpu-prof', `--cpu-prof-dir=${resolve(profile)}`] : []);
   const peer = options.peer === undefined ? undefined : await agones(options.peer);

@@ -3,9 +3,9 @@
 import { parseArgs } from 'node:util';
 import { formatDuration, parseDuration } from '../../src/base/duration.js';
 import type { CallRecord } from '../../src/local/front/index.js';
+import { offlineScript } from '../test/offline-script.js';
 import { installTestTools } from '../test/tools.js';
 import { figure, hardware, median, table } from './figures.js';
-import { benchmarkOffline } from './offline.js';
 import { floorSeconds } from './provision/floor.js';
 import { type FrontTrial, frontTrial } from './provision/front-trial.js';
 import { withSpread } from './provision/stopwatch.js';
@@ -60,7 +60,7 @@ function report(trials: readonly FrontTrial[]): void {
   ]);
 }
 
-await benchmarkOffline({ install: async () => void (await installTestTools()) }, async () => {
+await offlineScript({ install: installTestTools }, async () => {
   const trials: FrontTrial[] = [];
   for (let run = 1; run <= runs; run++) {
     for (const minions of SIZES) {

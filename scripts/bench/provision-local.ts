@@ -2,9 +2,9 @@
 // Usage: npm run bench:local -- [--runs 3]
 import { parseArgs } from 'node:util';
 import { prepare } from '../../src/local/index.js';
+import { offlineScript } from '../test/offline-script.js';
 import { CONTEXT } from '../test/tools.js';
 import { figure, hardware, median, table } from './figures.js';
-import { benchmarkOffline } from './offline.js';
 import { bareKubeadm } from './provision/bare-kubeadm.js';
 import { localTrial } from './provision/local-trial.js';
 import { type Timing, withSpread } from './provision/stopwatch.js';
@@ -34,7 +34,7 @@ function report(results: readonly Run[]): void {
   reportTargets([{ what: 'up, over kubeadm', measured: median(seconds('up')) / median(seconds('bare')), atMost: 3 }]);
 }
 
-await benchmarkOffline({ install: () => prepare(CONTEXT, {}), needsRoot: true }, async () => {
+await offlineScript({ install: () => prepare(CONTEXT, {}), needsRoot: true }, async () => {
   const name = `bench-${process.pid}`;
   const results: Run[] = [];
   for (let run = 1; run <= runs; run++) {
