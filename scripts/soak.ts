@@ -58,5 +58,6 @@ async function soak(rig: Rig, signal: AbortSignal): Promise<void> {
 
 await offlineScript({ install: installTestTools, needsRoot: true }, () => {
   const signal = interruption();
-  return Rig.use({ controllerManager: ['garbagecollector'], signal }, (rig) => soak(rig, signal));
+  // The second collects the pods of deleted nodes.
+  return Rig.use({ controllerManager: ['garbagecollector', 'podgc'], signal }, (rig) => soak(rig, signal));
 });

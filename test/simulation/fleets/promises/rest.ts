@@ -129,6 +129,9 @@ export function* problemsAtRest(
   for (const pod of api.all(Pod)) {
     const isOwned = api.find(GameServer, pod.metadata)?.metadata.uid === ownerUidOf(pod);
     if (isOwned && !pod.metadata.deletionTimestamp) continue;
-    if (!isSilent(api.find(Node, { name: pod.spec.nodeName ?? '' }))) yield `The pod ${pod.metadata.name} is left over`;
+    const node = api.find(Node, { name: pod.spec.nodeName ?? '' });
+    // With its server and its node both gone, it is Kubernetes' to collect.
+    const isStranded = !isOwned && pod.spec.nodeName && !node;
+    if (!isStranded && !isSilent(node)) yield `The pod ${pod.metadata.name} is left over`;
   }
 }
