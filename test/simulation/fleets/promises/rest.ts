@@ -130,8 +130,8 @@ export function* problemsAtRest(
     const isOwned = api.find(GameServer, pod.metadata)?.metadata.uid === ownerUidOf(pod);
     if (isOwned && !pod.metadata.deletionTimestamp) continue;
     const node = api.find(Node, { name: pod.spec.nodeName ?? '' });
-    // With its server and its node both gone, it is Kubernetes' to collect.
-    const isStranded = !isOwned && pod.spec.nodeName && !node;
+    // Kubernetes collects a deleted node's pods. A server that waits for that is a problem of its own, above.
+    const isStranded = pod.spec.nodeName && !node;
     if (!isStranded && !isSilent(node)) yield `The pod ${pod.metadata.name} is left over`;
   }
 }
