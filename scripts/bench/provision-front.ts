@@ -34,7 +34,8 @@ const isThrottled = ({ outcome }: CallRecord): boolean => /RequestLimitExceeded|
 const upSeconds: Measure = ({ up }) => up.seconds;
 const launches = count(({ action }) => action === 'RunInstances');
 const changes = count((call) => call.service === 'ec2' && call.changing && !isThrottled(call));
-const reads = count(({ service, changing }) => service === 'ec2' && !changing);
+// The emulator cuts a long answer into pages of 100 instances, and those are one read.
+const reads = count(({ service, changing, params }) => service === 'ec2' && !changing && !params.NextToken);
 const ssmCalls = count(({ service }) => service === 'ssm');
 const throttled = count(isThrottled);
 
