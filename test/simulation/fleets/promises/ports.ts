@@ -3,8 +3,7 @@ import { GameServer } from '../../../../src/resources/index.js';
 import { hostPortsOf } from '../players/kubernetes.js';
 import { type Deed, isOver, ownerUidOf, type Referee } from './referee.js';
 
-const claimedPortsOf = ({ spec }: GameServer) =>
-  spec.ports!.map(({ hostPort, protocol }) => `${hostPort}/${protocol}`);
+const claimedPortsOf = ({ spec }: GameServer) => spec.ports!.map(({ hostPort, protocol }) => `${hostPort}/${protocol}`);
 
 const hasPorts = (server: GameServer | undefined) =>
   server !== undefined && !isOver(server) && !['PortAllocation', 'Creating'].includes(server.status.state!);
