@@ -3,7 +3,7 @@ import { delayAfter, type View } from '../../kube/index.js';
 import { type GameServer, type GameServerSet, hasEnded, isStarting, ownerOf } from '../../resources/index.js';
 import type { Cause } from '../servers/pod-state.js';
 
-const BACKOFF = { firstMs: SECOND, longestMs: MINUTE };
+const BACKOFF = { firstMs: 2 * SECOND, longestMs: MINUTE };
 // One bad start may be chance, and is replaced at once.
 const FAILING_AFTER_ROUNDS = 2;
 
@@ -19,6 +19,8 @@ const BLAMELESS = [REMOVALS.surplus.reason, REMOVALS.moved.reason, 'PortTaken', 
 interface Streak {
   /** How many times in a row the set made servers, and one died before any was Ready. */
   rounds: number;
+  /** How many single servers it has tried since. Each doubles the pause, however late its death is seen. */
+  tries: number;
   hasTriedAgain: boolean;
   notBefore: number;
   cause: Cause;
@@ -56,11 +58,11 @@ export class StartFailures {
 
   failed(set: GameServerSet, cause: Cause): void {
     const { uid } = set.metadata;
-    const streak = this.streaks.get(uid) ?? { rounds: 0, hasTriedAgain: true, notBefore: 0, cause };
+    const streak = this.streaks.get(uid) ?? { rounds: 0, tries: 0, hasTriedAgain: true, notBefore: 0, cause };
     // The servers of one batch fail together, and count once.
     if (!streak.hasTriedAgain) return;
-    const rounds = streak.rounds + 1;
-    this.streaks.set(uid, { rounds, hasTriedAgain: false, notBefore: this.nextTry(rounds), cause });
+    const longer = { ...streak, rounds: streak.rounds + 1, hasTriedAgain: false, cause };
+    this.streaks.set(uid, { ...longer, notBefore: this.nextTry(longer) });
     this.listener?.(set);
   }
 
@@ -77,11 +79,13 @@ export class StartFailures {
     const againInMs = streak.notBefore - this.clock.now();
     if (againInMs > 0) return { now: 0, againInMs };
     streak.hasTriedAgain = true;
-    streak.notBefore = this.nextTry(streak.rounds);
-    return { now: this.causeFor(set) ? 1 : wanted };
+    if (!this.causeFor(set)) return { now: wanted };
+    streak.tries++;
+    streak.notBefore = this.nextTry(streak);
+    return { now: 1 };
   }
 
-  private nextTry(rounds: number): number {
-    return this.clock.now() + (rounds < FAILING_AFTER_ROUNDS ? 0 : delayAfter(rounds, BACKOFF));
+  private nextTry({ rounds, tries }: Streak): number {
+    return this.clock.now() + (rounds < FAILING_AFTER_ROUNDS ? 0 : delayAfter(tries + 1, BACKOFF));
   }
 }

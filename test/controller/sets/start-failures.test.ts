@@ -46,6 +46,20 @@ test('the first deaths are replaced at once, and later ones singly, up to a minu
   expect([round().now, failures.causeFor(set)]).toEqual([3, undefined]);
 });
 
+test('the pause doubles with each try, even while the earlier ones are still starting', async () => {
+  const { clock, round } = watched();
+  round(CRASH);
+  round(CRASH);
+  const waits = [];
+  for (let n = 0; n < 7; n++) {
+    const { againInMs = 0 } = round();
+    waits.push(againInMs / SECOND);
+    await clock.advance(againInMs);
+    expect(round().now).toBe(1);
+  }
+  expect(waits).toEqual([2, 4, 8, 16, 32, 60, 60]);
+});
+
 test.each<{ rule: string; life: GameServerStatus[]; reason?: string }>([
   { rule: 'a game that shuts down before Ready is failing', life: [{ state: 'Shutdown' }], reason: 'GameShutDown' },
   { rule: 'so is one that never pings', life: [{ state: 'Unhealthy' }], reason: 'Unhealthy' },
