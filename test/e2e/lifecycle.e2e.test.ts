@@ -5,11 +5,11 @@ import { readFile, stat } from 'node:fs/promises';
 import { gunzipSync } from 'node:zlib';
 import { describe, expect, test } from 'vitest';
 import { KubeClient } from '../../src/kube/index.js';
-import { CertificateSigningRequest, Deployment, Node, Pod } from '../../src/resources/core/index.js';
+import { CertificateSigningRequest, Deployment, Node } from '../../src/resources/core/index.js';
 import { Fleet, GameServer, isReady, SYSTEM_NAMESPACE } from '../../src/resources/index.js';
 import { snapshotOf } from '../support/cloud-snapshot.js';
 import { clientsFor } from '../support/cloud.js';
-import { masterOf, minionsOf, useLocalCluster } from '../support/local-cluster.js';
+import { masterOf, minionsOf, podIpOf, useLocalCluster } from '../support/local-cluster.js';
 import { play } from '../support/player.js';
 import { temporaryFolder } from '../support/temporary.js';
 
@@ -120,12 +120,11 @@ describe('a pod reaches a pod on another node', () => {
     const [here, there] = minionsOf(cluster.report).map(({ id }) =>
       servers.find(({ status }) => status.nodeName === id)!,
     );
-    const { status } = await cluster.api.get(Pod, there!.metadata);
     return inPod(
       here!,
       `const socket = (await import('node:dgram')).createSocket('udp4');
        const end = (verdict) => { console.log(verdict); process.exit(); };
-       socket.on('message', () => end('answered')).send('hello', 7654, '${status!.podIP}');
+       socket.on('message', () => end('answered')).send('hello', 7654, '${podIpOf(there!)}');
        setTimeout(end, 2000, 'silent');`,
     );
   }

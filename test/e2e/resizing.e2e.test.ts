@@ -6,10 +6,10 @@ import type { ProgressEvent } from '../../src/base/progress.js';
 import { EXAMPLE } from '../../src/install/index.js';
 import { findCloud } from '../../src/local/index.js';
 import { type ClusterReport, grow, type GrowOptions } from '../../src/provision/index.js';
-import { Node, Pod, Secret } from '../../src/resources/core/index.js';
+import { Node, Secret } from '../../src/resources/core/index.js';
 import { GameServer, GameServerAllocation, isReady } from '../../src/resources/index.js';
 import { clientsFor } from '../support/cloud.js';
-import { useLocalCluster } from '../support/local-cluster.js';
+import { podIpOf, useLocalCluster } from '../support/local-cluster.js';
 import { failureOf, minionIds, problemCodes } from '../support/operator.js';
 import { play } from '../support/player.js';
 
@@ -97,8 +97,7 @@ test("a new minion at a dead one's private address has pods that the master can 
   expect(heir).toMatchObject({ privateIp: dead.privateIp, podCidr: dead.podCidr });
   await expectGamesAt(heir!.publicIp);
   const [server] = await readyServers();
-  const pod = await cluster.api.get(Pod, server!.metadata);
-  const ask = `exec 3<>/dev/udp/${pod.status!.podIP}/7654 && echo hello >&3 && timeout 10 head -c 7 <&3 || true`;
+  const ask = `exec 3<>/dev/udp/${podIpOf(server!)}/7654 && echo hello >&3 && timeout 10 head -c 7 <&3 || true`;
   await expect.poll(() => cluster.shell(master!.id, ask), PATIENT).toBe('example');
 });
 

@@ -8,6 +8,7 @@ import { afterAll, beforeAll } from 'vitest';
 import { foldersFrom } from '../../src/base/folders.js';
 import { packagePath } from '../../src/base/package-files.js';
 import { KubeClient, readKubeconfig } from '../../src/kube/index.js';
+import type { GameServer } from '../../src/resources/index.js';
 
 /** What `--json` promises for up, grow, shrink and status. */
 export interface Report {
@@ -85,6 +86,9 @@ export class LocalCluster {
 
 export const minionsOf = ({ nodes }: Report) => nodes.filter(({ role }) => role === 'minion');
 export const masterOf = ({ nodes }: Report) => nodes.find(({ role }) => role === 'master')!;
+
+/** From the server, which has it once it is Ready. The kubelet puts it in the pod's status a moment later. */
+export const podIpOf = ({ status }: GameServer) => status.addresses!.find(({ type }) => type === 'PodIP')!.address;
 
 /** One cluster for the whole test file. The process id keeps two runs on one host apart. */
 export function useLocalCluster(name: string, flags: string[] = []) {
