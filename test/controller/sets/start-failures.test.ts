@@ -25,20 +25,24 @@ function watched() {
     }
     return { now, againInMs };
   }
-  return { failures, clock, round };
+  /** Waits out each pause, which must allow one server. Returns their lengths in seconds. */
+  async function sevenPauses(...life: GameServerStatus[]) {
+    const waits = [];
+    for (let n = 0; n < 7; n++) {
+      const { againInMs = 0 } = round(...life);
+      waits.push(againInMs / SECOND);
+      await clock.advance(againInMs);
+      expect(round(...life).now).toBe(1);
+    }
+    return waits;
+  }
+  return { failures, clock, round, sevenPauses };
 }
 
 test('the first deaths are replaced at once, and later ones singly, up to a minute apart', async () => {
-  const { failures, clock, round } = watched();
+  const { failures, clock, round, sevenPauses } = watched();
   expect([round(CRASH).now, failures.causeFor(set), round(CRASH).now]).toEqual([3, undefined, 3]);
-  const waits = [];
-  for (let n = 0; n < 7; n++) {
-    const { againInMs = 0 } = round(CRASH);
-    waits.push(againInMs / SECOND);
-    await clock.advance(againInMs);
-    expect(round(CRASH).now).toBe(1);
-  }
-  expect(waits).toEqual([2, 4, 8, 16, 32, 60, 60]);
+  expect(await sevenPauses(CRASH)).toEqual([2, 4, 8, 16, 32, 60, 60]);
   expect(failures.causeFor(set)).toEqual({ reason: 'GameExited', message: 'Code 3.' });
 
   await clock.advance(60 * SECOND);
@@ -47,17 +51,10 @@ test('the first deaths are replaced at once, and later ones singly, up to a minu
 });
 
 test('the pause doubles with each try, even while the earlier ones are still starting', async () => {
-  const { clock, round } = watched();
+  const { round, sevenPauses } = watched();
   round(CRASH);
   round(CRASH);
-  const waits = [];
-  for (let n = 0; n < 7; n++) {
-    const { againInMs = 0 } = round();
-    waits.push(againInMs / SECOND);
-    await clock.advance(againInMs);
-    expect(round().now).toBe(1);
-  }
-  expect(waits).toEqual([2, 4, 8, 16, 32, 60, 60]);
+  expect(await sevenPauses()).toEqual([2, 4, 8, 16, 32, 60, 60]);
 });
 
 test.each<{ rule: string; life: GameServerStatus[]; reason?: string }>([
