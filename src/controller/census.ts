@@ -13,6 +13,7 @@ import {
   isReady,
   ownerOf,
 } from '../resources/index.js';
+import type { PortFaultOf } from './ports/allowed.js';
 
 /** Where a server stands, as far as its set cares. */
 export const STAGES = [
@@ -70,16 +71,23 @@ export class Census {
   private readonly bySet: Index<GameServer>;
   private readonly byNode: Index<GameServer>;
   private readonly servingByNode: Index<GameServer>;
+  private readonly matchesOnOldPorts: Index<GameServer>;
   private readonly setsByFleet: Index<GameServerSet>;
   private readonly cordoned: Index<Node>;
   private readonly closed: Index<Node>;
   private readonly byTaint: Index<Node>;
 
-  constructor({ servers, sets, nodes }: { servers: View<GameServer>; sets: View<GameServerSet>; nodes: View<Node> }) {
+  constructor(
+    { servers, sets, nodes }: { servers: View<GameServer>; sets: View<GameServerSet>; nodes: View<Node> },
+    portFaultOf: PortFaultOf,
+  ) {
     this.bySet = servers.index(placesInSet);
     this.byNode = servers.index((server) => server.status.nodeName);
     this.servingByNode = servers.index((server) =>
       isReady(server) || isMatch(server) ? server.status.nodeName : undefined,
+    );
+    this.matchesOnOldPorts = servers.index((server) =>
+      isMatch(server) && portFaultOf(server) ? ownerOf(server, 'GameServerSet')?.uid : undefined,
     );
     this.setsByFleet = sets.index((set) => ownerOf(set, 'Fleet')?.uid);
     this.byTaint = nodes.index((node) => node.spec?.taints?.map(({ key }) => key));
@@ -116,12 +124,13 @@ export class Census {
     return this.byNode.get(nodeName);
   }
 
-  /** The matches of these sets that no more players are sent to, since their node is cordoned or not Ready. */
-  matchesOnClosedNodes(sets: readonly GameServerSet[]): GameServer[] {
+  /** The matches of these sets that no more players are sent to, since their node or their port is closed to them. */
+  closedMatches(sets: readonly GameServerSet[]): GameServer[] {
     const uids = new Set(sets.map(({ metadata }) => metadata.uid));
-    return [...this.closed.keys()]
+    const onClosedNodes = [...this.closed.keys()]
       .flatMap((node) => this.servingByNode.get(node))
       .filter((server) => isMatch(server) && uids.has(ownerOf(server, 'GameServerSet')?.uid));
+    return [...new Set([...onClosedNodes, ...[...uids].flatMap((uid = '') => this.matchesOnOldPorts.get(uid))])];
   }
 
   /** Ready servers and matches, of every fleet. */

@@ -14,6 +14,7 @@ import { Events } from './events.js';
 import { leanPod, leanNode, templateSharer } from './lean.js';
 import { Occupancy } from './occupancy.js';
 import { PortAllocator } from './ports/allocator.js';
+import { type PortFaultOf, portFaults } from './ports/allowed.js';
 import { StartFailures } from './sets/start-failures.js';
 
 /** All that the controller gets from outside. A simulation supplies its own. */
@@ -43,6 +44,7 @@ export interface Context extends Environment, Caches {
   readonly census: Census;
   readonly occupancy: Occupancy;
   readonly ports: PortAllocator;
+  readonly portFaultOf: PortFaultOf;
   readonly startFailures: StartFailures;
 }
 
@@ -68,14 +70,16 @@ export function createContext(environment: Environment): Context {
     pods: cacheOf(environment, Pod, { trim: leanPod }),
     nodes: cacheOf(environment, Node, { trim: leanNode }),
   };
+  const portFaultOf = portFaults(settings);
   return {
     ...environment,
     ...caches,
     metrics: new Registry(),
     events: new Events(environment),
-    census: new Census(caches),
+    census: new Census(caches, portFaultOf),
     occupancy: new Occupancy(caches.servers),
     ports: new PortAllocator(caches, settings, clock),
+    portFaultOf,
     startFailures: new StartFailures(caches, clock),
   };
 }

@@ -1,6 +1,13 @@
 // The caches hold every pod, node and server, so they keep only what is read.
 import { isDeepStrictEqual } from 'node:util';
-import type { Container, ContainerStatus, Node, Pod, PodTemplate } from '../resources/core/index.js';
+import {
+  type Container,
+  type ContainerStatus,
+  type Node,
+  type Pod,
+  type PodTemplate,
+  PRESSURE_TAINTS,
+} from '../resources/core/index.js';
 import type { GameServer } from '../resources/index.js';
 
 const SHARED_TEMPLATES = 1000;
@@ -31,7 +38,7 @@ export function leanPod({ metadata, spec, status = {} }: Pod): Pod {
 }
 
 export function leanNode({ metadata, spec, status = {} }: Node): Node {
-  const conditions = status.conditions?.filter(({ type }) => type === 'Ready');
+  const conditions = status.conditions?.filter(({ type }) => type === 'Ready' || type in PRESSURE_TAINTS);
   return { metadata, spec, status: { addresses: status.addresses, allocatable: status.allocatable, conditions } };
 }
 

@@ -1,6 +1,6 @@
 import type { KubeObject, OwnerReference } from '../base/kube-object.js';
 import { NO_AGENT_TAINT } from './agent.js';
-import { isNodeReady, type Node } from './core/index.js';
+import { isNodeReady, type Node, pressuresOn } from './core/index.js';
 import type { GameServer } from './game-server.js';
 import { ANNOTATIONS, LABELS } from './names.js';
 
@@ -44,7 +44,8 @@ export const lacksAgent = (node: Node): boolean =>
   node.spec?.taints?.some(({ key }) => key === NO_AGENT_TAINT) ?? false;
 
 /** Whether new servers and new matches may go to this node. */
-export const isNodeOpen = (node: Node): boolean => isNodeReady(node) && !isCordoned(node) && !lacksAgent(node);
+export const isNodeOpen = (node: Node): boolean =>
+  isNodeReady(node) && !isCordoned(node) && !lacksAgent(node) && pressuresOn(node).length === 0;
 
 export const nodeHasAddress = (node: Node, address: string | undefined): boolean =>
   node.status?.addresses?.some((entry) => entry.address === address) ?? false;

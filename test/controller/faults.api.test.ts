@@ -6,6 +6,7 @@ import { createContext } from '../../src/controller/context.js';
 import { runControllerProcess } from '../../src/controller/index.js';
 import { PARTS } from '../../src/controller/parts.js';
 import { serveTerm } from '../../src/controller/term.js';
+import type { ControllerSettings } from '../../src/install/controller-settings.js';
 import { KubeUnreachableError, Lease } from '../../src/kube/index.js';
 import { Node, Pod } from '../../src/resources/core/index.js';
 import { CONTROLLER_NAME, GameServer, SYSTEM_NAMESPACE } from '../../src/resources/index.js';
@@ -13,7 +14,7 @@ import { freePort, HOST_ADDRESS } from '../support/api-server.js';
 import { namesOf } from '../support/arena.js';
 import { useGameCluster } from '../support/game-cluster.js';
 
-const settings = { portRanges: { default: '7000-8000', few: '9000-9002' }, reservedPorts: [] };
+const settings: ControllerSettings = { portRanges: { default: '7000-8000', few: '9000-9002' }, reservedPorts: [] };
 const cluster = useGameCluster({ settings });
 const FEW = { ports: [{ containerPort: 1, range: 'few' }] };
 
@@ -134,6 +135,54 @@ test('nodes added and deleted while the controller is dead are reconciled, and i
   await expect.poll(() => arena.servers().filter(({ status }) => status.nodeName === 'orphaned-0')).toEqual([]);
   await expect.poll(() => arena.tally()).toEqual({ Ready: 6, Allocated: 2 });
   expect(namesOf(arena.servers().filter(onSurvivor))).toEqual(survivors);
+});
+
+test('new port settings replace the idle servers that break them, and none of those is handed out', async () => {
+  const arena = await cluster.arena('reported');
+  const restart = (changed = settings) => cluster.stopController().then(() => cluster.startController(changed));
+  await restart({ ...settings, portRanges: { ...settings.portRanges, moved: '100-109', gone: '200-209' } });
+  const inRange = (range: string) => ({ ports: [{ containerPort: 1, range }] });
+  const fixed = (hostPort: number) => ({ ports: [{ portPolicy: 'Static' as const, containerPort: 1, hostPort }] });
+  const games = { moved: inRange('moved'), gone: inRange('gone'), reserved: fixed(300), static: fixed(209) };
+  for (const [name, game] of Object.entries(games)) await arena.applyFleet(name === 'moved' ? 2 : 1, game, {}, name);
+  await arena.createServer('lone', inRange('moved'));
+  await expect.poll(() => arena.tally()).toEqual({ Ready: 6 });
+  const [match] = await arena.allocate(1, ({ metadata }) => metadata.name.startsWith('moved'));
+
+  // Until the old servers are marked, nothing but the allocator itself stands between them and a match.
+  let release = () => {};
+  const released = new Promise<void>((resolve) => (release = resolve));
+  cluster.controllerApi.meddlers.add(async ({ body }, send) => {
+    if (JSON.stringify(body ?? '').includes('PortNotAllowed')) await released;
+    return send();
+  });
+  try {
+    await restart({ portRanges: { ...settings.portRanges, moved: '110-119' }, reservedPorts: ['300'] });
+    expect((await arena.request()).ports).toEqual([{ port: 209 }]);
+    const matchLabels = { 'agones.dev/fleet': 'moved' };
+    const selectors = [{}, { matchLabels, gameServerState: 'Allocated' as const }];
+    expect((await arena.request({ selectors })).state).toBe('UnAllocated');
+  } finally {
+    release();
+  }
+  await expect
+    .poll(() =>
+      arena.tally(({ metadata, status }) => `${metadata.name.split('-')[0]} ${status.reason ?? status.state}`),
+    )
+    .toEqual({
+      'moved Allocated': 1,
+      'moved Ready': 1,
+      'gone UnknownPortRange': 1,
+      'reserved ReservedPort': 1,
+      'static Allocated': 1,
+      'lone PortNotAllowed': 1,
+    });
+  expect(arena.server('lone')?.status.message).toMatch(/^Port 10\d is no longer in the range moved, which is 110-119/);
+  expect((await arena.request()).ports?.[0]?.port).toBeGreaterThanOrEqual(110);
+
+  await arena.setState(arena.server(match!.metadata.name)!, 'Ready');
+  await expect.poll(() => arena.server(match!.metadata.name)).toBeUndefined();
+  await restart();
 });
 
 test('a fleet of 3 whose pods are always refused makes under 30 creates in 5 minutes, and says why', async () => {

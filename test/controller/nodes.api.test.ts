@@ -82,6 +82,43 @@ describe.concurrent('a node that changes', () => {
     await expect.poll(() => whereabouts(arena)).toEqual({ 'Allocated on 0': 1, 'Ready on 1': 2 });
   });
 
+  test.for([
+    ['MemoryPressure', 'memory-pressure'],
+    ['DiskPressure', 'disk-pressure'],
+    ['PIDPressure', 'pid-pressure'],
+  ] as const)(
+    'has %s: it gives up its idle servers at once, and gets no new one or match',
+    async ([type, name], { expect }) => {
+      const arena = await cluster.arena(name);
+      await arena.applyFleet(3, { pod: { tolerations: [{ operator: 'Exists' }] } });
+      await arena.createServer('lone');
+      await expect.poll(() => arena.tally()).toEqual({ Ready: 4 });
+      await arena.allocate(1, ({ metadata }) => metadata.name !== 'lone');
+      const press = async (on: boolean) => {
+        const [node, key] = [{ name: `${name}-0` }, `node.kubernetes.io/${name}`];
+        const status = { conditions: [{ type, status: on ? 'True' : 'False' }] };
+        await cluster.admin.patch(Node, node, { strategic: { status } }, { subresource: 'status' });
+        await cluster.admin.patch(Node, node, {
+          merge: { spec: { taints: on ? [{ key, effect: 'NoSchedule' }] : null } },
+        });
+      };
+      await press(true);
+      await expect
+        .poll(() => arena.tally(({ status }) => `${status.state} ${status.reason}`))
+        .toEqual({ 'Allocated undefined': 1, 'Ready NodePressure': 1, 'PortAllocation NoUsableNode': 2 });
+      expect(await arena.request({ selectors: [{}, { gameServerState: 'Allocated' }] })).toMatchObject({
+        state: 'UnAllocated',
+      });
+      await arena.addNode();
+      await expect.poll(() => whereabouts(arena)).toEqual({ 'Allocated on 0': 1, 'Ready on 0': 1, 'Ready on 1': 2 });
+      expect(cluster.controllerApi.writesIn(name, 'POST', 'gameservers')).toHaveLength(5);
+
+      await press(false);
+      await expect.poll(() => arena.server('lone')?.status.reason).toBeUndefined();
+      expect(await arena.request()).toMatchObject({ gameServerName: 'lone' });
+    },
+  );
+
   test('is deleted: all its servers are replaced, and its pods do not linger', async ({ expect }) => {
     const arena = await crowdOneNode(expect, 'deleted', 3, 1);
     await cluster.admin.delete(Node, { name: 'deleted-0' });

@@ -5,6 +5,7 @@ import {
   Fleet,
   fleetNameOf,
   GameServer,
+  GameServerAllocation,
   GameServerSet,
   type GameServerState,
   isReady,
@@ -126,6 +127,11 @@ export class Arena {
       const fresh = await this.standIns.servers.refresh(metadata);
       return fresh !== undefined && fresh.status.state === status.state && this.setState(fresh, state);
     }
+  }
+
+  /** Asks the controller for a server, as a matchmaker would. */
+  async request(spec: GameServerAllocation['spec'] = {}) {
+    return (await this.api.create(GameServerAllocation, { metadata: this.ref(''), spec })).status!;
   }
 
   /** Starts matches on Ready servers, and returns those. */

@@ -57,7 +57,7 @@ export class GameCluster {
     await this.admin.delete(Pod, metadata);
   }
 
-  async startController() {
+  async startController(settings = this.options.settings) {
     const write = (line: string) => {
       this.log.push(JSON.parse(line) as Record<string, unknown>);
       if (process.env.CONTROLLER_LOG) process.stderr.write(line);
@@ -69,7 +69,7 @@ export class GameCluster {
       clock: this.options.clock ?? systemClock,
       random: Math.random,
       log: pino({ base: null }, { write }),
-      settings: { portRanges: { default: '7000-8000' }, reservedPorts: [], ...this.options.settings },
+      settings: { portRanges: { default: '7000-8000' }, reservedPorts: [], ...settings },
       identity: 'test',
       address: HOST_ADDRESS,
       tlsPort: 0,

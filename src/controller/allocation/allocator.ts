@@ -19,6 +19,7 @@ export interface AllocatorPorts {
   readonly clock: Clock;
   readonly servers: WatchCache<GameServer>;
   readonly nodes: Stock['nodes'];
+  readonly portFaultOf: Stock['portFaultOf'];
   readonly random?: () => number;
 }
 
@@ -56,8 +57,8 @@ export class Allocator {
   private readonly running = new Map<string, Promise<Outcome>>();
 
   constructor(private readonly ports: AllocatorPorts) {
-    const { api, clock, servers, nodes, random = Math.random } = ports;
-    this.stock = { pools: new Pools(), nodes, random };
+    const { api, clock, servers, nodes, portFaultOf, random = Math.random } = ports;
+    this.stock = { pools: new Pools(), nodes, portFaultOf, random };
     this.writer = new AllocationWriter(api, servers, clock, random);
     this.byRequest = servers.index((server) =>
       servedRequests(server).map((id) => `${server.metadata.namespace}/${id}`),
@@ -152,7 +153,7 @@ export class Allocator {
     claims: readonly Claim[],
   ): Promise<{ server: GameServer; held: Claim[] } | undefined> {
     const before = this.ports.servers.get(key);
-    if (!before || !isOffered(before, this.ports.nodes)) return undefined;
+    if (!before || !isOffered(before, this.stock)) return undefined;
     const { after, held } = afterClaims(before, claims);
     const server = held.length > 0 ? await this.writer.write(before, after) : undefined;
     return server && { server, held };

@@ -13,12 +13,14 @@ import {
   selectorsOf,
   type ServerSelector,
 } from '../../resources/index.js';
+import type { PortFaultOf } from '../ports/allowed.js';
 import { matchesServer } from './matching.js';
 import type { NodeLoad, Pool, Pools } from './pools.js';
 
 export interface Stock {
   readonly pools: Pools;
   readonly nodes: { get(name: string): Node | undefined };
+  readonly portFaultOf: PortFaultOf;
   /** From 0 up to 1. */
   readonly random: () => number;
 }
@@ -30,17 +32,18 @@ export interface Choice {
 
 type Accepts = (server: GameServer) => boolean;
 
-/** Whether players sent to this server now would find it, on a node that is meant to stay. */
-export function isOffered(server: GameServer, nodes: Stock['nodes']): boolean {
+/** Whether players sent to this server now would find it, on a node and a port that are meant to stay. */
+export function isOffered(server: GameServer, { nodes, portFaultOf }: Stock): boolean {
   const { nodeName = '', address } = server.status;
   if (hasEnded(server) || !address) return false;
   if (devAddressOf(server) !== undefined) return true;
   const node = nodes.get(nodeName);
-  return node !== undefined && isNodeOpen(node) && nodeHasAddress(node, address);
+  return node !== undefined && isNodeOpen(node) && nodeHasAddress(node, address) && !portFaultOf(server);
 }
 
 /** The first selector with any match wins. */
-export function choose({ pools, nodes, random }: Stock, namespace: string, spec: AllocationSpec): Choice | undefined {
+export function choose(stock: Stock, namespace: string, spec: AllocationSpec): Choice | undefined {
+  const { pools, random } = stock;
   const { scheduling, priorities } = spec;
   for (const selector of selectorsOf(spec)) {
     const pool = pools.poolFor(namespace, selector);
@@ -50,7 +53,7 @@ export function choose({ pools, nodes, random }: Stock, namespace: string, spec:
         : priorities.length > 0
           ? best(pool.byNode.values(), accepts, priorities)
           : atRandom(pool, accepts, random());
-    const server = retiringLast(pick, (each) => matchesServer(selector, each) && isOffered(each, nodes));
+    const server = retiringLast(pick, (each) => matchesServer(selector, each) && isOffered(each, stock));
     if (server) return { server, selector };
   }
   return undefined;

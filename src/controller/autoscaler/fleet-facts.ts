@@ -30,7 +30,7 @@ export function fleetFacts({ census, occupancy, clock }: Context, fleet: Fleet):
       if (!fresh) return undefined;
       const roomOf = ({ status }: GameServer): Room => roomIn(status, type, key) ?? { count: 0, capacity: 0 };
       const { count, capacity } = occupancy.sumOf(sets, MATCH_STAGES, type, key);
-      const unusable = sum(census.matchesOnClosedNodes(sets).map(roomOf), (room) => room.capacity - room.count);
+      const unusable = sum(census.closedMatches(sets).map(roomOf), (room) => room.capacity - room.count);
       // The idle servers are the buffer, so there are few however large the fleet.
       const idle = sets.flatMap((set) => [...census.serversOf(set, IDLE_STAGES)]);
       return {

@@ -30,7 +30,7 @@ interface Views {
 const NO_USABLE_NODE: Cause = {
   reason: 'NoUsableNode',
   message:
-    "No node is Ready and uncordoned, has a running agent, and is allowed by the template's selectors and tolerations.",
+    "No node is Ready and uncordoned, is free of memory, disk and PID pressure, has a running agent, and is allowed by the template's selectors and tolerations.",
 };
 
 /** Hands out host ports from a ledger that follows the nodes, the servers and every pod. */

@@ -5,6 +5,7 @@ import {
   type Node,
   type NodeSelectorTerm,
   type PodSpec,
+  PRESSURE_TAINTS,
   type Taint,
   type Toleration,
 } from '../../resources/core/index.js';
@@ -27,9 +28,10 @@ export function placementOf({ nodeName, nodeSelector, affinity, tolerations }: P
 
 export const SILENCE_TAINTS = ['node.kubernetes.io/not-ready', 'node.kubernetes.io/unreachable'];
 
-/** No toleration lets a new game onto a node that is silent, cordoned, agentless or not wired yet, or onto the master. */
+/** No toleration lets a new game onto the master, or a node that is silent, starved, cordoned, agentless or not wired. */
 export const CLOSING_TAINTS = [
   ...SILENCE_TAINTS,
+  ...Object.values(PRESSURE_TAINTS),
   NO_AGENT_TAINT,
   'node.kubernetes.io/unschedulable',
   'node.cloudprovider.kubernetes.io/uninitialized',

@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { MINUTE, SECOND } from '../../base/clock.js';
 import { formatDuration } from '../../base/duration.js';
-import { conditionOf, isNodeReady, type Node, type Pod } from '../../resources/core/index.js';
+import { conditionOf, isNodeReady, type Node, type Pod, pressuresOn } from '../../resources/core/index.js';
 import {
   ANNOTATIONS,
   devAddressOf,
@@ -27,6 +27,8 @@ const TIME_TO_REPORT_MS = 2 * MINUTE;
 const REFUSED_LINGER_MS = 30 * SECOND;
 // The scheduler may still count a pod that we have seen go, and tries again by itself.
 const SCHEDULER_PATIENCE_MS = 10 * SECOND;
+// A game that ignores SIGTERM would hold its memory for all its grace period, while the kubelet picks a match to evict.
+const GRACE_UNDER_PRESSURE_SECONDS = 2;
 const ADDRESS_ORDER = ['ExternalDNS', 'ExternalIP', 'InternalDNS', 'InternalIP'];
 
 export interface Situation {
@@ -37,6 +39,8 @@ export interface Situation {
   readonly node?: Node;
   readonly now: number;
   readonly leadingSince: number;
+  /** Why the settings no longer allow one of its ports. */
+  readonly portFault?: Cause;
   /** Whether some usable node has the server's ports free. */
   readonly portsFit: () => boolean;
   /** When the server's set may next give up a server on the chance that another number fits. */
@@ -51,7 +55,8 @@ export type Step =
   | { readonly do: 'claim ports' | 'create pod' | 'forget' }
   | { readonly do: 'update'; readonly status: NonNullable<ServerChange['status']> }
   | { readonly do: 'end'; readonly ending: Ending; readonly evidence: Evidence }
-  | { readonly do: 'delete pod'; readonly pod: Pod }
+  | { readonly do: 'end'; readonly ending: Ending }
+  | { readonly do: 'delete pod'; readonly pod: Pod; readonly graceSeconds?: number }
   | { readonly do: 'drop pod'; readonly pod: Pod; readonly evidence: 'node' };
 
 const NOTHING: Step = { do: 'nothing' };
@@ -62,13 +67,19 @@ const unhealthy = (evidence: Evidence, reason: string, message: string): Step =>
   ending: { state: 'Unhealthy', reason, message },
 });
 
+/** No one plays on it, and its set will make another. */
+const isExpendable = (server: GameServer): boolean => isIdle(server) && isReplaceable(server);
+
 /** The next thing to do about one server. */
 export function decideServer(situation: Situation): Step {
-  const { server } = situation;
+  const { server, portFault } = situation;
   const pod = ownPod(server, situation.pod);
   if (hasEnded(server)) return decideRemoval(situation, pod);
   const devAddress = devAddressOf(server);
   if (devAddress && !pod) return decideDevelopment(server, devAddress);
+  if (portFault && isExpendable(server) && !awaitsPorts(server)) {
+    return { do: 'end', ending: { state: 'Shutdown', ...portFault } };
+  }
   if (!pod) return decideWithoutPod(situation);
 
   const ending = endingOf(pod, server.spec.container);
@@ -92,10 +103,11 @@ function decideRemoval({ server, node, now }: Situation, pod: Pod | undefined): 
   if (pod.spec.nodeName && !node && pod.metadata.deletionGracePeriodSeconds !== 0) {
     return { do: 'drop pod', pod, evidence: 'node' };
   }
-  return removalOf(pod);
+  return removalOf(pod, status.reason === 'NodePressure' ? GRACE_UNDER_PRESSURE_SECONDS : undefined);
 }
 
-const removalOf = (pod: Pod): Step => (pod.metadata.deletionTimestamp ? NOTHING : { do: 'delete pod', pod });
+const removalOf = (pod: Pod, graceSeconds?: number): Step =>
+  pod.metadata.deletionTimestamp ? NOTHING : { do: 'delete pod', pod, graceSeconds };
 
 function decideDevelopment(server: GameServer, address: string): Step {
   if (!isStarting(server)) return NOTHING;
@@ -129,11 +141,17 @@ function decideUnplaced({ server, now, portsFit, nextPortRetryAt }: Situation, p
   return explained === NOTHING ? { do: 'nothing', againInMs } : explained;
 }
 
-function decidePlaced({ server, node, now, leadingSince }: Situation, pod: Pod, nodeName: string): Step {
+/** Why a node that is Ready should have no idle server. */
+function faultOf(node: Node): Cause | undefined {
+  const [{ name }, pressures] = [node.metadata, pressuresOn(node)];
+  if (pressures.length > 0) return { reason: 'NodePressure', message: `Node ${name} has ${pressures.join(' and ')}.` };
+  return lacksAgent(node) ? { reason: 'NoAgent', message: `No agent runs on node ${name}.` } : undefined;
+}
+
+function decidePlaced({ server, node, now, leadingSince, portFault }: Situation, pod: Pod, nodeName: string): Step {
   if (!node) return unhealthy('node', 'NodeGone', `Node ${nodeName} is gone.`);
   if (!isNodeReady(node)) {
-    if (isIdle(server) && isReplaceable(server))
-      return unhealthy('node', 'NodeNotReady', `Node ${nodeName} is not Ready.`);
+    if (isExpendable(server)) return unhealthy('node', 'NodeNotReady', `Node ${nodeName} is not Ready.`);
     const since = Date.parse(conditionOf(node, 'Ready')?.lastTransitionTime ?? '') || leadingSince;
     const againInMs = Math.max(since + SILENT_NODE_PATIENCE_MS, leadingSince + TIME_TO_REPORT_MS) - now;
     if (againInMs > 0) return { do: 'nothing', againInMs };
@@ -144,8 +162,8 @@ function decidePlaced({ server, node, now, leadingSince }: Situation, pod: Pod, 
     );
   }
 
-  const noAgent = lacksAgent(node) ? { reason: 'NoAgent', message: `No agent runs on node ${nodeName}.` } : undefined;
-  if (noAgent && isIdle(server) && isReplaceable(server)) return unhealthy('node', noAgent.reason, noAgent.message);
+  const nodeFault = faultOf(node);
+  if (nodeFault && isExpendable(server)) return unhealthy('node', nodeFault.reason, nodeFault.message);
 
   const { status } = server;
   const address = nodeHasAddress(node, status.address) ? status.address : addressOf(node);
@@ -160,8 +178,9 @@ function decidePlaced({ server, node, now, leadingSince }: Situation, pod: Pod, 
   const isUnannounced = awaitsPorts(server) || status.state === 'Starting';
   // Until the game is Ready, the pod's IP is not worth a write of its own.
   const addressesDue = status.state !== 'Scheduled' && !isDeepStrictEqual(addresses, status.addresses);
+  const holdUp = isStarting(server) ? holdUpOf(pod) : undefined;
   return updateIfNeeded({
-    ...causeChange(server, isStarting(server) ? (noAgent ?? holdUpOf(pod)) : undefined),
+    ...causeChange(server, isIdle(server) ? (portFault ?? nodeFault ?? holdUp) : undefined),
     ...(!status.nodeName && { nodeName, ports: statusPortsOf(server.spec.ports) }),
     ...((address !== status.address || addressesDue) && { address, addresses }),
     ...(isUnannounced && { state: 'Scheduled' }),

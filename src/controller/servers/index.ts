@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import { keyOf, refOf } from '../../kube/index.js';
-import { isNodeReady, type Node } from '../../resources/core/index.js';
+import { isNodeReady, type Node, pressuresOn } from '../../resources/core/index.js';
 import { lacksAgent } from '../../resources/index.js';
 import { type Context, type Part, queueOf } from '../context.js';
 import { decideServer, type Evidence, type Situation } from './decide.js';
@@ -10,7 +10,7 @@ const CONCURRENCY = 32;
 
 /** What a node's servers care about. A heartbeat changes none of it. */
 const standingOf = (node: Node | undefined): unknown =>
-  node && [isNodeReady(node), lacksAgent(node), node.status?.addresses];
+  node && [isNodeReady(node), lacksAgent(node), pressuresOn(node), node.status?.addresses];
 
 /** Gives each server its ports and its pod, follows the pod and its node, and removes the server when it ends. */
 export function serversPart(context: Context): Part {
@@ -28,6 +28,7 @@ export function serversPart(context: Context): Part {
       node: nodes.get(pod?.spec.nodeName ?? ''),
       now: clock.now(),
       leadingSince,
+      portFault: context.portFaultOf(server),
       portsFit: () => ports.fitsSomewhere(server),
       nextPortRetryAt: ports.nextRetryAt(server),
     };

@@ -25,7 +25,7 @@ export async function takeStep(context: Context, server: GameServer, step: Step)
     case 'end':
       return end(context, server, step.ending);
     case 'delete pod':
-      return deletePod(context, step.pod);
+      return deletePod(context, step.pod, step.graceSeconds);
     case 'drop pod':
       return deletePod(context, step.pod, 0);
     case 'forget':

@@ -14,7 +14,16 @@ export const REMOVALS = {
 } as const;
 
 // These say nothing about the template.
-const BLAMELESS = [REMOVALS.surplus.reason, REMOVALS.moved.reason, 'PortTaken', 'NodeGone', 'NodeNotReady', 'NoAgent'];
+const BLAMELESS = [
+  REMOVALS.surplus.reason,
+  REMOVALS.moved.reason,
+  'PortTaken',
+  'NodeGone',
+  'NodeNotReady',
+  'NoAgent',
+  'NodePressure',
+  'PortNotAllowed',
+];
 
 interface Streak {
   /** How many times in a row the set made servers, and one died before any was Ready. */

@@ -33,3 +33,14 @@ export interface Node extends KubeObject {
 export const Node: Kind<Node> = { apiVersion: 'v1', kind: 'Node', plural: 'nodes', namespaced: false };
 
 export const isNodeReady = (node: Node): boolean => hasCondition(node, 'Ready');
+
+/** The conditions under which a kubelet may evict pods, each with the taint that Kubernetes then puts on the node. */
+export const PRESSURE_TAINTS = {
+  MemoryPressure: 'node.kubernetes.io/memory-pressure',
+  DiskPressure: 'node.kubernetes.io/disk-pressure',
+  PIDPressure: 'node.kubernetes.io/pid-pressure',
+} as const;
+
+/** The types of those conditions that are True, such as `MemoryPressure`. */
+export const pressuresOn = (node: Node): string[] =>
+  Object.keys(PRESSURE_TAINTS).filter((type) => hasCondition(node, type));

@@ -56,7 +56,7 @@ async function start(servers: GameServer[]) {
     onTestFinished(() => stop.abort());
     void cache.run(stop.signal);
     await cache.synced();
-    const allocator = new Allocator({ api, clock, servers: cache, nodes });
+    const allocator = new Allocator({ api, clock, servers: cache, nodes, portFaultOf: () => undefined });
     const nameOf = (outcome: Outcome) => (outcome.state === 'Allocated' ? outcome.server.metadata.name : outcome.state);
     return async (...requests: ReturnType<typeof request>[]) => {
       const outcomes = requests.map((each) =>

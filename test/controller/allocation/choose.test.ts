@@ -21,7 +21,8 @@ const nodes = new Map(
 function chosen(servers: GameServer[], spec: Spec = {}, draw = 0) {
   const pools = new Pools();
   for (const each of servers) pools.set(keyOf(each.metadata), each);
-  return choose({ pools, nodes, random: () => draw }, 'default', request(spec).spec)?.server.metadata.name;
+  return choose({ pools, nodes, portFaultOf: () => undefined, random: () => draw }, 'default', request(spec).spec)
+    ?.server.metadata.name;
 }
 
 const labelled = (name: string, labels: object) => server(name, {}, { labels });

@@ -140,6 +140,11 @@ test.each<[string, Partial<Situation>, object]>([
     { server: placed('Scheduled', FLEETLESS), node: agentless },
     updates({ reason: 'NoAgent' }),
   ],
+  [
+    'a pod that is given up under pressure has little time to stop',
+    { server: aServer('s', { state: 'Unhealthy', reason: 'NodePressure', ...PLACED }) },
+    { do: 'delete pod', graceSeconds: 2 },
+  ],
   ['a silent node loses its idle servers', { node: silentFor(0) }, ends('NodeNotReady')],
   [
     'but not those that nothing would replace',

@@ -9,7 +9,7 @@ const labels = { old: 'true' };
 
 test("a set's matches are visited only after a change that may leave one to mark", () => {
   const [servers, sets] = [new HandFedStore<GameServer>(), new HandFedStore<GameServerSet>()];
-  const census = new Census({ servers, sets, nodes: new HandFedStore<Node>() });
+  const census = new Census({ servers, sets, nodes: new HandFedStore<Node>() }, () => undefined);
   const visits = vi.spyOn(census, 'serversOf');
   const find = overflowFinder({ servers, sets, census });
   const resize = (replicas: number, generation: number) => {
