@@ -22,8 +22,8 @@ export class KubeApiError extends KubeUpError {
   readonly reason: string | undefined;
   readonly causes: readonly StatusCause[];
 
-  constructor({ code, reason, message, details }: Status) {
-    super(message ?? `The Kubernetes API answered ${code}.`);
+  constructor({ code, reason, message, details }: Status, remedy?: string) {
+    super(message ?? `The Kubernetes API answered ${code}.`, { remedy });
     this.code = code;
     this.reason = reason;
     this.causes = details?.causes ?? [];

@@ -26,6 +26,7 @@ export interface TransportOptions {
 
 // The API server closes a connection after 90 idle seconds; a request that met that would be lost.
 const IDLE_SOCKET_MS = MINUTE;
+const WRONG_CLOCK_MS = 15 * MINUTE;
 const MOST_TRIES = 4;
 const LONGEST_RETRY_AFTER_MS = 5 * SECOND;
 
@@ -128,7 +129,9 @@ export class Transport {
             fail(error);
           }
         });
-        response.on('end', () => settle() && resolve(succeeded ? undefined : refusalOf(response, refusalText)));
+        response.on('end', () => {
+          if (settle()) resolve(succeeded ? undefined : refusalOf(response, refusalText, this.options.clock.now()));
+        });
       });
       outgoing.end(body);
     });
@@ -158,7 +161,7 @@ function warningsOf(response: IncomingMessage): string[] {
   return [...quoted].map(([, text = '']) => text.replace(/\\(.)/g, '$1'));
 }
 
-function refusalOf({ statusCode: code = 0, headers }: IncomingMessage, text: string): Refusal {
+function refusalOf({ statusCode: code = 0, headers }: IncomingMessage, text: string, now: number): Refusal {
   let status: Partial<Status> | null = null;
   try {
     status = JSON.parse(text) as Partial<Status> | null;
@@ -166,8 +169,17 @@ function refusalOf({ statusCode: code = 0, headers }: IncomingMessage, text: str
     // Proxies and health routes answer in plain text.
   }
   const message = status?.message ?? `The Kubernetes API answered ${code}: ${text.trim().slice(0, 500)}`;
+  const aheadMs = now - Date.parse(headers.date ?? '');
+  // A certificate that is made by a wrong clock is not valid yet, or no longer.
+  const blamesClock = code === 401 && Math.abs(aheadMs) > WRONG_CLOCK_MS;
+  const skew = `${formatDuration(Math.abs(aheadMs))} ${aheadMs > 0 ? 'ahead of' : 'behind'}`;
   return {
-    error: new KubeApiError({ ...status, code, message }),
+    error: blamesClock
+      ? new KubeApiError(
+          { ...status, code, message: `${message}. This machine's clock is ${skew} the master's.` },
+          "Set this machine's clock.",
+        )
+      : new KubeApiError({ ...status, code, message }),
     retryAfterMs: Number(headers['retry-after'] ?? Infinity) * SECOND,
   };
 }

@@ -9,10 +9,11 @@ import { factsOf, settingsOf } from './facts.js';
 import { type Facts, type Finding, reviewSteps } from './graph/step.js';
 import { holdingsOf } from './graph/teardown.js';
 import { podRangeOf } from './pod-routes.js';
-import type { ClusterReport, NodeReport, Problem } from './reports.js';
+import type { ClusterReport, NodeReport, Place, Problem } from './reports.js';
 import { describePlace, type Session } from './session.js';
 import { isLeaving } from './sizes.js';
 import { CLUSTER } from './steps/index.js';
+import type { ClusterRecord } from './store/records.js';
 import { masterIn, minionsIn } from './survey/inventory.js';
 import { type Survey, takeSurvey } from './survey/survey.js';
 import { groupOf, isMaster } from './tags.js';
@@ -34,6 +35,8 @@ export function findingsOf(facts: Facts, goals = CLUSTER): Finding[] {
 function nodeReport(facts: Facts, instance: Instance): NodeReport {
   const node = facts.cluster?.nodes.get(instance.id);
   const elasticIp = isMaster(instance) ? facts.inventory.addresses.find(({ interfaceId }) => interfaceId) : undefined;
+  const isRunning = instance.state === 'running';
+  const ready = isRunning && node !== undefined && isNodeReady(node);
   return {
     id: instance.id,
     role: isMaster(instance) ? 'master' : 'minion',
@@ -44,7 +47,8 @@ function nodeReport(facts: Facts, instance: Instance): NodeReport {
     privateIp: instance.privateIp ?? null,
     publicIp: elasticIp?.publicIp ?? instance.publicIp ?? null,
     podCidr: podRangeOf(instance, facts.settings) ?? null,
-    ready: instance.state === 'running' && node !== undefined && isNodeReady(node),
+    ready,
+    readiness: isRunning && !facts.cluster ? 'Unknown' : ready ? 'Ready' : 'NotReady',
     draining: isLeaving(facts, instance),
   };
 }
@@ -60,6 +64,12 @@ async function problemsOf({ aws }: Session, findings: readonly Finding[]): Promi
     }),
   );
   return problems.sort((a, b) => a.code.localeCompare(b.code) || a.subject.localeCompare(b.subject));
+}
+
+/** An image that has Kubernetes already may have another patch release than the pinned one. */
+function storedVersion({ target }: Place, record: ClusterRecord | undefined): string | null {
+  const mayDiffer = target === 'local' || record?.settings.image !== undefined;
+  return record?.master?.kubernetes ?? (mayDiffer ? undefined : record?.versions.kubernetes) ?? null;
 }
 
 /** The cluster beside its own stored settings. It also leaves a fresh kubeconfig, unless told not to. */
@@ -85,7 +95,7 @@ export async function reportOn(session: Session, survey: Survey, { writes = true
     ...place,
     exists,
     zone,
-    kubernetesVersion: running ?? store.cluster?.versions.kubernetes ?? null,
+    kubernetesVersion: running ?? storedVersion(place, store.cluster),
     apiServer: cluster?.client.connection.server ?? null,
     kubeconfig: cluster && writes ? (await writeKubeconfig(session, cluster.client)).path : null,
     groups: store.cluster?.settings.groups.map(({ name, size }) => ({ name, size })) ?? [],

@@ -84,9 +84,9 @@ async function chartCourse(session: Session, catalog: Catalog, goal: Goal): Prom
   const survey = await takeSurvey(session, { patient: true });
   const { store } = survey;
   store.refuseDamage();
-  refuseUnknownEndpoint(session, store);
+  refuseUnknownEndpoint(session, survey);
   const aim = goal.aim(session, survey);
-  refuseLostMaster(survey);
+  refuseLostMaster({ ...survey, boots: session.boots });
   const settings = await preflight(session, catalog, survey, aim.settings);
   refuseOversized(wantedRecord({ store, settings }));
   const facts = await factsOf(session, survey, settings, { upgrades: goal.command === 'up' });

@@ -5,6 +5,7 @@ import { UsageError } from '../base/errors.js';
 import { counted } from '../base/text.js';
 import { groupNamed, type Settings } from '../config/index.js';
 import { isNodeReady } from '../resources/core/index.js';
+import { isMatch } from '../resources/index.js';
 import { type Amount, headcount, isLeaving, type Seen, withSize } from './sizes.js';
 import type { Resize } from './store/records.js';
 import { minionsIn } from './survey/inventory.js';
@@ -58,7 +59,7 @@ export function chooseDepartures(
 
 /** The fewest matches first; then those that do not work; then the newest. */
 function cheapestFirst({ cluster }: Seen, minions: readonly Instance[]): Instance[] {
-  const matches = groupBy(cluster?.matches ?? [], ({ node }) => node);
+  const matches = groupBy(cluster?.servers.filter(isMatch) ?? [], ({ status }) => status.nodeName);
   const load = ({ id }: Instance): number => matches.get(id)?.length ?? 0;
   const works = ({ id, state }: Instance): number => {
     const node = cluster?.nodes.get(id);

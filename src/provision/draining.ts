@@ -109,7 +109,7 @@ export class Drain {
     return pLimit(NODES_AT_ONCE).map(minions, async (minion): Promise<Seen> => {
       if (!this.client) return { minion, state: 'empty', waitingFor: '' };
       try {
-        return { minion, ...(await drainOnce(this.client, minion.id)) };
+        return { minion, ...(await drainOnce(this.client, minion.id, minion.state === 'running')) };
       } catch (error) {
         // An API server that is away is no evidence that a node is empty.
         if (isTransient(error)) return { minion, state: 'waiting', waitingFor: messageOf(error) };

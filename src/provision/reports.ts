@@ -27,6 +27,8 @@ export interface NodeReport {
   readonly podCidr: string | null;
   /** Whether its Node is Ready. Never true on an emulator. */
   readonly ready: boolean;
+  /** The same, but `Unknown` for a running machine while the cluster cannot be asked. */
+  readonly readiness: 'Ready' | 'NotReady' | 'Unknown';
   /** Whether a `shrink` has chosen it, and has yet to remove it. */
   readonly draining: boolean;
 }

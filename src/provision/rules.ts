@@ -35,6 +35,8 @@ export function wantedRules(role: Role, settings: ClusterSettings): Rule[] {
   return [...new Map(rules.map((rule) => [describeRule(rule), rule])).values()];
 }
 
+export const isGameRule = ({ description }: Rule): boolean => description === GAMES;
+
 /** Such as `udp 7000-8000 from 0.0.0.0/0`. EC2 takes two rules that read alike for the same one. */
 export function describeRule({ protocol, from, to, cidr }: Rule): string {
   if (protocol === '-1') return `all traffic from ${cidr}`;
@@ -43,22 +45,21 @@ export function describeRule({ protocol, from, to, cidr }: Rule): string {
 }
 
 /**
- * The user's own rules are left alone. So is a former game range while a match has a port that only it lets in, or
- * while the matches' ports are unknown.
+ * The user's own rules are left alone. So is a former game range while a server has a port that only it lets in, or
+ * while the servers' ports are unknown.
  */
 export function compareRules(
   wanted: readonly Rule[],
   present: readonly Rule[],
-  matchPorts: readonly number[] | undefined,
+  usedPorts: readonly number[] | undefined,
 ): { add: Rule[]; remove: Rule[] } {
   const lacking = (rules: readonly Rule[]) => (rule: Rule) => !rules.map(describeRule).includes(describeRule(rule));
   const opens = ({ description, from = 0, to = 0 }: Rule, port: number): boolean =>
     description === GAMES && port >= from && port <= to;
-  const stranded = matchPorts?.filter((port) => !wanted.some((rule) => opens(rule, port)));
-  const servesMatch = (rule: Rule): boolean =>
-    stranded?.some((port) => opens(rule, port)) ?? rule.description === GAMES;
+  const stranded = usedPorts?.filter((port) => !wanted.some((rule) => opens(rule, port)));
+  const isInUse = (rule: Rule): boolean => stranded?.some((port) => opens(rule, port)) ?? isGameRule(rule);
   return {
     add: wanted.filter(lacking(present)),
-    remove: present.filter(lacking(wanted)).filter((rule) => rule.description.startsWith(OURS) && !servesMatch(rule)),
+    remove: present.filter(lacking(wanted)).filter((rule) => rule.description.startsWith(OURS) && !isInUse(rule)),
   };
 }

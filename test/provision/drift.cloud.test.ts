@@ -75,6 +75,22 @@ test('a new admin range and port range take the place of the old ones', async ()
   expect(await me.instances('minion')).toMatchObject([{ InstanceType: 'm5.large' }]);
 });
 
+test('a plan gives each changed value, old and new', async () => {
+  await me.up({ minions: 0 });
+  const groups = [
+    { name: 'default', labels: { pool: 'blue' } },
+    { name: 'extra', size: 0 },
+  ];
+  const { plan } = await me.up({ instanceType: 'm5.large', diskGb: 50, reservedCpu: '200m', groups }, { dryRun: true });
+  expect(plan.changes.map(({ what }) => what)).toEqual([
+    'reservedCpu: none → 200m',
+    'instanceTypes of the group default: c6i.large, c5.large → m5.large',
+    'diskGb of the group default: 30 → 50',
+    'labels of the group default: none → pool=blue',
+    'The group extra is added, with the size 0',
+  ]);
+});
+
 test('a lost master is reported and never replaced, and down still removes everything', async () => {
   const before = await cloud.snapshot();
   const InstanceId = (await me.up({ minions: 1 })).nodes[0]!.id;

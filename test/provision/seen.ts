@@ -34,8 +34,8 @@ export function seen(...sketches: Sketch[]) {
   });
   const cluster = {
     nodes: new Map(sketches.map((sketch) => [sketch.id, nodeOf(sketch)])),
-    matches: sketches.flatMap(({ id, matches = 0 }) =>
-      Array.from({ length: matches }, () => ({ node: id, ports: [] })),
+    servers: sketches.flatMap(({ id, matches = 0 }) =>
+      Array.from({ length: matches }, () => ({ metadata: {}, status: { state: 'Allocated', nodeName: id } })),
     ),
   } as unknown as ClusterView;
   return { inventory: inventoryOf({ instances: sketches.map(minion) }), cluster };

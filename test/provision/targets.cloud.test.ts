@@ -1,13 +1,13 @@
 // What differs with the kind of cloud behind the endpoint.
 import { once } from 'node:events';
 import { createServer, request } from 'node:http';
+import { createServer as createHttpsServer } from 'node:https';
 import { type AddressInfo, createServer as createTcpServer } from 'node:net';
 import { text } from 'node:stream/consumers';
-import { createServer as createTlsServer } from 'node:tls';
 import { expect, onTestFinished, test } from 'vitest';
 import { createAuthority, issueCertificate } from '../../src/base/certificates.js';
 import { DAY, MINUTE, SECOND } from '../../src/base/clock.js';
-import { UsageError } from '../../src/base/errors.js';
+import { type KubeUpError, UsageError } from '../../src/base/errors.js';
 import type { Datacenter } from '../../src/local/datacenter.js';
 import { useCloud } from '../support/cloud.js';
 import { failureOf, Operator, problemCodes } from '../support/operator.js';
@@ -102,10 +102,37 @@ async function upAsIfBooted() {
   const authority = await createAuthority('cluster', { now: Date.now() - 2 * DAY, lifetimeMs: 3 * DAY });
   const booted = JSON.stringify({ ...JSON.parse(Value!), clusterCaCert: authority.cert });
   await cloud.ssm.putParameter({ Name, Value: booted, Type: 'SecureString', Overwrite: true });
-  return { before, endpoint, masterIp: master!.publicIp!, authority };
+  return { before, endpoint, masterId: master!.id, masterIp: master!.publicIp!, authority };
 }
 
-test('no match is ended for want of an answer, and a broken master does not stop down', async () => {
+type Booted = Awaited<ReturnType<typeof upAsIfBooted>>;
+
+/** Plays a master that gives every request one answer. Returns a way to stop it. */
+async function masterAnswering(
+  { authority, masterIp }: Booted,
+  { code = 200, lifetimeMs = 3 * DAY, clockAheadMs = 0 },
+) {
+  const validity = { now: Date.now() - 2 * DAY, lifetimeMs, hosts: [masterIp] };
+  const identity = await issueCertificate(authority, { ...validity, commonName: 'api', usage: 'server' });
+  const server = createHttpsServer(identity, (_, reply) => {
+    const date = new Date(cloud.clock.now() + clockAheadMs).toUTCString();
+    reply.writeHead(code, { date }).end(JSON.stringify({ message: `status ${code}` }));
+  });
+  await once(server.listen(6443, masterIp), 'listening');
+  const stop = () => void server.close().closeAllConnections();
+  onTestFinished(stop);
+  return stop;
+}
+
+async function expectDownRefused() {
+  let error!: KubeUpError;
+  expect(await me.changesOf(async () => (error = await failureOf(me.down())))).toEqual([]);
+  expect(error.message).toMatch(/^Cannot see whether matches are running, so nothing was deleted/);
+  expect(error.remedy).toContain('`kube-up down --force`');
+  return `${error.message}\n${error.remedy}`;
+}
+
+test('no match is ended for want of an answer, and down --force needs none', async () => {
   const { before, endpoint, masterIp } = await upAsIfBooted();
   expect(me.questions[0]!.lines.at(-1)).toMatch(/no machine will be made a node/);
 
@@ -125,18 +152,67 @@ test('no match is ended for want of an answer, and a broken master does not stop
   expect(changes).toEqual([]);
 
   flaky.close();
-  await me.down();
+  expect(await expectDownRefused()).toMatch(/ECONNREFUSED/);
+  await me.down({ force: true });
   expect(me.questions.map(({ lines }) => lines.at(-1))).toEqual([expect.stringMatching(/not known whether matches/)]);
   expect(await cloud.snapshot()).toEqual(before);
 });
 
-test("down removes everything when the master's certificate has expired", async () => {
-  const { before, masterIp, authority } = await upAsIfBooted();
-  const expired = { now: Date.now() - 2 * DAY, lifetimeMs: DAY, hosts: [masterIp] };
-  const master = createTlsServer(await issueCertificate(authority, { ...expired, commonName: 'api', usage: 'server' }));
-  await once(master.listen(6443, masterIp), 'listening');
-  onTestFinished(() => void master.close());
-  expect(JSON.stringify((await me.status()).problems)).toMatch(/expired/i);
+test('down is refused however the master turns it away, and the cause is not taken for a firewall', async () => {
+  const booted = await upAsIfBooted();
+  for (const [answer, says] of [
+    [{ code: 401, clockAheadMs: -65 * MINUTE }, /clock is 1h5m\w* ahead of the master's[^]*Set this machine's clock/],
+    [{ code: 403 }, /status 403/],
+    [{ code: 429 }, /status 429/],
+    [{ code: 503 }, /status 503/],
+    [{ lifetimeMs: DAY }, /expired[^]*clock/],
+  ] as const) {
+    const stop = await masterAnswering(booted, answer);
+    for (const text of [await expectDownRefused(), JSON.stringify((await me.status()).problems)]) {
+      expect(text).toMatch(says);
+      expect(text).not.toContain('--admin-cidr');
+    }
+    stop();
+  }
+  await me.down({ force: true });
+  expect(await cloud.snapshot()).toEqual(booted.before);
+});
+
+test('with no master or no records, a running minion is ended only by force, and a stopped one by any down', async () => {
+  const { before, endpoint, masterId } = await upAsIfBooted();
+  await cloud.ec2.stopInstances({ InstanceIds: [masterId] });
+  await cloud.pass(MINUTE);
+  expect(await expectDownRefused()).toMatch(/master .* is stopped/);
+  expect((await me.status()).nodes.map(({ readiness }) => readiness)).toEqual(['NotReady', 'Unknown']);
+
+  await cloud.ec2.modifyInstanceAttribute({ InstanceId: masterId, DisableApiTermination: { Value: false } });
+  await cloud.ec2.terminateInstances({ InstanceIds: [masterId] });
+  await cloud.pass(MINUTE);
+  expect(await expectDownRefused()).toMatch(/master is gone/);
+
+  const Names = (await cloud.snapshot()).parameters.map(({ Name }) => Name!);
+  const secrets = Names.find((name) => name.endsWith('/secrets'));
+  await cloud.ssm.putParameter({ Name: secrets, Value: '{', Type: 'SecureString', Overwrite: true });
+  await expectDownRefused();
+  await cloud.ssm.deleteParameters({ Names: [secrets!] });
+  expect((await failureOf(me.shrink({ settings: { endpoint } }))).message).toMatch(/This cluster has booted/);
+  await cloud.ssm.deleteParameters({ Names });
+  await expectDownRefused();
+  expect((await failureOf(me.down({ settings: { endpoint } }))).message).toMatch(/This cluster has booted/);
+  // A new master would wait for this minion to join, and then replace it.
+  expect(await me.changesOf(() => failureOf(me.up()))).toEqual([]);
+
+  const [minion] = await me.instances('minion');
+  await cloud.ec2.stopInstances({ InstanceIds: [minion!.InstanceId!] });
+  await cloud.pass(MINUTE);
   await me.down();
   expect(await cloud.snapshot()).toEqual(before);
+});
+
+test('up waits for an API server that has yet to load its permissions', async () => {
+  await masterAnswering(await upAsIfBooted(), { code: 403 });
+  const after = cloud.clock.after.bind(cloud.clock);
+  const hasWaited = () => me.events.some((event) => event.kind === 'update' && event.step === 'Kubernetes API');
+  const clock = { after, now: () => cloud.clock.now() + (hasWaited() ? 10 * MINUTE : 0) };
+  expect((await failureOf(me.up({}, { clock }))).message).toMatch(/Waited 10m for the Kubernetes API.*status 403/);
 });

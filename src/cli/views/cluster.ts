@@ -23,14 +23,13 @@ export function headline({ paint }: Style, report: ClusterReport): string[] {
 }
 
 export function nodeColumns({ target }: Place): Columns<NodeReport> {
-  const readiness = ({ ready }: NodeReport): string => (ready ? 'Ready' : 'NotReady');
   return {
     NODE: ({ id }) => id,
     ROLE: ({ role }) => role,
     GROUP: ({ group }) => group,
     TYPE: ({ instanceType, spot }) => (spot ? `${instanceType} (spot)` : instanceType),
     STATE: (node) =>
-      (node.state === 'running' && target !== 'emulator' ? readiness(node) : node.state) +
+      (node.state === 'running' && target !== 'emulator' ? node.readiness : node.state) +
       (node.draining ? ', draining' : ''),
     'PUBLIC IP': ({ publicIp }) => publicIp,
   };

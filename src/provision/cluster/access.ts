@@ -2,9 +2,15 @@
 import { createHmac } from 'node:crypto';
 import { createAuthority, type Identity, issueCertificate } from '../../base/certificates.js';
 import { type Clock, DAY, SECOND } from '../../base/clock.js';
-import { KubeUpError } from '../../base/errors.js';
+import { KubeUpError, messageOf } from '../../base/errors.js';
 import { done, notYet, waitFor } from '../../base/wait.js';
-import { type Connection, fetchUnverifiedClusterInfo, type KubeClient, parseKubeconfig } from '../../kube/index.js';
+import {
+  type Connection,
+  fetchUnverifiedClusterInfo,
+  isForbidden,
+  type KubeClient,
+  parseKubeconfig,
+} from '../../kube/index.js';
 import { bootFailureIn, clusterCaIn, consoleTail } from '../boot/console-log.js';
 import { joinTokenParts } from '../boot/join-token.js';
 import { type Waiting, waitOnCluster } from './waiting.js';
@@ -86,7 +92,12 @@ function caFromConsole(consoleLog: string): string | undefined {
 
 export function waitForApiServer(client: KubeClient, waiting: Waiting): Promise<void> {
   return waitOnCluster('the Kubernetes API to be ready', waiting, async () => {
-    await client.text({ path: '/readyz', timeoutMs: 5 * SECOND, signal: waiting.signal });
-    return done(undefined);
+    try {
+      return done(void (await client.text({ path: '/readyz', timeoutMs: 5 * SECOND, signal: waiting.signal })));
+    } catch (error) {
+      // An API server that has just started refuses everyone, until it has read the roles.
+      if (isForbidden(error)) return notYet(messageOf(error));
+      throw error;
+    }
   });
 }

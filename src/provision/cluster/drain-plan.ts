@@ -12,6 +12,8 @@ import {
 
 export interface NodeContents {
   readonly isReady: boolean;
+  /** By EC2's word. */
+  readonly isRunning: boolean;
   readonly servers: readonly GameServer[];
   readonly pods: readonly Pod[];
 }
@@ -23,6 +25,7 @@ export interface DrainPlan {
 }
 
 const NAMES_SHOWN = 3;
+const UNSEEN = 'that it may be playing unseen, as it is silent';
 
 function phrase(objects: readonly (GameServer | Pod)[], one: string, many: string): string[] {
   if (objects.length === 0) return [];
@@ -35,7 +38,7 @@ const belongsToNode = (pod: Pod): boolean =>
   Boolean(ownerOf(pod, 'DaemonSet') ?? ownerOf(pod, 'Node')) || pod.metadata.namespace === SYSTEM_NAMESPACE;
 
 /** Game pods are never evicted here. The controller moves idle servers, with writes that lose to an allocation. */
-export function planDrain({ isReady, servers, pods }: NodeContents): DrainPlan {
+export function planDrain({ isReady, isRunning, servers, pods }: NodeContents): DrainPlan {
   const running = pods.filter((pod) => !hasFinished(pod) && !belongsToNode(pod));
   const others = running.filter((pod) => !ownerOf(pod, 'GameServer'));
   const evict = others.filter(({ metadata }) => !metadata.deletionTimestamp);
@@ -54,6 +57,9 @@ export function planDrain({ isReady, servers, pods }: NodeContents): DrainPlan {
   // A silent node never reports that a pod has stopped.
   const inTransit = isReady ? running.filter(isOnItsWay) : [];
 
+  // It may only be cut off, and its games can allocate themselves.
+  const unseen = !isReady && isRunning ? running.filter((pod) => !others.includes(pod)) : [];
+
   const idle = servers.filter(isIdle);
   const fleetless = idle.filter((server) => !isReplaceable(server));
   return {
@@ -62,6 +68,7 @@ export function planDrain({ isReady, servers, pods }: NodeContents): DrainPlan {
       ...phrase(servers.filter(isMatch), 'match', 'matches'),
       ...phrase(fleetless, 'server with no fleet', 'servers with no fleet'),
       ...phrase(idle.filter(isReplaceable), 'idle server to move', 'idle servers to move'),
+      ...phrase(unseen, `game ${UNSEEN}`, `games ${UNSEEN}`),
       ...phrase(evict, 'pod to be evicted', 'pods to be evicted'),
       ...phrase(inTransit, 'pod to stop', 'pods to stop'),
     ],

@@ -50,13 +50,13 @@ async function evict(api: KubeApi, { metadata: { name, namespace, uid } }: Pod):
 }
 
 /** One pass over a draining node, from fresh reads: evicts what may go, and says what is left. */
-export async function drainOnce(api: KubeApi, name: string): Promise<DrainState> {
+export async function drainOnce(api: KubeApi, name: string, isRunning = true): Promise<DrainState> {
   const node = await ifPresent(api.get(Node, { name }));
   if (!node) return { state: 'empty', waitingFor: '' };
   if (!isDraining(node)) return { state: 'taken-back', waitingFor: '' };
   const { items: pods } = await api.list(Pod, { fieldSelector: `spec.nodeName=${name}` });
   const servers = await serversOn(api, name);
-  const plan = planDrain({ isReady: isNodeReady(node), servers, pods });
+  const plan = planDrain({ isReady: isNodeReady(node), isRunning, servers, pods });
   const refusals = await Promise.all(plan.evict.map((pod) => evict(api, pod)));
   return {
     state: plan.waitingFor.length === 0 ? 'empty' : 'waiting',

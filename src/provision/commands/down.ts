@@ -3,6 +3,7 @@ import { pause, SECOND } from '../../base/clock.js';
 import { KubeUpError, messageOf, UsageError } from '../../base/errors.js';
 import { reported } from '../../base/progress.js';
 import { counted } from '../../base/text.js';
+import { isMatch } from '../../resources/index.js';
 import { removeKubeconfig } from '../connection.js';
 import { type Failure, holdingsOf, tearDown } from '../graph/teardown.js';
 import type { DownOptions } from '../options.js';
@@ -14,8 +15,8 @@ import { withChanges } from '../stopping.js';
 import { holdingLock } from '../store/lock.js';
 import { pathOfCluster } from '../store/store.js';
 import { findStrangers } from '../strangers.js';
-import { UNREACHABLE_REMEDY } from '../survey/cluster-view.js';
-import { type Inventory, minionsIn, resourcesIn, takeInventory } from '../survey/inventory.js';
+import { type Inventory, resourcesIn, takeInventory } from '../survey/inventory.js';
+import { minionsInPlay, whyMatchesAreUnknown } from '../survey/matches.js';
 import { refuseUnknownEndpoint, type Survey, takeSurvey } from '../survey/survey.js';
 
 const MOST_PASSES = 30;
@@ -43,7 +44,10 @@ async function remove(session: Session, options: DownOptions, begin: () => void)
     const request = { command: 'down', tags: first.store.cluster?.settings.tags };
     await holdingLock(session, request, async (locked, lock) => {
       const survey = await takeSurvey(locked, { patient: true, insistent: !force && !first.unreachable });
+      const askedAt = session.clock.now();
       await consent.require(planOf(session, survey), checkMatches(session, survey, force));
+      // A match may have started while a person read the new plan.
+      if (session.clock.now() - askedAt > SECOND) checkMatches(session, await takeSurvey(locked), force);
       begin();
       await deleteEverything(locked, survey.everything);
       const names = survey.store.parameters.map(({ name }) => name);
@@ -62,22 +66,20 @@ function planOf({ place }: Session, { everything, store }: Survey): Plan {
 }
 
 /** Returns what the user should be warned of. */
-function checkMatches(session: Session, { cluster, unreachable, everything, store }: Survey, force: boolean): string[] {
-  if (!force) refuseUnknownEndpoint(session, store);
-  if (!cluster) {
-    if (!store.secrets?.clusterCaCert || minionsIn(everything).length === 0) return [];
-    if (force || !unreachable || unreachable.masterIsBroken) {
-      return ['The cluster does not answer, so it is not known whether matches are running.'];
-    }
-    throw new KubeUpError(`Cannot see whether matches are running, so nothing was deleted. ${unreachable.reason}`, {
-      remedy: `${UNREACHABLE_REMEDY} Or delete it unseen with \`kube-up down --force\`.`,
+function checkMatches(session: Session, survey: Survey, force: boolean): string[] {
+  const { length: matches } = survey.cluster?.servers.filter(isMatch) ?? [];
+  const unknown = whyMatchesAreUnknown(session.place, survey);
+  if (force && matches > 0) return ['Matches are running, and will end.'];
+  if (force) return unknown ? [`It is not known whether matches are running. ${unknown.reason}`] : [];
+  if (matches > 0 && minionsInPlay(session.place, survey.store, survey.everything).length > 0) {
+    throw new KubeUpError(`${counted(matches, 'match is', 'matches are')} running. Nothing was deleted.`, {
+      remedy: 'Let them end first, as `kube-up shrink --to 0` does, or end them with `kube-up down --force`.',
     });
   }
-  if (cluster.matches.length === 0) return [];
-  if (force) return ['Matches are running, and will end.'];
-  const running = `${counted(cluster.matches.length, 'match is', 'matches are')} running`;
-  throw new KubeUpError(`${running}. Nothing was deleted.`, {
-    remedy: 'Let them end first, as `kube-up shrink --to 0` does, or end them with `kube-up down --force`.',
+  if (!unknown) return [];
+  refuseUnknownEndpoint(session, survey);
+  throw new KubeUpError(`Cannot see whether matches are running, so nothing was deleted. ${unknown.reason}`, {
+    remedy: `${unknown.remedy} To delete the cluster with any match that it has, run \`kube-up down --force\`.`,
   });
 }
 

@@ -7,7 +7,6 @@ import type { GrowOptions } from '../options.js';
 import type { ChangeReport } from '../reports.js';
 import type { Session } from '../session.js';
 import { checkAmounts, grownSize, headcount } from '../sizes.js';
-import { UNREACHABLE_REMEDY } from '../survey/cluster-view.js';
 import { existingRecord, type Survey } from '../survey/survey.js';
 
 /** Adds minions to one group, and returns when they can take game servers. */
@@ -20,7 +19,7 @@ export async function grow(options: GrowOptions): Promise<ChangeReport> {
 function aim(session: Session, survey: Survey, options: GrowOptions): Aim {
   const record = existingRecord(session, survey.store);
   // Minions that nobody can admit would only cost money.
-  if (survey.unreachable) throw new KubeUpError(survey.unreachable.reason, { remedy: UNREACHABLE_REMEDY });
+  if (survey.unreachable) throw new KubeUpError(survey.unreachable.reason, { remedy: survey.unreachable.remedy });
   const { minions, ...given } = options.settings;
   const described = settingsOf(session, given, record.settings);
   const group = groupNamed(described, options.group);

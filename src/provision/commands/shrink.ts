@@ -1,6 +1,7 @@
 import { MINUTE } from '../../base/clock.js';
 import { KubeUpError } from '../../base/errors.js';
 import { reported } from '../../base/progress.js';
+import { isMatch } from '../../resources/index.js';
 import { reportAfterChange, reportOn } from '../cluster-report.js';
 import { startDraining, takeBack } from '../cluster/drain.js';
 import { chooseDepartures, type Departures } from '../departures.js';
@@ -13,12 +14,13 @@ import { waitForEnd } from '../removal.js';
 import type { Change, ChangeReport } from '../reports.js';
 import { notice, type Session } from '../session.js';
 import { checkAmounts, isLeaving } from '../sizes.js';
-import { changesOfSettings, wantedRecord } from '../steps/records.js';
+import { changesOfSettings } from '../settings-changes.js';
+import { wantedRecord } from '../steps/records.js';
 import { withChanges } from '../stopping.js';
 import { holdingLock } from '../store/lock.js';
 import { Store } from '../store/store.js';
-import { UNREACHABLE_REMEDY } from '../survey/cluster-view.js';
 import { masterIn } from '../survey/inventory.js';
+import { whyNoView } from '../survey/matches.js';
 import { existingRecord, refuseUnknownEndpoint, type Survey, takeSurvey } from '../survey/survey.js';
 
 // A `grow` may hold the cluster for as long as a boot takes, twice.
@@ -81,7 +83,8 @@ async function chart(session: Session, options: ShrinkOptions): Promise<Course> 
   const warnings = checkView(session, survey, options);
   const stored = settingsOf(session, {}, record.settings);
   const departures = chooseDepartures(survey, { settings: stored, resize: record.resize }, options);
-  const matchesOn = (id: string): number => cluster?.matches.filter(({ node }) => node === id).length ?? 0;
+  const matchesOn = (id: string): number =>
+    cluster?.servers.filter((server) => isMatch(server) && server.status.nodeName === id).length ?? 0;
   const change = (action: Change['action']) => (what: string) => ({ action, what });
   const changes = [
     ...changesOfSettings(stored, departures.settings).map(change('change')),
@@ -101,15 +104,14 @@ const endsMatchesNow = ({ force, deadlineMs }: ShrinkOptions): boolean => force 
 
 /** With no view, minions go undrained. --force alone means "at the deadline", so it does only if no view can come. */
 function checkView(session: Session, survey: Survey, options: ShrinkOptions): string[] {
-  refuseUnknownEndpoint(session, survey.store);
+  refuseUnknownEndpoint(session, survey);
   if (!session.boots || survey.cluster) return [];
   const masterRuns = masterIn(survey.inventory)?.state === 'running';
   if (endsMatchesNow(options) || (options.force && !masterRuns)) {
     return ['The cluster does not answer, so any match on these minions will end.'];
   }
-  const { unreachable } = survey;
-  const remedy = unreachable ? UNREACHABLE_REMEDY : 'Run `kube-up up` first.';
-  throw new KubeUpError(`Cannot see which minions have matches. ${unreachable?.reason ?? 'The master is not up.'}`, {
+  const { reason, remedy } = whyNoView(survey);
+  throw new KubeUpError(`Cannot see which minions have matches. ${reason}`, {
     remedy: `${remedy} To remove them with any match that they have, add --force --deadline 0s.`,
   });
 }

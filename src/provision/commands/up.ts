@@ -13,8 +13,8 @@ import { settingsOf } from '../facts.js';
 import type { ChangeOptions } from '../options.js';
 import type { ChangeReport } from '../reports.js';
 import type { Session } from '../session.js';
+import { changedKeys } from '../settings-changes.js';
 import { headcount, withSize } from '../sizes.js';
-import { changedSettings } from '../steps/records.js';
 import { masterIn } from '../survey/inventory.js';
 import type { Survey } from '../survey/survey.js';
 
@@ -68,7 +68,7 @@ function checkAgainstMachines(stored: ClusterSettings, settings: Settings): stri
   const gainsEviction = (old: NodeGroup, group: NodeGroup): boolean =>
     evictions(group).some((taint) => !evictions(old).includes(taint));
   const changed = [
-    ...changedSettings(stored, settings).filter((key) => FIXED_AT_LAUNCH.includes(key)),
+    ...changedKeys(stored, settings).filter((key) => FIXED_AT_LAUNCH.includes(key)),
     ...settings.groups.flatMap((group) => {
       const old = stored.groups.find(({ name }) => name === group.name) ?? group;
       return [

@@ -45,7 +45,7 @@ export const kubernetesApi = step({
     const { id: subject, state } = masterIn(inventory) ?? {};
     if (!subject || state !== 'running') return;
     if (unreachable)
-      yield { code: 'api-unreachable', subject, message: unreachable.reason, remedy: UNREACHABLE_REMEDY };
+      yield { code: 'api-unreachable', subject, message: unreachable.reason, remedy: unreachable.remedy };
     else if (!store.secrets?.clusterCaCert) {
       const change = { action: 'change', what: `Wait for the master ${subject} to boot` } as const;
       yield { code: 'master-booting', subject, message: `The master ${subject} has not finished its boot.`, change };

@@ -4,7 +4,7 @@ import { architectureOf } from '../../config/index.js';
 import { renderUserData } from '../boot/user-data.js';
 import { type Facts, type Finding, step } from '../graph/step.js';
 import { launch, type Order, resumeLaunch } from '../launcher.js';
-import { masterIn } from '../survey/inventory.js';
+import { masterIn, minionsIn } from '../survey/inventory.js';
 import { tagsFor } from '../tags.js';
 import { masterAddress, masterInterface } from './master-address.js';
 import { routeTable } from './network.js';
@@ -12,9 +12,12 @@ import { joinTokenOf, records } from './records.js';
 
 export const MASTER_DISK_GB = 30;
 
+type Seen = Pick<Facts, 'store' | 'inventory' | 'boots'>;
+
 /** A new master would be an empty cluster under the old name, so nothing replaces a lost one. */
-function lostMaster({ store, inventory }: Pick<Facts, 'store' | 'inventory'>): Finding | undefined {
-  const remedy = 'Remove what is left with `kube-up down`, run `kube-up up`, and apply your fleets again.';
+function lostMaster({ store, inventory, boots }: Seen): Finding | undefined {
+  const remedy =
+    'Once your matches have ended, remove what is left with `kube-up down --force`, run `kube-up up`, and apply your fleets again.';
   const alive = masterIn(inventory);
   const id = store.cluster?.master?.id;
   if (id && !alive) {
@@ -25,14 +28,16 @@ function lostMaster({ store, inventory }: Pick<Facts, 'store' | 'inventory'>): F
       remedy,
     };
   }
-  if (alive && (!store.cluster || !store.secrets)) {
-    const message = `The SSM parameters with the credentials for the master ${alive.id} are gone.`;
-    return { code: 'records-lost', subject: alive.id, message, remedy };
+  // A minion that has outlived its master and its records may hold matches, and could never join a new one.
+  const survivor = alive ?? (boots ? minionsIn(inventory)[0] : undefined);
+  if (survivor && (!store.cluster || !store.secrets)) {
+    const message = `The SSM parameters with the credentials for the master${alive ? ` ${alive.id}` : ''} are gone.`;
+    return { code: 'records-lost', subject: survivor.id, message, remedy };
   }
   return undefined;
 }
 
-export function refuseLostMaster(seen: Pick<Facts, 'store' | 'inventory'>): void {
+export function refuseLostMaster(seen: Seen): void {
   const lost = lostMaster(seen);
   if (lost) throw new KubeUpError(lost.message, { remedy: lost.remedy });
 }

@@ -1,6 +1,6 @@
 import * as cloud from '../../aws/index.js';
 import { KubeUpError } from '../../base/errors.js';
-import { isNodeReady } from '../../resources/core/index.js';
+import { isNodeReady, Node } from '../../resources/core/index.js';
 import { SYSTEM_NAMESPACE } from '../../resources/index.js';
 import { admitMinions } from '../admission.js';
 import { withdrawJoinToken } from '../cluster/join-tokens.js';
@@ -110,6 +110,10 @@ export const masterNode = step({
       throw new KubeUpError(`The master ${late.id} ${late.state}.`, {
         remedy: `Read its console with \`kube-up logs ${late.id}\`.`,
       });
+    const { status } = await onCluster(context, "the master's Node", () => api.get(Node, { name: machine.id }));
+    const { master } = context.store.cluster ?? {};
+    const kubernetes = status?.nodeInfo?.kubeletVersion;
+    if (master) await context.store.update('cluster', { master: { ...master, kubernetes } });
   },
 });
 

@@ -1,10 +1,11 @@
 import { isDeepStrictEqual } from 'node:util';
 import { tagParameter } from '../../aws/index.js';
-import { clusterSettingsOf, type ClusterSettings } from '../../config/index.js';
+import { clusterSettingsOf } from '../../config/index.js';
 import { newJoinToken } from '../boot/join-token.js';
 import { BOOT_VERSIONS } from '../boot/versions.js';
 import { createClientAuthority } from '../cluster/access.js';
 import { type Facts, type Finding, step } from '../graph/step.js';
+import { changesOfSettings } from '../settings-changes.js';
 import { shortagesOf } from '../sizes.js';
 import type { ClusterRecord, Records } from '../store/records.js';
 import { pathOfCluster } from '../store/store.js';
@@ -15,13 +16,6 @@ import { tagsFor } from '../tags.js';
 /** A cluster keeps the versions that it was made with, and the settings that only a later release knows. */
 export function wantedRecord({ store: { cluster }, settings }: Pick<Facts, 'store' | 'settings'>): ClusterRecord {
   return { versions: BOOT_VERSIONS, ...cluster, settings: { ...cluster?.settings, ...clusterSettingsOf(settings) } };
-}
-
-export function changedSettings(before: ClusterSettings, after: ClusterSettings): string[] {
-  const comparable = (settings: ClusterSettings, key: keyof ClusterSettings): unknown =>
-    JSON.parse(JSON.stringify(settings[key] ?? null));
-  const keys = Object.keys(after) as (keyof ClusterSettings)[];
-  return keys.filter((key) => !isDeepStrictEqual(comparable(before, key), comparable(after, key)));
 }
 
 const willLaunch = (facts: Facts): boolean =>
@@ -40,19 +34,6 @@ function review(facts: Facts): Finding[] {
     message: `Not stored yet: ${what}.`,
     change: { action: 'change', what },
   }));
-}
-
-/** A line for each group's new size, and one for all else. */
-export function changesOfSettings(before: ClusterSettings, after: ClusterSettings): string[] {
-  const sizeBefore = (name: string): number | undefined => before.groups.find((group) => group.name === name)?.size;
-  const atOldSizes = after.groups.map((group) => ({ ...group, size: sizeBefore(group.name) ?? group.size }));
-  const others = changedSettings(before, { ...after, groups: atOldSizes });
-  return [
-    ...after.groups
-      .filter(({ name, size }) => size !== (sizeBefore(name) ?? size))
-      .map(({ name, size }) => `The size of the group ${name} becomes ${size}`),
-    ...(others.length > 0 ? [`Stored settings: ${others.join(', ')}`] : []),
-  ];
 }
 
 /** Comes first, so that whatever is made can be found and finished by the next command. */

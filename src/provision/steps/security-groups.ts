@@ -1,12 +1,8 @@
 import * as cloud from '../../aws/index.js';
-import { type Facts, resource, type Step } from '../graph/step.js';
+import { resource, type Step } from '../graph/step.js';
 import { compareRules, describeRule, wantedRules } from '../rules.js';
 import { hasRole, type Role, tagsFor } from '../tags.js';
 import { vpc } from './network.js';
-
-function matchPorts({ cluster, boots }: Facts): number[] | undefined {
-  return boots ? cluster?.matches.flatMap(({ ports }) => ports) : [];
-}
 
 const securityGroup = (
   role: Role,
@@ -30,7 +26,8 @@ const securityGroup = (
         tagsFor(settings, role),
       ),
     *repairs(facts, { id, rules }) {
-      const { add, remove } = compareRules(wantedRules(role, facts.settings), rules, matchPorts(facts));
+      // Where games run, a former game range is closed by a later step.
+      const { add, remove } = compareRules(wantedRules(role, facts.settings), rules, facts.boots ? undefined : []);
       const [adding, removing] = [add, remove].map((some) => some.map(describeRule).join(', '));
       if (adding) {
         yield {

@@ -18,7 +18,14 @@ const cluster = z.looseObject({
   settings: shaped<ClusterSettings>({ groups: z.array(group), nodeCidr: z.cidrv4(), podCidr: z.cidrv4() }),
   versions: shaped<BootVersions>({ kubernetes: z.string(), checksums: z.object({}) }),
   /** Set once it has run. From then on it holds the cluster's data, and is never replaced. */
-  master: z.looseObject({ id: z.string(), publicIp: z.string() }).optional(),
+  master: z
+    .looseObject({
+      id: z.string(),
+      publicIp: z.string(),
+      /** The version that it was last seen to run. */
+      kubernetes: z.string().optional(),
+    })
+    .optional(),
   /** The release whose controller and agent the cluster runs. */
   deployedBy: z.string().optional(),
   /** A change of size that has not finished, so that the same command finishes it and starts no other. */

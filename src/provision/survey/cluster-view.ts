@@ -1,39 +1,30 @@
 import { pause, SECOND } from '../../base/clock.js';
 import { KubeUpError, systemCode } from '../../base/errors.js';
-import { ifPresent, isTransient, isUnreachable, type KubeClient } from '../../kube/index.js';
+import { ifPresent, isForbidden, isTransient, isUnreachable, type KubeClient } from '../../kube/index.js';
 import { Node } from '../../resources/core/index.js';
-import { GameServer, isMatch } from '../../resources/index.js';
+import { GameServer } from '../../resources/index.js';
 import type { Session } from '../session.js';
 
 // A security group that drops our packets gives no refusal, and `up` may be about to mend it.
 const FIRST_ANSWER_MS = 10 * SECOND;
-const BROKEN_MASTER = ['ECONNREFUSED', 'CERT_HAS_EXPIRED'];
+const READ_CONSOLE = "read the master's console with `kube-up logs master`.";
 
-export const UNREACHABLE_REMEDY =
-  'If your address has changed, let yourself back in with `kube-up up --admin-cidr ADDRESS/32`. ' +
-  "Otherwise read the master's console with `kube-up logs` and its id.";
+export const UNREACHABLE_REMEDY = `If your address has changed, let yourself back in with \`kube-up up --admin-cidr ADDRESS/32\`. Otherwise ${READ_CONSOLE}`;
 
 /** What Kubernetes says. */
 export interface ClusterView {
   readonly client: KubeClient;
   readonly nodes: ReadonlyMap<string, Node>;
-  readonly matches: readonly Match[];
-}
-
-/** An Allocated or Reserved server. */
-export interface Match {
-  readonly node: string | undefined;
-  readonly ports: readonly number[];
+  readonly servers: readonly GameServer[];
 }
 
 /** Why a master that has booted gave no view. */
 export interface NoView {
   readonly reason: string;
-  /** The master itself turned us away, as when its API server is down. If not, all may be well behind a firewall. */
-  readonly masterIsBroken: boolean;
+  readonly remedy: string;
 }
 
-/** Tries again for `withinMs` while the API server is away. */
+/** Tries again for `withinMs` while the API server is away or starting. */
 export async function viewCluster(
   client: KubeClient,
   { clock, signal }: Session,
@@ -46,13 +37,24 @@ export async function viewCluster(
     } catch (error) {
       signal?.throwIfAborted();
       if (!(error instanceof KubeUpError)) throw error;
-      const code = systemCode(error.cause) ?? '';
-      if (!isTransient(error) || code === 'CERT_HAS_EXPIRED' || clock.now() >= giveUpAt) {
-        return { reason: error.message, masterIsBroken: !isUnreachable(error) || BROKEN_MASTER.includes(code) };
-      }
+      const mayPass = (isTransient(error) || isForbidden(error)) && !isOutOfDate(error);
+      if (!mayPass || clock.now() >= giveUpAt) return { reason: error.message, remedy: remedyFor(error, clock.now()) };
       await pause(clock, 2 * SECOND, signal);
     }
   }
+}
+
+const isOutOfDate = ({ cause }: KubeUpError): boolean =>
+  ['CERT_HAS_EXPIRED', 'CERT_NOT_YET_VALID'].includes(systemCode(cause) ?? '');
+
+/** Only silence can be a firewall's doing. */
+function remedyFor(error: KubeUpError, now: number): string {
+  if (error.remedy) return error.remedy;
+  if (isOutOfDate(error)) {
+    return `Check this machine's clock, which says ${new Date(now).toUTCString()}. If that is right, ${READ_CONSOLE}`;
+  }
+  if (isUnreachable(error) && systemCode(error.cause) !== 'ECONNREFUSED') return UNREACHABLE_REMEDY;
+  return `The API server may be starting or busy. If this lasts, ${READ_CONSOLE}`;
 }
 
 async function read(client: KubeClient, signal: AbortSignal | undefined): Promise<ClusterView> {
@@ -65,9 +67,6 @@ async function read(client: KubeClient, signal: AbortSignal | undefined): Promis
   return {
     client,
     nodes: new Map(nodes.items.map((node) => [node.metadata.name, node])),
-    matches: (servers?.items ?? []).filter(isMatch).map(({ status }) => ({
-      node: status.nodeName,
-      ports: (status.ports ?? []).map(({ port }) => port),
-    })),
+    servers: servers?.items ?? [],
   };
 }

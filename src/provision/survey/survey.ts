@@ -18,6 +18,7 @@ import { isMaster, ownedBy } from '../tags.js';
 import { type ClusterView, type NoView, viewCluster } from './cluster-view.js';
 import { type Inventory, masterIn, splitTwins, takeInventory } from './inventory.js';
 import { hasWholeNetwork, mayHideTwin, stillUnseen } from './lag.js';
+import { minionsInPlay } from './matches.js';
 
 /** All that is known of a cluster at one moment. Plans and reports are pure functions of it. */
 export interface Survey {
@@ -101,8 +102,9 @@ async function outwaitLag(session: Session, store: Store, first: Inventory, star
 }
 
 /** Behind an endpoint that we do not know may be real machines, which we could neither admit nor drain. */
-export function refuseUnknownEndpoint({ place, boots }: Session, { secrets }: Store): void {
-  if (boots || place.target !== 'aws' || !secrets?.clusterCaCert) return;
+export function refuseUnknownEndpoint({ place, boots }: Session, { store, everything }: Survey): void {
+  if (boots || place.target !== 'aws') return;
+  if (!store.secrets?.clusterCaCert && minionsInPlay(place, store, everything).length === 0) return;
   throw new KubeUpError(`This cluster has booted, and kube-up dials no machine that ${place.endpoint} tells it of.`, {
     remedy: "Use AWS's own endpoint: leave out --endpoint, AWS_ENDPOINT_URL and the profile's endpoint_url.",
   });

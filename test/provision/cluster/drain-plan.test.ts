@@ -31,10 +31,18 @@ test.each([
   { rule: 'evicts another pod', pods: [pod('ReplicaSet')], evicts: 1, waits: '1 pod to be evicted (p)' },
   { rule: 'gives it its grace period', pods: [stopping], waits: '1 pod to stop (p)' },
   { rule: 'expects no word from a silent node', isReady: false, pods: [stopping], waits: '' },
+  {
+    rule: 'does not take a silent node’s games for ended, whatever their servers say',
+    isReady: false,
+    servers: [server('Shutdown', SET)],
+    pods: [game],
+    waits: '1 game that it may be playing unseen, as it is silent (p)',
+  },
+  { rule: 'unless EC2 has stopped it', isReady: false, isRunning: false, pods: [game], waits: '' },
   { rule: 'leaves the node’s own pods', pods: [pod('DaemonSet'), pod('Node')], waits: '' },
   { rule: 'ignores a finished pod', pods: [pod('Job', { phase: 'Succeeded' })], waits: '' },
-])('$rule', ({ isReady = true, servers = [], pods = [], evicts = 0, waits }) => {
-  const plan = planDrain({ isReady, servers, pods });
+])('$rule', ({ isReady = true, isRunning = true, servers = [], pods = [], evicts = 0, waits }) => {
+  const plan = planDrain({ isReady, isRunning, servers, pods });
   expect(plan.waitingFor.join()).toBe(waits);
   expect(plan.evict).toHaveLength(evicts);
 });

@@ -1,0 +1,48 @@
+// Whether matches may be running that a command cannot see. Nothing here does I/O.
+import type { Instance } from '../../aws/index.js';
+import { isNodeReady } from '../../resources/core/index.js';
+import type { Place } from '../reports.js';
+import type { Store } from '../store/store.js';
+import { isMaster } from '../tags.js';
+import type { NoView } from './cluster-view.js';
+import { type Inventory, masterIn } from './inventory.js';
+import type { Survey } from './survey.js';
+
+/** The minions that may be serving players. Only whole records can show that none has ever joined. */
+export function minionsInPlay({ target }: Place, { cluster, secrets }: Store, { instances }: Inventory): Instance[] {
+  const noneJoined = cluster && secrets && !secrets.clusterCaCert && !cluster.deployedBy;
+  if (target === 'emulator' || noneJoined) return [];
+  // A search can show one as pending for a while after it has begun to run.
+  return instances.filter((instance) => !isMaster(instance) && ['pending', 'running'].includes(instance.state));
+}
+
+/** Why there may be matches beyond those that the survey shows. Nothing, if there can be none. */
+export function whyMatchesAreUnknown(place: Place, survey: Survey): NoView | undefined {
+  const { store, everything, cluster } = survey;
+  const minions = minionsInPlay(place, store, everything);
+  if (minions.length === 0) return undefined;
+  if (!cluster) return whyNoView(survey);
+  // It may only be cut off, and its games can allocate themselves.
+  const silent = minions.find(({ id }) => {
+    const node = cluster.nodes.get(id);
+    return node && !isNodeReady(node) && cluster.servers.some(({ status }) => status.nodeName === id);
+  });
+  return (
+    silent && {
+      reason: `${silent.id} is running but not Ready, and it has game servers.`,
+      remedy: `Read its console with \`kube-up logs ${silent.id}\`.`,
+    }
+  );
+}
+
+export function whyNoView({ unreachable, store, inventory }: Survey): NoView {
+  if (unreachable) return unreachable;
+  const master = masterIn(inventory);
+  const ownWay = 'Wait until your own records show that the matches have ended.';
+  if (!master) return { reason: 'The master is gone.', remedy: ownWay };
+  if (!store.cluster || !store.secrets) {
+    return { reason: "The cluster's records in SSM are gone or damaged.", remedy: ownWay };
+  }
+  const state = master.state === 'running' ? 'out of reach' : master.state;
+  return { reason: `The master ${master.id} is ${state}.`, remedy: 'Run `kube-up up` first.' };
+}
