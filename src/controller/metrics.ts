@@ -12,7 +12,7 @@ type Sample = readonly [Labels, number];
 const SERVER_LABELS = ['type', 'fleet_name', 'namespace'];
 const FLEET_LABELS = ['name', 'namespace', 'type'];
 const SECONDS = [0.1, 0.5, 1, 2, 4, 8, 16, 32, 64, 128, 256, 512, 1024, 2048, 4096, 8192, 16384];
-const SERVERS_PER_NODE = [0, 1, 2, 3, 4, 6, 8, 12, 16, 32, 48, 64, 96, 128, 256];
+const SERVERS_PER_NODE = [...Array(17).keys(), 24, 32, 40, 48, 56, 64, 80, 96, 112, 128, 256];
 
 export const fleetLabelsOf = (object: KubeObject): Labels => ({
   fleet_name: fleetNameOf(object) ?? 'none',
@@ -148,11 +148,11 @@ function nodeGauges(context: Context): void {
   ]);
   new Histogram({
     name: 'agones_gameservers_node_count',
-    help: 'Game servers per minion',
+    help: 'Game servers per minion, sampled at each scrape',
     buckets: SERVERS_PER_NODE,
     registers: [metrics],
+    // Never reset: dashboards take its rate, which needs counts that only grow.
     collect() {
-      this.reset();
       for (const load of loads()) this.observe(load);
     },
   });
