@@ -6,45 +6,61 @@ import { dnsLabel } from './metadata.js';
 import { portNumber } from './pod-template.js';
 
 const MAX_CHAIN = 100;
-const BUFFER_RULE = 'must be a whole number above 0, or a percentage from 1% to 99%';
+const BUFFER_RULE = 'must be a whole number from 0 up, or a percentage from 0% to 99%';
 
 const bufferSize = z
   .union([z.number(), z.string()], BUFFER_RULE)
-  .refine(
-    (size) => (typeof size === 'number' ? Number.isInteger(size) && size > 0 : /^[1-9]\d?%$/.test(size)),
-    BUFFER_RULE,
-  )
+  .refine((size) => (typeof size === 'number' ? Number.isInteger(size) && size >= 0 : /^\d\d?%$/.test(size)), {
+    message: BUFFER_RULE,
+    abort: true,
+  })
   .meta(INT_OR_STRING);
 
-/** The same rules hold whether the units are servers or capacity. */
-function checkBounds(unit: string, size: number | string, min: number, max: number, context: z.RefinementCtx): void {
-  const refuse = (end: string, message: string): void =>
-    context.addIssue({ code: 'custom', path: [end + unit], message });
-  if (min > max) refuse('min', `must not be above max${unit}`);
-  if (typeof size === 'string') {
-    // Any percentage of nothing is nothing, so an empty fleet would never grow.
-    if (min < 1) refuse('min', 'must be at least 1 when bufferSize is a percentage');
-  } else if (max < size) {
-    refuse('max', 'must be at least bufferSize');
-  } else if (min !== 0 && min < size) {
-    refuse('min', 'must be 0 or at least bufferSize');
-  }
-}
-
-const buffer = z
-  .strictObject({ bufferSize, minReplicas: z.int().min(0).default(0), maxReplicas: z.int().min(1) })
-  .superRefine((p, context) => checkBounds('Replicas', p.bufferSize, p.minReplicas, p.maxReplicas, context));
+const buffer = z.strictObject({
+  bufferSize: bufferSize.default(0),
+  minReplicas: z.int().min(0).default(0),
+  maxReplicas: z.int().min(1),
+});
 export type BufferPolicy = z.output<typeof buffer>;
 
-const capacity = z
-  .strictObject({
-    key: z.string().min(1),
-    bufferSize,
-    minCapacity: z.int().min(0).default(0),
-    maxCapacity: z.int().min(1),
-  })
-  .superRefine((p, context) => checkBounds('Capacity', p.bufferSize, p.minCapacity, p.maxCapacity, context));
+const capacity = z.strictObject({
+  key: z.string().min(1),
+  bufferSize,
+  minCapacity: z.int().min(0).default(0),
+  maxCapacity: z.int().min(1),
+});
 export type CapacityPolicy = z.output<typeof capacity>;
+
+/** The same rules hold whether the units are servers or capacity. Each problem is a field and its message. */
+function boundsProblems(unit: string, size: number | string, min: number, max: number): [string, string][] {
+  const problems: [string, string][] = [];
+  if (min > max) problems.push([`min${unit}`, `must not be above max${unit}`]);
+  if (parseInt(`${size}`) === 0) {
+    problems.push(['bufferSize', 'must be a whole number above 0, or a percentage from 1% to 99%']);
+  } else if (typeof size === 'string') {
+    if (min < 1) problems.push([`min${unit}`, 'must be at least 1 when bufferSize is a percentage']);
+  } else if (max < size) {
+    problems.push([`max${unit}`, 'must be at least bufferSize']);
+  } else if (min !== 0 && min < size) {
+    problems.push([`min${unit}`, 'must be 0 or at least bufferSize']);
+  }
+  return problems;
+}
+
+/** Like Agones, we ask this only of the block that the type chooses, and not of a schedule's policy. */
+function hasSoundBounds(
+  policy: { type: string; buffer?: BufferPolicy; counter?: CapacityPolicy; list?: CapacityPolicy },
+  context: z.RefinementCtx,
+): void {
+  const block = policy.type.toLowerCase();
+  const chosen = block === 'buffer' || block === 'counter' || block === 'list' ? policy[block] : undefined;
+  if (!chosen) return;
+  const problems =
+    'key' in chosen
+      ? boundsProblems('Capacity', chosen.bufferSize, chosen.minCapacity, chosen.maxCapacity)
+      : boundsProblems('Replicas', chosen.bufferSize, chosen.minReplicas, chosen.maxReplicas);
+  for (const [field, message] of problems) context.addIssue({ code: 'custom', path: [block, field], message });
+}
 
 function isCertificateBundle(base64: string): boolean {
   const pem = Buffer.from(base64, 'base64').toString();
@@ -106,11 +122,11 @@ const schedule = z
 
 const chainEntry = z
   .strictObject({ id: z.string().optional(), type: typeOf([...SIZING_TYPES, 'Schedule']), ...blocks, schedule })
-  .superRefine(hasItsBlock);
+  .superRefine(hasItsBlock)
+  .superRefine(hasSoundBounds);
 
 const chain = z
   .array(chainEntry)
-  .min(1)
   .max(MAX_CHAIN)
   .superRefine((entries, context) => {
     entries.forEach(({ id }, n) => {
@@ -122,5 +138,6 @@ const chain = z
 
 export const autoscalerPolicy = z
   .strictObject({ type: typeOf([...SIZING_TYPES, 'Schedule', 'Chain']), ...blocks, schedule, chain: chain.optional() })
-  .superRefine(hasItsBlock);
+  .superRefine(hasItsBlock)
+  .superRefine(hasSoundBounds);
 export type AutoscalerPolicy = z.output<typeof autoscalerPolicy>;

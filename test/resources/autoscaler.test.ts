@@ -45,10 +45,31 @@ test.each<readonly [object, string]>([
     (startCron) => [period({ startCron }), 'schedule.activePeriod.startCron must be five cron fields'] as const,
   ),
   [{ type: 'Chain', chain: [1, 2].map(() => ({ id: 'a', ...buffer({}) })) }, 'chain[1].id must be unique'],
+  [{ type: 'Chain', chain: [buffer({ minReplicas: 1 })] }, 'chain[0].buffer.minReplicas must be 0 or at least'],
+  [schedule({}, buffer({ bufferSize: '100%' })), 'schedule.policy.buffer.bufferSize must be'],
+  [schedule({}, buffer({ bufferSize: -1 })), 'schedule.policy.buffer.bufferSize must be'],
   [{ type: 'Chain', chain: [{ type: 'Wasm' }] }, 'chain[0].type is not supported'],
 ])('refuses %j', (policy, problem) => {
   const result = fleetAutoscalerResource.admit(manifest(policy), { now });
   expect(result.ok || result.problems.map(formatProblem)).toEqual([expect.stringContaining(`spec.policy.${problem}`)]);
+});
+
+test.each([
+  buffer({ bufferSize: 4, minReplicas: 3 }),
+  buffer({ bufferSize: 11 }),
+  buffer({ minReplicas: 11 }),
+  buffer({ bufferSize: '20%' }),
+  buffer({ bufferSize: 0 }),
+  buffer({ bufferSize: '0%' }),
+  buffer({ bufferSize: undefined }),
+  { type: 'Counter', counter: { key: 'k', bufferSize: '20%', maxCapacity: 4 } },
+  { type: 'List', list: { key: 'k', bufferSize: 5, minCapacity: 2, maxCapacity: 4 } },
+])('takes %j only in a schedule, or where its type is not chosen', (policy) => {
+  const isTaken = (whole: object) => fleetAutoscalerResource.admit(manifest(whole)).ok;
+  const inChain = (entry: object) => ({ type: 'Chain', chain: [entry] });
+  const unused = { ...policy, ...webhook({ url: 'http://scaler' }) };
+  expect([schedule({}, policy), inChain(schedule({}, policy)), unused].map(isTaken)).toEqual([true, true, true]);
+  expect([policy, inChain(policy)].map(isTaken)).toEqual([false, false]);
 });
 
 test.each(['@daily', '*/15 9-17 * jan-MAR mon,fri', '0 0 ? * 0', '5/20 * * * *', ''])(

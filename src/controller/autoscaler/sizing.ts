@@ -27,7 +27,9 @@ function bufferFor(bufferSize: number | string, inUse: number): number {
 
 export function sizeForBuffer({ bufferSize, minReplicas, maxReplicas }: BufferPolicy, allocated: number): Size {
   const wanted = allocated + bufferFor(bufferSize, allocated);
-  const replicas = Math.min(Math.max(wanted, minReplicas), maxReplicas, MAX_REPLICAS);
+  // Any percentage of nothing is nothing, and an empty fleet would never grow.
+  const fewest = Math.max(minReplicas, parseInt(`${bufferSize}`) > 0 ? 1 : 0);
+  const replicas = Math.min(Math.max(wanted, fewest), maxReplicas, MAX_REPLICAS);
   return { replicas, limited: replicas !== wanted };
 }
 

@@ -3,6 +3,7 @@ import { type Answer, decide } from '../../../src/controller/autoscaler/decide.j
 import { answerIn, urlOf } from '../../../src/controller/autoscaler/webhook.js';
 import { autoscalerPolicy } from '../../../src/resources/index.js';
 
+const FACTS = { now: Date.UTC(2030, 0), allocatedServers: () => 1, rooms: () => undefined, answerOf: () => undefined };
 const buffer = (bufferSize: number) => ({ type: 'Buffer', buffer: { bufferSize, maxReplicas: 99 } });
 const webhook = { type: 'Webhook', webhook: { url: 'http://scaler' } };
 const counter = { type: 'Counter', counter: { key: 'rooms', bufferSize: 1, maxCapacity: 9 } };
@@ -37,10 +38,23 @@ test.each<[string, object, Answer | undefined, object]>([
     { failure: 'down' },
     { kind: 'failed', message: '0: down' },
   ],
+  ['an empty chain does nothing', chain(), undefined, { kind: 'inactive' }],
   ['a chain of inactive schedules does nothing', chain(from(2040, buffer(1))), undefined, { kind: 'inactive' }],
 ])('%s', (_, policy, answer, decision) => {
-  const facts = { now: Date.UTC(2030, 0), allocatedServers: () => 1, rooms: () => undefined, answerOf: () => answer };
-  expect(decide(autoscalerPolicy.parse(policy), facts)).toEqual(decision);
+  expect(decide(autoscalerPolicy.parse(policy), { ...FACTS, answerOf: () => answer })).toEqual(decision);
+});
+
+test.each([
+  ['a buffer above the minimum', { bufferSize: 4, minReplicas: 3 }, 0, 4],
+  ['the maximum before the buffer', { bufferSize: 11 }, 0, 10],
+  ['the maximum before the minimum', { bufferSize: 1, minReplicas: 11 }, 0, 10],
+  ['no spare server', { bufferSize: 0 }, 2, 2],
+  ['no server at all', { bufferSize: '0%' }, 0, 0],
+  ['the minimum with no buffer', { minReplicas: 3 }, 1, 3],
+  ['one server for a percentage of nothing', { bufferSize: '20%' }, 0, 1],
+])('a scheduled Buffer gives %s', (_, given, allocated, replicas) => {
+  const policy = autoscalerPolicy.parse(from(2020, { type: 'Buffer', buffer: { maxReplicas: 10, ...given } }));
+  expect(decide(policy, { ...FACTS, allocatedServers: () => allocated })).toMatchObject({ size: { replicas } });
 });
 
 test.each([

@@ -24,6 +24,8 @@ test.each([
   { rule: 'never goes below one server', bufferSize: '50%', idle: of10(0, 0), replicas: 1 },
   { rule: 'reaches the minimum', bufferSize: 5, minCapacity: 31, replicas: 4, limited: true },
   { rule: 'stays within the maximum', bufferSize: 30, maxCapacity: 39, matches: of10(10), replicas: 3, limited: true },
+  { rule: 'puts the maximum before the buffer', bufferSize: 50, maxCapacity: 20, replicas: 2, limited: true },
+  { rule: 'may keep no buffer', bufferSize: 0, matches: of10(10, 10), idle: of10(0), replicas: 2 },
   { rule: 'may meet the maximum exactly', bufferSize: 30, maxCapacity: 30, replicas: 3 },
   {
     rule: 'never asks for fewer than the matches',
