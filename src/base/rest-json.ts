@@ -41,13 +41,20 @@ export async function readBodyText(request: Readable, maxBytes: number): Promise
   return Buffer.concat(parts).toString('utf8').replace(/\0$/, '').trim();
 }
 
+/**
+ * The largest int64 and uint64, which clients give for "no limit", are rounded up out of range when read as numbers.
+ * This rounds them down instead. No reader keeps more than 53 bits.
+ */
+const within64Bits = (_key: string, value: unknown): unknown =>
+  value === 2 ** 63 || value === 2 ** 64 ? value * (1 - Number.EPSILON) : value;
+
 /** The request's JSON object, or nothing if it has no body. */
 export async function readJsonBody(request: Readable, maxBytes: number): Promise<JsonObject | undefined> {
   const text = await readBodyText(request, maxBytes);
   if (text === '') return undefined;
   let body: unknown;
   try {
-    body = JSON.parse(text);
+    body = JSON.parse(text, within64Bits);
   } catch (error) {
     throw invalid(`the body is not JSON: ${messageOf(error)}`);
   }

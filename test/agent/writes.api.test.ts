@@ -46,6 +46,14 @@ test("every call of the official SDK is stored, in its own game's server and no 
   expect((await neighbour.rest('GET', '/gameserver')).body.object_meta.name).toBe(neighbour.ref.name);
 });
 
+test('a capacity of the largest int64, as a bare number, is stored and read back', async () => {
+  const { game } = await oneGame();
+  await game.rest('PATCH', ROOMS, '{"capacity": 9223372036854775807}');
+  await flush(game);
+  expect((await game.read()).status.counters?.rooms?.capacity).toBe(Number.MAX_SAFE_INTEGER);
+  expect((await game.rest('GET', ROOMS)).body.capacity).toBe(String(Number.MAX_SAFE_INTEGER));
+});
+
 test('many changes are merged into few writes', async () => {
   const { game, line } = await oneGame({ health: { disabled: true }, counters: { rooms: {} } });
   const release = line.hold();

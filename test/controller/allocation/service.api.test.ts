@@ -100,6 +100,12 @@ test('REST allocates, with 64-bit numbers as text', async () => {
   });
 });
 
+test('REST takes the largest 64-bit numbers bare', async () => {
+  const selector = `{"players": {"maxAvailable": ${2n ** 64n - 1n}}, "counters": {"rooms": {"maxCount": ${2n ** 63n - 1n}}}}`;
+  const { body } = await post(`{"namespace": "nowhere", "gameServerSelectors": [${selector}]}`);
+  expect(body).toMatchObject({ code: Code.ResourceExhausted });
+});
+
 test.each([
   [nowhere, Code.ResourceExhausted, 429, 'no game server matches'],
   [{ namespace: '' }, Code.InvalidArgument, 400, 'namespace is required'],
