@@ -1,10 +1,10 @@
 // The SDK with no cluster, for a game on a developer's desk.
-import { randomUUID } from 'node:crypto';
 import { once } from 'node:events';
 import { type AddressInfo, createServer } from 'node:net';
 import { type Clock, systemClock } from '../base/clock.js';
-import { KubeUpError, messageOf, systemCode, UsageError } from '../base/errors.js';
-import { Fleet, fleetResource, GameServer, gameServerResource } from '../resources/index.js';
+import { KubeUpError, messageOf, systemCode } from '../base/errors.js';
+import type { FieldPath, GameServer } from '../resources/index.js';
+import { GAME_PORT, localServerOf, LOOPBACK } from './local-manifest.js';
 import { Game } from './sdk/game.js';
 import { ServerRecord } from './sdk/record.js';
 import { mergePatch } from './store/merge-patch.js';
@@ -13,6 +13,8 @@ import { type Protocol, SdkServer } from './transport/sdk-server.js';
 export interface StandaloneOptions {
   /** A parsed GameServer manifest, or a Fleet's. */
   readonly gameServer?: unknown;
+  /** Where one of its fields is, for errors. */
+  readonly placeOf?: (path: FieldPath) => string;
   readonly address?: string;
   /** The manifest's, if absent. 0 takes any free port. */
   readonly grpcPort?: number;
@@ -29,17 +31,12 @@ export interface StandaloneSdk {
   close(): Promise<void>;
 }
 
-const LOOPBACK = '127.0.0.1';
-const GAME_PORT = 7777;
-
 const DEFAULT_SERVER = {
-  metadata: { name: 'local' },
   spec: {
     ports: [{ name: 'default', containerPort: GAME_PORT }],
     counters: { rooms: { count: 1, capacity: 10 } },
     lists: { players: { capacity: 100 } },
     players: { initialCapacity: 100 },
-    template: { spec: { containers: [{ name: 'game', image: 'local' }] } },
   },
 };
 
@@ -67,31 +64,6 @@ class MemoryRecord extends ServerRecord {
   }
 }
 
-function parseServer(manifest: unknown): GameServer {
-  const { kind = GameServer.kind } = (manifest ?? {}) as { kind?: unknown };
-  if (kind === GameServer.kind) return gameServerResource.parse(manifest);
-  if (kind !== Fleet.kind) throw new UsageError(`The SDK needs a GameServer or a Fleet, not ${JSON.stringify(kind)}.`);
-  const { metadata, spec } = fleetResource.parse(manifest);
-  const { name, namespace } = metadata;
-  return gameServerResource.parse({ ...spec.template, metadata: { ...spec.template.metadata, name, namespace } });
-}
-
-/** As a game would first see it in a cluster. On a desk, players reach the port that the game itself listens on. */
-function scheduled(server: GameServer, now: number): GameServer {
-  const { name = 'local', namespace = 'default' } = server.metadata as Partial<GameServer['metadata']>;
-  const born = { uid: randomUUID(), generation: 1, resourceVersion: '1', creationTimestamp: new Date(now).toJSON() };
-  const ports = server.spec.ports?.map(({ name, containerPort }, n) => ({
-    name,
-    port: containerPort ?? GAME_PORT + n,
-  }));
-  const addresses = [{ type: 'InternalIP', address: LOOPBACK }];
-  return {
-    ...server,
-    metadata: { ...server.metadata, name, namespace, ...born },
-    status: { ...server.status, state: 'Scheduled', address: LOOPBACK, addresses, ports },
-  };
-}
-
 async function listen(sdk: SdkServer, protocol: Protocol, address: string, port: number): Promise<number> {
   const listener = createServer();
   sdk.serve(protocol, listener);
@@ -110,7 +82,7 @@ async function listen(sdk: SdkServer, protocol: Protocol, address: string, port:
 /** Health is not checked, since a game on a desk is often stopped in a debugger. */
 export async function startStandaloneSdk(options: StandaloneOptions = {}): Promise<StandaloneSdk> {
   const { gameServer = DEFAULT_SERVER, address = LOOPBACK, clock = systemClock, onEvent } = options;
-  const server = scheduled(parseServer(gameServer), clock.now());
+  const server = localServerOf(gameServer, clock.now(), options.placeOf);
   const game = new Game(new MemoryRecord(server, clock, onEvent), clock);
   const sdk = new SdkServer(game, clock);
   const close = (): Promise<void> => {

@@ -7,6 +7,8 @@ import { officialSdk, restWatch, type Shown, webSocketWatch } from './support/cl
 import { tourWithOfficialSdk, tourWithRest } from './support/every-call.js';
 import { manifest, startSdk } from './support/servers.js';
 
+const INT64_MAX = '9223372036854775807';
+
 test('the official Node SDK goes through every call', async () => {
   const sdk = await officialSdk((await startSdk()).grpcPort);
   const states: string[] = [];
@@ -75,6 +77,10 @@ describe('REST', () => {
     ['a count below zero', 'PATCH /v1beta1/counters/rooms', { capacity: 5, countDiff: -2 }, 500, 2, 'not -1'],
     ['a negative capacity', 'PATCH /v1beta1/counters/rooms', { capacity: -1 }, 500, 2, 'out of range'],
     ['a list capacity above 1000', 'PATCH /v1beta1/lists/teams', { capacity: 1001 }, 500, 2, 'out of range'],
+    ['a mask of no field', 'PATCH /v1beta1/lists/teams?updateMask=size', { values: [] }, 500, 2, 'no field "size"'],
+    ['two masks', 'PATCH /v1beta1/lists/teams?updateMask=name&update_mask=values', {}, 400, 3, 'one updateMask'],
+    ['a number past int64', 'PATCH /v1beta1/counters/rooms', { capacity: 1e19 }, 400, 3, 'out of range'],
+    ['a number for text', 'POST /v1beta1/lists/teams:addValue', `{"value": ${INT64_MAX}}`, 400, 3, 'value'],
     ['a value twice', 'POST /v1beta1/lists/teams:addValue', { value: 'red' }, 500, 2, 'already exists'],
     ['removing an absent value', 'POST /v1beta1/lists/teams:removeValue', { value: 'x' }, 500, 2, 'not found'],
     ['a label key with a slash', 'PUT /metadata/label', { key: 'a/b', value: 'c' }, 400, 3, 'invalid key'],
@@ -103,6 +109,27 @@ describe('REST', () => {
     expect((await rest('PATCH', '/v1beta1/counters/rooms', body)).body).toMatchObject({ count: '4', capacity: '10' });
   });
 
+  test.each([
+    ['?updateMask=capacity', { capacity: '8', values: [] }, '8', ['red']],
+    ['?update_mask=capacity', { capacity: '8', values: [] }, '8', ['red']],
+    ['?updateMask=values', { capacity: '0', values: ['a'] }, '3', ['a']],
+    ['?updateMask=capacity%2Cvalues', { capacity: '8' }, '8', []],
+    ['?updateMask=name', { capacity: '8', values: [] }, '3', ['red']],
+    ['?updateMask=', { capacity: '8' }, '8', ['red']],
+    ['', { capacity: '8' }, '8', ['red']],
+    ['', { values: [] }, '3', []],
+  ])('a list that is patched with %j and %j', async (query, body, capacity, values) => {
+    const { rest } = await startSdk();
+    await rest('PATCH', `/v1beta1/lists/teams${query}`, body);
+    expect((await rest('GET', '/v1beta1/lists/teams')).body).toEqual({ name: 'teams', capacity, values });
+  });
+
+  test("a counter's update has no mask", async () => {
+    const { rest } = await startSdk();
+    const { body } = await rest('PATCH', '/v1beta1/counters/rooms?updateMask=capacity', { capacity: 8, count: 2 });
+    expect(body).toMatchObject({ count: '2', capacity: '8' });
+  });
+
   test('answers a client that offers to upgrade to HTTP/2', async () => {
     const { httpPort: port, rest } = await startSdk();
     const headers = { connection: 'Upgrade, HTTP2-Settings', upgrade: 'h2c', 'http2-settings': '' };
@@ -123,11 +150,14 @@ test('a lower capacity cuts a counter and a list, and a full one takes no more',
   expect((await rest('POST', '/alpha/player/connect', { playerID: 'c' })).body.message).toContain('at capacity');
 });
 
-test('the largest int64 serves as a capacity', async () => {
+test.each([`"${INT64_MAX}"`, INT64_MAX])('the largest int64 serves for no limit, written as %s', async (largest) => {
   const { rest } = await startSdk();
-  await rest('PATCH', '/v1beta1/counters/rooms', { capacity: '9223372036854775807' });
-  const { body } = await rest('GET', '/gameserver');
-  expect(body.status.counters.rooms.capacity).toBe(String(Number.MAX_SAFE_INTEGER));
+  await rest('PATCH', '/v1beta1/counters/rooms', `{"capacity": ${largest}}`);
+  await rest('PUT', '/alpha/player/capacity', `{"count": ${largest}}`);
+  await rest('POST', '/reserve', `{"seconds": ${largest}}`);
+  const unlimited = { capacity: String(Number.MAX_SAFE_INTEGER) };
+  const { status } = (await rest('GET', '/gameserver')).body;
+  expect(status).toMatchObject({ state: 'Reserved', counters: { rooms: unlimited }, players: unlimited });
 });
 
 test.each([
@@ -161,7 +191,51 @@ describe('with no cluster', () => {
     expect(body.object_meta).toMatchObject({ name: 'duels', labels: { mode: 'duel' } });
   });
 
+  test("serves a manifest's status before what its spec would give", async () => {
+    const status = {
+      state: 'Allocated',
+      address: '192.0.2.7',
+      addresses: [{ type: 'ExternalIP', address: '192.0.2.7' }],
+      ports: [{ name: 'game', port: 7001 }],
+      players: { count: '2', capacity: '4', ids: ['ann'] },
+      counters: { rooms: { count: '3', capacity: '5' }, bots: { count: '0', capacity: '2' } },
+      lists: { guests: { capacity: '2', values: ['bo'] } },
+    };
+    const { rest } = await startSdk({ gameServer: { ...manifest('one'), status } });
+    const lists = { ...status.lists, teams: { capacity: '3', values: ['red'] } };
+    expect((await rest('GET', '/gameserver')).body.status).toEqual({ ...status, lists });
+    expect((await rest('GET', '/alpha/player/count')).body).toEqual({ count: '2' });
+    expect((await rest('PATCH', '/v1beta1/counters/bots', { countDiff: 1 })).body.count).toBe('1');
+  });
+
+  test.each<[string, object, object]>([
+    ['nothing', {}, { object_meta: { name: 'local' }, status: { state: 'Scheduled', address: '127.0.0.1' } }],
+    [
+      'a status alone',
+      { status: { counters: { rooms: { count: 1 } } } },
+      { status: { counters: { rooms: { count: '1', capacity: '0' } } } },
+    ],
+    [
+      'keys in another case',
+      { Status: { Players: { IDs: ['ann'] }, Lists: { Teams: { Capacity: 2 } } } },
+      { status: { players: { ids: ['ann'] }, lists: { Teams: { capacity: '2' } } } },
+    ],
+    [
+      'what a cluster would refuse',
+      { metadata: { name: 'My Game' }, spec: { colour: 'red', health: { periodSeconds: 9 }, ports: [{}] } },
+      { object_meta: { name: 'My Game' }, spec: { health: { period_seconds: 9 } } },
+    ],
+    [
+      'what a cluster wrote',
+      { metadata: { uid: 'u', resourceVersion: '7', generation: 3, creationTimestamp: '1970-01-01T00:01:00Z' } },
+      { object_meta: { uid: 'u', resource_version: '7', generation: '3', creation_timestamp: '60' } },
+    ],
+  ])('takes a manifest that holds %s', async (_case, gameServer, shown) => {
+    expect((await (await startSdk({ gameServer })).rest('GET', '/gameserver')).body).toMatchObject(shown);
+  });
+
   test.each([
+    [{ status: { ports: [{ port: 'game' }] } }, 'status.ports[0].port must be a whole number'],
     [manifest('one', { counters: { rooms: { count: -1 } } }), 'spec.counters.rooms.count'],
     [{ kind: 'Pod' }, 'a GameServer or a Fleet, not "Pod"'],
     [null, 'not valid'],

@@ -89,6 +89,36 @@ test("sdk serves a manifest's game until it is interrupted", async () => {
   expect((await running).exitCode).toBe(0);
 });
 
+test.each([
+  [
+    'YAML',
+    'kind: Secret\n---\nspec: {health: {disabled: yes}}\nstatus: {counters: {rooms: {capacity: 9223372036854775807}}}\n---\n{}',
+  ],
+  [
+    'JSON',
+    '{\n\t"spec": {"health": {"disabled": true}},\n\t"status": {"counters": {"rooms": {"capacity": 9223372036854775807}}}\n}',
+  ],
+])('sdk serves the first game of a partial file in %s', async (_format, text) => {
+  const user = await newUser();
+  await user.save('game', text);
+  const running = user.run('sdk --json --grpc-port 0 --http-port 0 -f game');
+  onTestFinished(() => void running.kill());
+  const [line] = (await once(running.stdout, 'data')) as [Buffer];
+  const { address, httpPort } = JSON.parse(line.toString());
+  expect(await (await fetch(`http://${address}:${httpPort}/gameserver`)).json()).toMatchObject({
+    spec: { health: { disabled: true } },
+    status: { counters: { rooms: { capacity: String(Number.MAX_SAFE_INTEGER) } } },
+  });
+});
+
+test('sdk names the line of a value that it cannot serve', async () => {
+  const user = await newUser();
+  await user.save('game.yaml', 'kind: List\nitems:\n  - status: {ports: [{port: game}]}\n');
+  const { exitCode, stderr } = await user.run('sdk -f game.yaml');
+  expect(stderr).toContain('game.yaml:3: status.ports[0].port must be a whole number');
+  expect(exitCode).toBe(2);
+});
+
 test('a command that prints until it is interrupted also ends when its reader has gone', async () => {
   const running = (await newUser()).run('sdk --grpc-port 0 --http-port 0');
   onTestFinished(() => void running.kill());

@@ -1,5 +1,6 @@
 // Every call that takes one message and gives one, with its REST route. Both transports are built from this table.
 import type { DescMessage, DescMethodUnary, JsonObject, MessageInitShape, MessageShape } from '@bufbuild/protobuf';
+import { Code, ConnectError } from '@connectrpc/connect';
 import type { GameServer } from '../../resources/index.js';
 import { LIMITS } from '../limits.js';
 import { SDK as Alpha } from '../proto/alpha_pb.js';
@@ -13,8 +14,8 @@ import { toInt64, toMessage, toNumber } from './message.js';
 import { playersOf, withoutPlayer, withPlayer, withPlayerCapacity } from './players.js';
 
 interface Extras {
-  /** Makes the request from a REST body and the route's `*`. The body is the request, if absent. */
-  readonly fromRest?: (body: JsonObject, part: string) => JsonObject;
+  /** Makes the request from a REST body, the route's `*` and the query. The body is the request, if absent. */
+  readonly fromRest?: (body: JsonObject, part: string, query: URLSearchParams) => JsonObject;
   /** How many calls this one counts as. */
   readonly cost?: number;
 }
@@ -48,6 +49,15 @@ function counterReply(server: GameServer, name: string): MessageInitShape<typeof
 function listReply(server: GameServer, name: string): MessageInitShape<typeof ListSchema> {
   const { capacity, values } = listOf(server, name);
   return { name, capacity: toInt64(capacity), values };
+}
+
+/** The query's mask, or else the fields that the body has. */
+function listMask(body: JsonObject, query: URLSearchParams): string {
+  const [mask, ...others] = [...query.getAll('updateMask'), ...query.getAll('update_mask')];
+  if (others.length > 0) {
+    throw new ConnectError('give one updateMask, with commas between its fields', Code.InvalidArgument);
+  }
+  return mask || ['name', ...['capacity', 'values'].filter((field) => field in body)].join();
 }
 
 async function whetherChanged(game: Game, edit: Edit): Promise<{ bool: boolean }> {
@@ -102,12 +112,7 @@ const lists = [
       if (!list || !updateMask) throw refusal('invalid argument: the request needs a list and an update_mask');
       return listReply(await game.edit((server) => withListUpdate(server, list, updateMask.paths)), list.name);
     },
-    {
-      fromRest: (body, name) => ({
-        list: { ...body, name },
-        updateMask: ['name', ...['capacity', 'values'].filter((field) => field in body)].join(),
-      }),
-    },
+    { fromRest: (body, name, query) => ({ list: { ...body, name }, updateMask: listMask(body, query) }) },
   ),
   call(
     Beta.method.addListValue,
@@ -141,7 +146,7 @@ const players = [
     list: playersOf(await draftOf(game)).ids,
   })),
   call(Alpha.method.getPlayerCount, 'GET /alpha/player/count', async (game) => ({
-    count: toInt64(playersOf(await draftOf(game)).ids.length),
+    count: toInt64(playersOf(await draftOf(game)).count),
   })),
   call(Alpha.method.getPlayerCapacity, 'GET /alpha/player/capacity', async (game) => ({
     count: toInt64(playersOf(await draftOf(game)).capacity),

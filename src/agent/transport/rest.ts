@@ -18,6 +18,8 @@ const ROUTES = CALLS.map((call) => ({ call, pattern: new RegExp(`^${call.route.r
 
 export const routeOf = ({ method, url = '' }: IncomingMessage): string => `${method} ${url.split('?', 1)[0]}`;
 
+const queryOf = ({ url = '' }: IncomingMessage): URLSearchParams => new URLSearchParams(url.replace(/^[^?]*/, ''));
+
 export const watchEvent = (server: GameServer): string =>
   JSON.stringify({ result: toRestJson(GameServerSchema, toMessage(server)) });
 
@@ -34,10 +36,10 @@ function findCall(route: string): { call: Call; part: string } {
   throw new ConnectError(`the SDK has no route ${quoted(route)}`, Code.NotFound);
 }
 
-async function reply(route: string, body: JsonObject, caller: Caller): Promise<JsonObject> {
+async function reply(route: string, query: URLSearchParams, body: JsonObject, caller: Caller): Promise<JsonObject> {
   if (route === HEALTH_ROUTE) return {};
   const { call, part } = findCall(route);
-  const request = fromRestJson(call.method.input, call.fromRest?.(body, part) ?? body);
+  const request = fromRestJson(call.method.input, call.fromRest?.(body, part, query) ?? body);
   return toRestJson(call.method.output, await answer(call, caller, request));
 }
 
@@ -56,7 +58,7 @@ export async function serveRest(request: IncomingMessage, response: ServerRespon
     await caller.gate.enter(caller.ended);
     if (route === WATCH_ROUTE) return await streamWatch(response, caller);
     const body = (await readJsonBody(request, LIMITS.messageBytes)) ?? {};
-    sendJson(response, 200, await reply(route, body, caller));
+    sendJson(response, 200, await reply(route, queryOf(request), body, caller));
   } catch (error) {
     if (caller.ended.aborted || response.headersSent) return void response.destroy();
     // The rest of the body is never read, so the connection cannot carry another call.

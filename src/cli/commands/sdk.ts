@@ -1,4 +1,6 @@
+import type { StandaloneOptions } from '../../agent/standalone.js';
 import { UsageError } from '../../base/errors.js';
+import type { FieldPath } from '../../resources/index.js';
 import { type Command, EXIT } from '../command.js';
 import { printable } from '../views/paint.js';
 import { interrupt } from '../waiting.js';
@@ -17,7 +19,7 @@ export const sdk: Command<'sdk'> = {
     const file = flags.text('file');
     const { startStandaloneSdk } = await import('../../agent/standalone.js');
     const server = await startStandaloneSdk({
-      gameServer: file && (await readOne(file)),
+      ...(file && (await readFirstGame(file))),
       address: flags.text('address'),
       grpcPort: flags.number('grpcPort', 0, 65_535),
       httpPort: flags.number('httpPort', 0, 65_535),
@@ -33,10 +35,25 @@ export const sdk: Command<'sdk'> = {
   },
 };
 
-async function readOne(file: string): Promise<unknown> {
-  const { parseManifests } = await import('../../library/manifests/parse.js');
+async function readFirstGame(path: string): Promise<Pick<StandaloneOptions, 'gameServer' | 'placeOf'>> {
+  const { describesGame } = await import('../../agent/local-manifest.js');
+  const { parseYaml } = await import('../../config/yaml-file.js');
   const { readInputs } = await import('../../library/manifests/read.js');
-  const [manifest, second] = parseManifests(await readInputs([file]));
-  if (second) throw new UsageError(`${second.placeOf([])}: the SDK serves one game, and this is a second document.`);
-  return manifest?.object;
+  const candidates = (await readInputs([path])).flatMap(({ name, text }) =>
+    parseYaml(text, name, 'text').flatMap((document) =>
+      objectsIn(document.value).map(([gameServer, at]) => ({
+        gameServer,
+        placeOf: (field: FieldPath) => `${name}:${document.lineOf([...at, ...field])}`,
+      })),
+    ),
+  );
+  const chosen = candidates.find(({ gameServer }) => describesGame(gameServer)) ?? candidates[0];
+  if (!chosen) throw new UsageError(`Found no manifest in ${path}.`);
+  return chosen;
+}
+
+/** The document, or the items of an exported List, each with its path. */
+function objectsIn(document: unknown): [unknown, FieldPath][] {
+  const { items } = document as { items?: unknown };
+  return Array.isArray(items) ? items.map((item, n) => [item, ['items', n]]) : [[document, []]];
 }
