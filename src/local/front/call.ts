@@ -65,7 +65,8 @@ export const withParams = (call: Ec2Call, changes: Query): Ec2Call => ({
   params: { ...call.params, ...changes },
 });
 
-export const isChanging = ({ action }: Call): boolean => !/^(Describe|Get|List)/.test(action);
+export const isChanging = ({ action, params }: Call): boolean =>
+  !/^(Describe|Get|List)/.test(action) && params.DryRun !== 'true';
 
 /** Tests look at the account, and change it behind a client's back, with this key: no fault, throttle or delay applies. */
 export const INSPECTOR_KEY = 'inspector';

@@ -3,6 +3,7 @@ import { messageOf } from '../../base/errors.js';
 import { AwsError, type Call, type Ec2Call, isChanging, isInspector, type Json } from './call.js';
 import type { Context } from './context.js';
 import { refuseOnRequest, serverError } from './refusals.js';
+import { serviceQuota } from './rules/quotas.js';
 import { throttle } from './throttle.js';
 import type { Upstream } from './upstream.js';
 import { errorMessage, jsonMessage, type Message, readCall, readError, xmlMessage } from './wire.js';
@@ -32,6 +33,7 @@ export function exchange(
   async function act(call: Call, headers: IncomingHttpHeaders, body: Buffer): Promise<Message> {
     if (call.service === 'ec2') return xmlMessage(`${call.action}Response`, await services.ec2(call as Ec2Call));
     if (call.service === 'ssm') return jsonMessage(await services.ssm(call));
+    if (call.action === 'GetServiceQuota') return jsonMessage(serviceQuota(faults, call));
     const passed = Object.entries(headers).filter(([name]) => PASSED_HEADERS.includes(name));
     const reply = await services.send(Object.fromEntries(passed), body);
     if (reply.status >= 300) throw readError(reply);

@@ -19,7 +19,7 @@ const when = {
   forMs: amount.optional(),
 };
 
-const quotaName = z.enum(['vpcs', 'gateways', 'addresses', 'routes', 'vcpus']);
+const quotaName = z.enum(['vpcs', 'gateways', 'addresses', 'routes', 'vcpus', 'spotVcpus']);
 export type QuotaName = z.infer<typeof quotaName>;
 
 export const faultSchema = z.discriminatedUnion('kind', [
@@ -38,6 +38,8 @@ export const faultSchema = z.discriminatedUnion('kind', [
   /** Only this many more instances can be launched. */
   z.strictObject({ ...when, kind: z.literal('capacity'), instances: amount, instanceType: z.string().optional() }),
   z.strictObject({ ...when, kind: z.literal('quota'), name: quotaName, limit: amount }),
+  /** Only the Free plan's instance types launch. AWS does not say whether a dry run shows that. */
+  z.strictObject({ ...when, kind: z.literal('free-plan'), inDryRuns: z.boolean().optional() }),
   /** For these two, `skip` and `times` count instances. */
   z.strictObject({ ...when, kind: z.literal('kill-pending') }),
   z.strictObject({ ...when, kind: z.literal('stuck-pending') }),

@@ -76,7 +76,7 @@ export async function startFront(options: FrontOptions): Promise<Front> {
   const parts = { context, lifecycle, syncNetwork, emptyPages };
   const answerCall = exchange(
     context,
-    { ...upstream, ec2: ec2Service(parts), ssm: ssmService(parts, upstream.ssm) },
+    { ...upstream, ec2: ec2Service(parts, upstream.send), ssm: ssmService(parts, upstream.ssm) },
     onCall,
   );
 

@@ -7,18 +7,22 @@ import { blackholes } from './rules/blackholes.js';
 import { clientTokens } from './rules/client-tokens.js';
 import { consoleOutput } from './rules/console-output.js';
 import { dependencies } from './rules/dependencies.js';
+import { dryRuns } from './rules/dry-runs.js';
 import { elasticIps } from './rules/elastic-ips.js';
 import { emptyFirstPage, emptyFirstSsmPage } from './rules/empty-pages.js';
+import { freePlan } from './rules/free-plan.js';
 import { debianImages } from './rules/images.js';
 import { instanceView } from './rules/instance-view.js';
 import { interfaces } from './rules/interfaces.js';
 import { lateVisibility } from './rules/late-visibility.js';
 import { launch } from './rules/launch.js';
+import { metadataTags } from './rules/metadata-tags.js';
 import { parameterStore } from './rules/parameter-store.js';
 import { power } from './rules/power.js';
 import { quotas } from './rules/quotas.js';
 import { requestLimits } from './rules/request-limits.js';
 import { routeTargets } from './rules/route-targets.js';
+import type { Upstream } from './upstream.js';
 
 const CHANGES_NETWORK = /Route|Address|SecurityGroupIngress|SecurityGroupRules|Instances$|Attribute$/;
 
@@ -30,7 +34,7 @@ interface Parts {
 }
 
 /** EC2, as rules before the emulator. A rule that looks something up sees it through the rules after its own. */
-export function ec2Service({ context, lifecycle, syncNetwork, emptyPages }: Parts): Ec2 {
+export function ec2Service({ context, lifecycle, syncNetwork, emptyPages }: Parts, send: Upstream['send']): Ec2 {
   const keepNetwork: Rule = async (call, next) => {
     const reply = await next(call);
     if (isChanging(call) && CHANGES_NETWORK.test(call.action)) await syncNetwork();
@@ -40,6 +44,9 @@ export function ec2Service({ context, lifecycle, syncNetwork, emptyPages }: Part
   return chain(
     [
       requestLimits,
+      freePlan(context),
+      dryRuns(send),
+      metadataTags(),
       ...(emptyPages ? [emptyFirstPage] : []),
       consoleOutput(context),
       keepNetwork,

@@ -28,7 +28,8 @@ function ec2Charges(call: Call): Charge[] {
     return [charge(action, 100, 5), charge('terminated', 1000, 20, instances)];
   }
   if (action === 'CreateTags') return [charge(action, 100, 10)];
-  if (isChanging(call)) return [charge(action, 50, 5)];
+  // A dry run is charged like the call itself.
+  if (isChanging({ ...call, params: {} })) return [charge(action, 50, 5)];
   const wholeAccount = SLOW_WITHOUT_FILTER.test(action) && names.length === 0;
   return [wholeAccount ? charge(`${action} unfiltered`, 50, 10) : charge(action, 100, 20)];
 }

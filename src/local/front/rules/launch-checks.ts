@@ -4,7 +4,7 @@ import type { Context } from '../context.js';
 import type { Fault } from '../faults.js';
 import { asStructures } from '../query.js';
 import { child, items, text } from '../xml.js';
-import { limitOf } from './quotas.js';
+import { vcpuLimitOf } from './quotas.js';
 
 export interface Hardware {
   readonly instanceType: string;
@@ -70,7 +70,7 @@ export function admission({ faults, records }: Context): (call: Ec2Call, hardwar
     const sameMarket = records
       .live()
       .filter((other) => other.spot === spot && other.caller.region === call.caller.region);
-    const quota = limitOf(faults, call, 'vcpus');
+    const quota = vcpuLimitOf(faults, call, spot);
     const withinQuota = Math.floor((quota - sum(sameMarket, (other) => other.vcpus)) / vcpus);
     // MaxCount may not pass the whole quota, however few the caller would settle for.
     if (withinQuota < least || most * vcpus > quota) {

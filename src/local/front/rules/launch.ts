@@ -5,6 +5,7 @@ import { freePrivateAddresses } from '../private-addresses.js';
 import { asList, asStructures, structuresAt, without } from '../query.js';
 import type { Instance } from '../records.js';
 import { child, items, list, text, type Xml } from '../xml.js';
+import { unknownProfile } from './dry-runs.js';
 import { showInstance } from './instance-view.js';
 import { deleteInterface } from './interfaces.js';
 import { admission, checkHardware, countsOf, type Hardware } from './launch-checks.js';
@@ -101,7 +102,7 @@ export function launch(context: Context, lifecycle: Lifecycle): Rule {
     } catch (error) {
       if (!placement.premade) await deleteInterface(context, call.caller, interfaceId);
       const noProfile = error instanceof AwsError && error.code === 'NoSuchEntity';
-      throw noProfile ? new AwsError('InvalidParameterValue', 'Invalid IAM Instance Profile name') : error;
+      throw noProfile ? unknownProfile() : error;
     }
   }
 

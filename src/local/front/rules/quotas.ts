@@ -1,12 +1,28 @@
-import { AwsError, type Ec2Call, forActions, type Rule } from '../call.js';
+import { AwsError, type Call, type Ec2Call, forActions, type Json, type Rule } from '../call.js';
 import type { Context } from '../context.js';
 import type { Faults, QuotaName } from '../faults.js';
 
-// The vCPU quota differs from account to account, so it has no default.
-const DEFAULT_LIMITS = { vpcs: 5, gateways: 5, addresses: 5, routes: 500, vcpus: Infinity };
+// The vCPU quotas differ from account to account, so they have no default.
+const DEFAULT_LIMITS = { vpcs: 5, gateways: 5, addresses: 5, routes: 500, vcpus: Infinity, spotVcpus: Infinity };
 
-export const limitOf = (faults: Faults, call: Ec2Call, name: QuotaName): number =>
+const limitOf = (faults: Faults, call: Call, name: QuotaName): number =>
   faults.take('quota', call, (fault) => fault.name === name)?.limit ?? DEFAULT_LIMITS[name];
+
+/** Spot instances are counted apart, against the same number unless they have one of their own. */
+export function vcpuLimitOf(faults: Faults, call: Call, spot: boolean): number {
+  const own = spot ? limitOf(faults, call, 'spotVcpus') : Infinity;
+  return own < Infinity ? own : limitOf(faults, call, 'vcpus');
+}
+
+/** Service Quotas, for the standard types' vCPUs. Like an emulator, it knows no quota that has not been set. */
+export function serviceQuota(faults: Faults, call: Call): Json {
+  const { ServiceCode, QuotaCode } = call.params;
+  const spot = QuotaCode === 'L-34B43A08';
+  const Value =
+    ServiceCode === 'ec2' && (spot || QuotaCode === 'L-1216C47A') ? vcpuLimitOf(faults, call, spot) : Infinity;
+  if (Value === Infinity) throw new AwsError('NoSuchResourceException', 'No such quota has been set.');
+  return { Quota: { ServiceCode, QuotaCode, Value } };
+}
 
 /** Counts only what was made through this front, so that a shared emulator's other records block nobody. */
 export function quotas({ faults }: Context): Rule {

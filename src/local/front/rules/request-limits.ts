@@ -27,16 +27,12 @@ function checkPageSize({ action, params }: Ec2Call): void {
   if (!(size >= 5 && size <= most)) throw invalid(`MaxResults must be between 5 and ${most}.`);
 }
 
-function checkTags({ action, params }: Ec2Call): void {
+function checkTags({ params }: Ec2Call): void {
   const keys = valuesAt(params, /(^|\.)Tag\.\d+\.Key$/);
   if (keys.some((key) => key.length > 128)) throw invalid('A tag key may have at most 128 characters.');
   if (keys.some((key) => /^aws:/i.test(key))) throw invalid("Tag keys starting with 'aws:' are reserved.");
   if (valuesAt(params, /(^|\.)Tag\.\d+\.Value$/).some((value) => value.length > 256)) {
     throw invalid('A tag value may have at most 256 characters.');
-  }
-  const inMetadata = action === 'RunInstances' && params['MetadataOptions.InstanceMetadataTags'] === 'enabled';
-  if (inMetadata && keys.some((key) => /[/ ]/.test(key))) {
-    throw invalid('With tags in the instance metadata, a tag key may not hold a slash or a space.');
   }
 }
 
@@ -52,7 +48,7 @@ function checkGroupText({ action, params }: Ec2Call): void {
 
 /** What EC2 refuses on sight, before it looks at any record. */
 export const requestLimits: Rule = (call, next) => {
-  const { UserData = '', ClientToken = '', DryRun } = call.params;
+  const { UserData = '', ClientToken = '' } = call.params;
   checkFilters(call);
   checkPageSize(call);
   checkTags(call);
@@ -61,6 +57,5 @@ export const requestLimits: Rule = (call, next) => {
     throw invalid(`User data is limited to ${USER_DATA_BYTES} bytes`);
   }
   if (!/^[ -~]{0,64}$/.test(ClientToken)) throw invalid('A client token has at most 64 ASCII characters.');
-  if (DryRun === 'true') throw new AwsError('DryRunOperation', 'Request would have succeeded.', 412);
   return next(call);
 };
