@@ -1,6 +1,7 @@
 // Every call that we make to AWS. docs/iam-policy.json allows exactly these.
 import * as ec2 from '@aws-sdk/client-ec2';
 import { GetProductsCommand } from '@aws-sdk/client-pricing';
+import { GetServiceQuotaCommand } from '@aws-sdk/client-service-quotas';
 import * as ssm from '@aws-sdk/client-ssm';
 import { GetCallerIdentityCommand } from '@aws-sdk/client-sts';
 
@@ -31,6 +32,7 @@ const COMMANDS = {
   'ec2:DescribeImages': ec2.DescribeImagesCommand,
   'ec2:DescribeInstances': ec2.DescribeInstancesCommand,
   'ec2:DescribeInstanceTypeOfferings': ec2.DescribeInstanceTypeOfferingsCommand,
+  'ec2:DescribeInstanceTypes': ec2.DescribeInstanceTypesCommand,
   'ec2:DescribeInternetGateways': ec2.DescribeInternetGatewaysCommand,
   'ec2:DescribeKeyPairs': ec2.DescribeKeyPairsCommand,
   'ec2:DescribeNetworkInterfaces': ec2.DescribeNetworkInterfacesCommand,
@@ -46,11 +48,13 @@ const COMMANDS = {
   'ec2:ModifyInstanceAttribute': ec2.ModifyInstanceAttributeCommand,
   'ec2:ReleaseAddress': ec2.ReleaseAddressCommand,
   'ec2:ReplaceRoute': ec2.ReplaceRouteCommand,
+  'ec2:RevokeSecurityGroupEgress': ec2.RevokeSecurityGroupEgressCommand,
   'ec2:RevokeSecurityGroupIngress': ec2.RevokeSecurityGroupIngressCommand,
   'ec2:RunInstances': ec2.RunInstancesCommand,
   'ec2:StartInstances': ec2.StartInstancesCommand,
   'ec2:TerminateInstances': ec2.TerminateInstancesCommand,
   'pricing:GetProducts': GetProductsCommand,
+  'servicequotas:GetServiceQuota': GetServiceQuotaCommand,
   'ssm:AddTagsToResource': ssm.AddTagsToResourceCommand,
   'ssm:DeleteParameters': ssm.DeleteParametersCommand,
   'ssm:GetParametersByPath': ssm.GetParametersByPathCommand,
@@ -59,7 +63,7 @@ const COMMANDS = {
 } as const;
 
 export type Action = keyof typeof COMMANDS;
-export type Service = 'ec2' | 'pricing' | 'ssm' | 'sts';
+export type Service = 'ec2' | 'pricing' | 'servicequotas' | 'ssm' | 'sts';
 
 type Command<A extends Action> = InstanceType<(typeof COMMANDS)[A]>;
 export type Input<A extends Action> = Command<A>['input'];

@@ -1,5 +1,5 @@
 // What a region has on offer: zones, instance types, images and key pairs.
-import type * as ec2 from '@aws-sdk/client-ec2';
+import * as ec2 from '@aws-sdk/client-ec2';
 import { chunks } from '../base/collections.js';
 import type { Aws } from './client.js';
 import { hasCode, isMissing, required, unless } from './errors.js';
@@ -14,6 +14,9 @@ export interface Image {
 }
 
 const DEBIAN_ACCOUNT = '136693071363';
+
+/** Those of every region, when the SDK was released. */
+export const KNOWN_INSTANCE_TYPES: readonly string[] = Object.values(ec2._InstanceType);
 
 /** The instance types, out of those asked about, that each ordinary zone sells. */
 export async function offeringsByZone(aws: Aws, types: readonly string[]): Promise<Map<string, Set<string>>> {

@@ -70,13 +70,14 @@ export class Aws {
       if (isThrottled(error) || (isUncertain(error) && !unrepeatable)) return FAULT_PATIENCE_MS;
       return notYet?.(error) ? CONSISTENCY_PATIENCE_MS : 0;
     };
+    const changes = !isRead(action) && !('DryRun' in input && input.DryRun);
     let inDoubt = false;
     return this.retry(patienceWith, async () => {
       await this.link.pacer.turn(action, signal);
       await beforeAttempt?.();
-      if (!isRead(action)) await beforeChange?.();
+      if (changes) await beforeChange?.();
       signal?.throwIfAborted();
-      return this.link.send(action, input, isRead(action) ? signal : undefined).catch((cause: unknown) => {
+      return this.link.send(action, input, changes ? undefined : signal).catch((cause: unknown) => {
         signal?.throwIfAborted();
         const error = new AwsError(action, cause, inDoubt);
         inDoubt ||= isUncertain(error);

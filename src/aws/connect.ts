@@ -1,5 +1,6 @@
 import { EC2Client } from '@aws-sdk/client-ec2';
 import { PricingClient } from '@aws-sdk/client-pricing';
+import { ServiceQuotasClient } from '@aws-sdk/client-service-quotas';
 import { SSMClient } from '@aws-sdk/client-ssm';
 import { STSClient } from '@aws-sdk/client-sts';
 import { type Clock, SECOND } from '../base/clock.js';
@@ -7,6 +8,7 @@ import { UsageError } from '../base/errors.js';
 import { commandFor, type Service, serviceOf } from './actions.js';
 import { Aws, type Send } from './client.js';
 import { AwsError, required } from './errors.js';
+import { findCredentials, type Login, profileOverKeys } from './login.js';
 import { Pacer } from './pacing.js';
 
 // Also the only American region with the Price List API.
@@ -24,6 +26,7 @@ export interface AwsOptions {
   readonly profile?: string;
   readonly endpoint?: string;
   readonly credentials?: Credentials;
+  readonly login?: Login;
   readonly clock: Clock;
   /** Told of each request, in a line that holds no parameter. */
   readonly onCall: (line: string) => void;
@@ -32,6 +35,8 @@ export interface AwsOptions {
 export interface AwsConnection {
   readonly aws: Aws;
   readonly endpoint: string | undefined;
+  /** The profile that was chosen although the environment also has keys. */
+  readonly profileOverKeys: string | undefined;
   close(): void;
 }
 
@@ -61,6 +66,7 @@ export async function connectAws(options: AwsOptions): Promise<AwsConnection> {
   const clients: Record<Service, SdkClient> = {
     ec2: new EC2Client(config),
     ssm: new SSMClient(config),
+    servicequotas: new ServiceQuotasClient(config),
     sts: new STSClient(config),
     pricing: new PricingClient({ ...config, region: DEFAULT_REGION }),
   };
@@ -68,6 +74,7 @@ export async function connectAws(options: AwsOptions): Promise<AwsConnection> {
   return {
     aws: new Aws({ region, clock, pacer: new Pacer(clock), send: sender(clients, options) }),
     endpoint,
+    profileOverKeys: profileOverKeys(options),
     close: () => Object.values(clients).forEach((client) => client.destroy()),
   };
 }
@@ -78,20 +85,20 @@ interface Resolved {
   readonly credentials: () => Promise<Credentials>;
 }
 
-async function resolveOptions({ region, profile, endpoint, credentials }: AwsOptions): Promise<Resolved> {
-  const { config } = new EC2Client({ region, profile, credentials: credentials && { ...credentials } });
-  await config.credentials().catch((cause: unknown) => {
-    throw new AwsError('sts:GetCallerIdentity', cause);
-  });
+async function resolveOptions(options: AwsOptions): Promise<Resolved> {
+  const { region, profile, endpoint } = options;
+  const { config } = new EC2Client({ region, profile });
   // A profile may name an emulator, and then we must know that it is one.
   const foundEndpoint = endpoint ?? (await config.serviceConfiguredEndpoint?.());
   const foundRegion = await config.region().catch(() => (foundEndpoint ? DEFAULT_REGION : undefined));
+  // Assuming a role needs a region. A lack of credentials is still reported before a lack of that.
+  const credentials = await findCredentials({ ...options, region: foundRegion ?? DEFAULT_REGION });
   if (!foundRegion) {
     throw new UsageError('No AWS region is set.', {
       remedy: 'Pass --region, such as --region eu-west-1, or set one in AWS_REGION or in your profile.',
     });
   }
-  return { region: foundRegion, endpoint: foundEndpoint, credentials: config.credentials };
+  return { region: foundRegion, endpoint: foundEndpoint, credentials };
 }
 
 function sender(clients: Record<Service, SdkClient>, { clock, onCall }: AwsOptions): Send {

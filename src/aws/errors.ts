@@ -48,19 +48,25 @@ export class AwsError extends KubeUpError {
   readonly status: number | undefined;
 
   constructor(
-    action: Action,
+    private readonly action: Action,
     cause: unknown,
     /** An earlier attempt at the same call may have taken effect. */
     readonly followsDoubt = false,
+    betterRemedy?: string,
   ) {
     const reply = (cause as { $metadata?: { httpStatusCode?: number } }).$metadata;
     // A reply that broke off half-way has a good status.
     const status = (reply?.httpStatusCode ?? 0) >= 300 ? reply?.httpStatusCode : undefined;
     const code = (status ? undefined : systemCode(cause)) ?? (cause instanceof Error ? cause.name : 'Error');
     const { message, remedy } = explain(action, code, status, messageOf(cause));
-    super(message, { cause, remedy });
+    super(message, { cause, remedy: betterRemedy ?? remedy });
     this.code = code;
     this.status = status;
+  }
+
+  /** The same refusal, from a caller that knows better what to do about it. */
+  withRemedy(remedy: string): AwsError {
+    return new AwsError(this.action, this.cause, this.followsDoubt, remedy);
   }
 }
 
@@ -87,15 +93,16 @@ function explain(action: Action, code: string, status: number | undefined, said:
     };
   }
   if (Object.hasOwn(QUOTAS, code)) {
+    const fewer = " With the default types, a new account's 5 vCPUs are enough for `kube-up up --minions 1`.";
     return {
       message: `The account's quota ${QUOTAS[code]} is used up (${detail})`,
-      remedy: 'Free some of it, or ask AWS for more in Service Quotas.',
+      remedy: `Free some of it, or ask AWS for more in Service Quotas.${code === 'VcpuLimitExceeded' ? fewer : ''}`,
     };
   }
-  if (code === 'InvalidParameterCombination' && said.includes('Free Tier')) {
+  if (namesFreePlan(code, said)) {
     return {
       message: `The account is on AWS's Free plan, which does not launch this instance type (${detail})`,
-      remedy: 'Move it to the paid plan, or add --master-type c7i-flex.large --instance-type c7i-flex.large.',
+      remedy: 'Move it to the paid plan.',
     };
   }
   if (code === 'PendingVerification') {
@@ -126,6 +133,10 @@ function explain(action: Action, code: string, status: number | undefined, said:
   return { message: `${action} failed (${detail})`, remedy };
 }
 
+// The plan refuses some images in nearly the same words.
+const namesFreePlan = (code: string, said: string): boolean =>
+  code === 'InvalidParameterCombination' && said.includes('Free Tier') && !said.includes('specified image');
+
 interface Explanation {
   readonly message: string;
   readonly remedy: string | undefined;
@@ -138,6 +149,11 @@ export const hasCode = (error: unknown, ...codes: string[]): boolean =>
 export const isMissing = (error: unknown): boolean => error instanceof AwsError && error.code.endsWith('.NotFound');
 
 export const isThrottled = (error: unknown): boolean => hasCode(error, ...THROTTLED);
+
+export const isDenied = (error: unknown): boolean => hasCode(error, ...DENIED);
+
+export const isBeyondFreePlan = (error: unknown): error is AwsError =>
+  error instanceof AwsError && namesFreePlan(error.code, error.message);
 
 /** Fewer instances may well launch. */
 export const isOverLaunchQuota = (error: unknown): boolean =>

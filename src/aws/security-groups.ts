@@ -1,7 +1,7 @@
 import type * as ec2 from '@aws-sdk/client-ec2';
 import { type Aws, ON_FRESH_IDS } from './client.js';
 import { createOnce } from './create-once.js';
-import { hasCode, isMissing, required, unless } from './errors.js';
+import { AwsError, hasCode, isDenied, isInUse, isMissing, required, unless } from './errors.js';
 import { filtersOf, type Resource, type Search, searchFor, tagged, type Tags, tagsFrom } from './tags.js';
 
 /** Lets an IPv4 range in. */
@@ -15,10 +15,18 @@ export interface Rule {
   readonly description: string;
 }
 
+/** A rule that names another group, which cannot be deleted while the rule stands. */
+export interface Reference {
+  readonly groupId: string;
+  readonly direction: 'Ingress' | 'Egress';
+  readonly permission: ec2.IpPermission;
+}
+
 export interface SecurityGroup extends Resource {
   readonly name: string;
   readonly vpcId: string;
   readonly rules: readonly Rule[];
+  readonly references: readonly Reference[];
 }
 
 const toRules = ({ IpProtocol: protocol = '-1', FromPort, ToPort, IpRanges = [] }: ec2.IpPermission): Rule[] =>
@@ -36,12 +44,27 @@ const toPermission = ({ protocol, from, to, cidr, description }: Rule): ec2.IpPe
   IpRanges: [{ CidrIp: cidr, Description: description }],
 });
 
+function referencesOf({ GroupId: self, IpPermissions = [], IpPermissionsEgress = [] }: ec2.SecurityGroup): Reference[] {
+  const among = (permissions: ec2.IpPermission[], direction: Reference['direction']): Reference[] =>
+    permissions.flatMap(({ IpProtocol, FromPort, ToPort, UserIdGroupPairs = [] }) =>
+      UserIdGroupPairs.map(({ GroupId = '', UserId }) => ({
+        groupId: GroupId,
+        direction,
+        permission: { IpProtocol, FromPort, ToPort, UserIdGroupPairs: [{ GroupId, UserId }] },
+      })),
+    );
+  return [...among(IpPermissions, 'Ingress'), ...among(IpPermissionsEgress, 'Egress')].filter(
+    ({ groupId }) => groupId !== self,
+  );
+}
+
 const toGroup = (group: ec2.SecurityGroup): SecurityGroup => ({
   id: required(group.GroupId, 'group id'),
   tags: tagsFrom(group.Tags),
   name: group.GroupName ?? '',
   vpcId: group.VpcId ?? '',
   rules: group.IpPermissions?.flatMap(toRules) ?? [],
+  references: referencesOf(group),
 });
 
 export const findSecurityGroups = (aws: Aws, search: Search): Promise<SecurityGroup[]> =>
@@ -84,6 +107,18 @@ async function changeRules(
   for (const rule of rules) await attempt([rule]);
 }
 
-export async function deleteSecurityGroup(aws: Aws, id: string): Promise<void> {
-  await unless(isMissing, aws.call('ec2:DeleteSecurityGroup', { GroupId: id }));
+/** Its rules that name other groups go first, or two groups that name each other would both stay. */
+export async function deleteSecurityGroup(aws: Aws, { id, references }: SecurityGroup): Promise<void> {
+  let remedy: string | undefined;
+  for (const { groupId, direction, permission } of references) {
+    const action = `ec2:RevokeSecurityGroup${direction}` as const;
+    await unless(isMissing, aws.call(action, { GroupId: id, IpPermissions: [permission] })).catch((error: unknown) => {
+      if (!isDenied(error)) throw error;
+      // Unless the groups form a ring, the rule goes with its group all the same.
+      remedy = `Allow ${action}, as docs/iam-policy.json does, or delete the rule of ${id} that names ${groupId}.`;
+    });
+  }
+  await unless(isMissing, aws.call('ec2:DeleteSecurityGroup', { GroupId: id })).catch((error: unknown) => {
+    throw remedy && error instanceof AwsError && isInUse(error) ? error.withRemedy(remedy) : error;
+  });
 }

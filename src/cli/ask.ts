@@ -2,7 +2,7 @@ import { createInterface } from 'node:readline';
 import { UsageError } from '../base/errors.js';
 import type { Question } from '../base/progress.js';
 import type { Display } from './display.js';
-import { isCi } from './views/paint.js';
+import { isCi, printable } from './views/paint.js';
 
 interface Asking {
   readonly yes: boolean;
@@ -10,18 +10,33 @@ interface Asking {
   readonly signal: AbortSignal;
 }
 
+// A job's terminal has nobody at it.
+const canAsk = (): boolean => process.stdin.isTTY && !isCi(process.env);
+
 /** The plan is always shown. Only --yes, or a person at a terminal, agrees to it. */
 export async function ask({ lines, prompt }: Question, { yes, display, signal }: Asking): Promise<boolean> {
   display.say([...lines, '']);
   if (yes) return true;
-  // A job's terminal has nobody at it.
-  if (!process.stdin.isTTY || isCi(process.env)) {
+  if (!canAsk()) {
     throw new UsageError('Nothing was changed: there is no terminal to ask on.', {
       remedy: 'Add --yes to go ahead with this plan.',
     });
   }
   const answer = await display.whileHidden(() => readAnswer(`${prompt} [y/N] `, signal));
   return /^y(es)?$/i.test(answer.trim());
+}
+
+/** Nothing, if there is nobody to ask. */
+export function mfaQuestion({
+  display,
+  signal,
+}: Omit<Asking, 'yes'>): ((serial: string) => Promise<string>) | undefined {
+  if (!canAsk()) return undefined;
+  return async (serial) => {
+    const code = await display.whileHidden(() => readAnswer(`MFA code for ${printable(serial)}: `, signal));
+    signal.throwIfAborted();
+    return code;
+  };
 }
 
 /** Ctrl-C and Ctrl-D answer nothing. */

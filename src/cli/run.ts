@@ -3,7 +3,7 @@ import { KubeUpError, UsageError } from '../base/errors.js';
 import { FLAG_KEYS } from '../config/catalog.js';
 import { type Inputs, loadSettings } from '../config/sources.js';
 import { exportedVariables, readVariables } from '../config/variables.js';
-import { ask } from './ask.js';
+import { ask, mfaQuestion } from './ask.js';
 import { type Command, EXIT, GLOBAL_FLAGS } from './command.js';
 import { Display } from './display.js';
 import { Flags, type TypedFlags } from './flags.js';
@@ -68,6 +68,7 @@ async function openSession(invocation: Invocation, display: Display, signal: Abo
     paint: paintFor(stdout, env),
     progress: (event) => display.show(event),
     confirm: (question) => ask(question, { yes, display, signal }),
+    login: { mfaCode: mfaQuestion({ display, signal }) },
     print: (value, lines) => write(json ? [JSON.stringify(value, null, 2)] : lines()),
     printNext: (value, lines) => write(json ? [JSON.stringify(value)] : lines(), exitIfUnread),
   };

@@ -15,6 +15,7 @@ export interface Context {
   readonly confirm: Confirm;
   readonly signal?: AbortSignal;
   readonly credentials?: Credentials;
+  readonly login?: provision.CommandOptions['login'];
 }
 
 export type Cloud = provision.CommandOptions & { readonly confirm: Confirm };

@@ -11,6 +11,8 @@ export interface Credentials {
 export interface StatusOptions extends Partial<Target> {
   /** When absent, the AWS SDK finds them as usual. */
   readonly credentials?: Credentials;
+  /** Asked for the code of the device with this serial number, if the profile has `mfa_serial`. */
+  readonly mfaCode?: (serial: string) => Promise<string>;
   /** Where files such as the kubeconfig go. When absent, `KUBE_UP_HOME`, else the XDG folders. */
   readonly home?: string;
   readonly onProgress?: Progress;

@@ -34,7 +34,8 @@ export async function down({ dryRun, force, ...options }: DownOptions = {}): Pro
   return runDown(contextOf(options), { dryRun, force, unattended: !options.confirm });
 }
 
-function contextOf({ credentials, home, onProgress, signal, confirm, ...settings }: ChangeOptions): Context {
+function contextOf(options: ChangeOptions): Context {
+  const { credentials, mfaCode, home, onProgress, signal, confirm, ...settings } = options;
   signal?.throwIfAborted();
   return {
     settings: checkSettings(settings),
@@ -43,5 +44,6 @@ function contextOf({ credentials, home, onProgress, signal, confirm, ...settings
     confirm: confirm ?? (() => Promise.resolve(true)),
     signal,
     credentials,
+    login: { mfaCode },
   };
 }

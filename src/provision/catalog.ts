@@ -37,7 +37,8 @@ export class Catalog {
     });
   }
 
-  private once<T>(question: string, ask: () => Promise<T>): Promise<T> {
+  /** A command looks again under its lock, and need not ask again. */
+  once<T>(question: string, ask: () => Promise<T>): Promise<T> {
     const answer = this.answers.get(question) ?? ask();
     this.answers.set(question, answer);
     return answer as Promise<T>;

@@ -1,4 +1,4 @@
-import type { Credentials } from '../aws/index.js';
+import type { Credentials, Login } from '../aws/index.js';
 import type { Clock } from '../base/clock.js';
 import type { Folders } from '../base/folders.js';
 import type { Confirm, Progress } from '../base/progress.js';
@@ -9,6 +9,7 @@ export interface CommandOptions {
   readonly settings: GivenSettings;
   /** In place of the usual AWS variables and profiles. */
   readonly credentials?: Credentials;
+  readonly login?: Login;
   readonly folders: Folders;
   readonly clock?: Clock;
   readonly signal?: AbortSignal;

@@ -1,9 +1,12 @@
 // What is checked before the first create, so that a cluster that cannot work costs nothing.
-import { EVERYWHERE, hasKeyPair, isAlive } from '../aws/index.js';
+import { isDeepStrictEqual } from 'node:util';
+import { EVERYWHERE, hasKeyPair, isAlive, KNOWN_INSTANCE_TYPES } from '../aws/index.js';
 import { sum } from '../base/collections.js';
 import { UsageError } from '../base/errors.js';
+import { didYouMean } from '../base/nearest.js';
 import { counted } from '../base/text.js';
 import { architectureOf, type NodeGroup, type Settings } from '../config/index.js';
+import { checkVcpus, tryLaunches } from './account-limits.js';
 import { newJoinToken } from './boot/join-token.js';
 import { renderUserData } from './boot/user-data.js';
 import { BOOT_VERSIONS } from './boot/versions.js';
@@ -21,27 +24,59 @@ export function zoneOf({ zone }: Settings): string {
   return zone;
 }
 
-/** Returns the settings with their zone. */
+/**
+ * Checks what is about to launch, and each new value that a later launch will need. A stored value that has gone stale
+ * stops only a launch. Returns the settings with their zone.
+ */
 export async function preflight(session: Session, catalog: Catalog, seen: Survey, given: Settings): Promise<Settings> {
   const settings = { ...given, zone: seen.inventory.subnets[0]?.zone ?? given.zone };
   const short = shortagesOf(seen, settings).filter(({ launch }) => launch > 0);
   const needsMaster = !masterIn(seen.inventory);
   const launching = sum(short, ({ launch }) => launch) + Number(needsMaster);
-  if (launching === 0) return settings;
+  if (launching > 0) checkRoom(seen, settings, launching);
 
-  checkRoom(seen, settings, launching);
-  const groups = short.map(({ group }) => group);
-  const [offerings] = await Promise.all([
-    catalog.offerings(settings),
-    checkKeyPair(session, settings),
-    needsMaster && checkMaster(session, catalog, settings),
-    ...groups.map((group) => checkDisk(catalog, settings, group)),
-  ]);
+  const stored = seen.store.cluster?.settings;
+  const before = ({ name }: NodeGroup): NodeGroup | undefined => stored?.groups.find((old) => old.name === name);
+  const isDue = (group: NodeGroup, ...keys: (keyof NodeGroup)[]): boolean =>
+    short.some((one) => one.group === group) ||
+    keys.some((key) => !isDeepStrictEqual(before(group)?.[key], group[key]));
+  const typed = settings.groups.filter((group) => isDue(group, 'instanceTypes'));
+  const imaged = settings.groups.filter((group) => settings.image !== stored?.image || isDue(group, 'diskGb', 'arch'));
   const wants = [
-    ...(needsMaster ? [{ who: 'the master', types: [settings.masterType] }] : []),
-    ...groups.map(({ name, instanceTypes }) => ({ who: `the group ${name}`, types: instanceTypes })),
+    ...(needsMaster ? [{ who: 'the master', types: [settings.masterType], stored: [] }] : []),
+    ...typed.map((group) => ({
+      who: `the group ${group.name}`,
+      types: group.instanceTypes,
+      stored: before(group)?.instanceTypes ?? [],
+    })),
   ];
-  return { ...settings, zone: chooseZone(offerings, wants, { region: session.place.region, zone: settings.zone }) };
+  const [offerings] = await Promise.all([
+    wants.length > 0 ? catalog.offerings(settings) : undefined,
+    (launching > 0 || settings.sshKey !== stored?.sshKey) && checkKeyPair(session, settings),
+    needsMaster && checkMaster(session, catalog, settings),
+    ...imaged.map((group) => checkDisk(catalog, settings, group)),
+  ]);
+  const { region } = session.place;
+  if (offerings) for (const want of wants) checkSpelling(offerings, want, region);
+  const zone = offerings ? chooseZone(offerings, wants, { region, zone: settings.zone }) : settings.zone;
+  const outlook = { session, catalog, seen, settings: { ...settings, zone }, sold: offerings?.get(zone ?? '') };
+  await tryLaunches(outlook);
+  if (launching > 0) await checkVcpus(outlook);
+  return outlook.settings;
+}
+
+/** A real type that this region lacks may stay as a fallback, so that one file serves several regions. */
+function checkSpelling(
+  offerings: ReadonlyMap<string, ReadonlySet<string>>,
+  { who, types, stored }: Want & { stored: readonly string[] },
+  region: string,
+): void {
+  const real = [stored, KNOWN_INSTANCE_TYPES, ...offerings.values()].flatMap((some) => [...some]);
+  const unknown = types.find((type) => !real.includes(type));
+  if (!unknown) return;
+  throw new UsageError(`AWS does not sell ${unknown}, for ${who}, in ${region}.${didYouMean(unknown, real)}`, {
+    remedy: 'Name another instance type.',
+  });
 }
 
 export interface Want {

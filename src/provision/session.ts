@@ -7,9 +7,14 @@ import { targetOf } from '../config/index.js';
 import type { CommandOptions } from './options.js';
 import type { Place } from './reports.js';
 
+export interface SignedPlace extends Place {
+  /** The profile that signs, but only if the environment also has keys. */
+  readonly profile?: string;
+}
+
 /** One command's way to one cluster. */
 export interface Session {
-  readonly place: Place;
+  readonly place: SignedPlace;
   /** Whether instances are machines here. If not, no address is ever dialled. */
   readonly boots: boolean;
   /** The ARN of the credentials. */
@@ -25,22 +30,36 @@ export interface Session {
 
 export async function withSession<T>(options: CommandOptions, work: (session: Session) => Promise<T>): Promise<T> {
   const signal = options.signal && forManyListeners([options.signal]);
-  const { credentials, folders, clock = systemClock, progress = () => undefined } = options;
+  const { credentials, login, folders, clock = systemClock, progress = () => undefined } = options;
   const target = targetOf(options.settings);
   const onCall = (text: string): void => progress({ kind: 'debug', text });
-  const connection = await connectAws({ ...target, credentials, clock, onCall });
+  const connection = await connectAws({ ...target, credentials, login, clock, onCall });
   const connections = new Set<{ close(): void }>([connection]);
+  const profile = connection.profileOverKeys;
+  // Every command says so, since one that finds nothing in this account has no plan to say it in.
+  if (profile) progress({ kind: 'notice', text: bothLogins(profile) });
   try {
     const aws = connection.aws.with({ signal });
     const { kind, boots } = await identifyCloud(connection.endpoint, signal);
     const { account, arn } = await whoAmI(aws);
     const endpoint = connection.endpoint ?? null;
-    const place = { name: target.name, region: aws.region, account, endpoint, target: kind };
+    const place = {
+      name: target.name,
+      region: aws.region,
+      account,
+      endpoint,
+      target: kind,
+      ...(profile && { profile }),
+    };
     return await work({ place, boots, caller: arn, aws, clock, signal, progress, folders, connections });
   } finally {
     for (const open of connections) open.close();
   }
 }
+
+const bothLogins = (profile: string): string =>
+  `AWS_PROFILE and AWS_ACCESS_KEY_ID are both set. This command uses the profile ${profile}, where the AWS CLI would ` +
+  "use the keys, which may be another account's. To use the keys, unset AWS_PROFILE.";
 
 /** Every call in flight listens to it, and Node warns at the eleventh listener. */
 function forManyListeners(sources: AbortSignal[]): AbortSignal {
@@ -58,7 +77,8 @@ export function alsoStoppedBy<S extends Session>(session: S, stop: AbortSignal):
 export const notice = ({ progress }: Session, text: string): void => progress({ kind: 'notice', text });
 
 /** Such as "the cluster eu in eu-west-1 (account 123456789012)". */
-export function describePlace({ name, region, account, endpoint, target }: Place): string {
+export function describePlace({ name, region, account, endpoint, target, profile }: SignedPlace): string {
   if (target === 'local') return `the cluster ${name} on this machine`;
-  return `the cluster ${name} in ${region} (account ${account}${endpoint ? `, at ${endpoint}` : ''})`;
+  const details = [`account ${account}`, profile && `by the profile ${profile}`, endpoint && `at ${endpoint}`];
+  return `the cluster ${name} in ${region} (${details.filter(Boolean).join(', ')})`;
 }

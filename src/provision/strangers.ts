@@ -24,6 +24,11 @@ export async function findStrangers({ aws, place }: Session, inventory: Inventor
     ...groups
       .filter((group) => isStrange(group) && group.name !== 'default')
       .map(({ id, name }) => `the security group ${id}${aside(name)}`),
+    // The VPC's default group goes with the VPC, but a rule in it can hold one of ours.
+    ...groups.filter(isStrange).flatMap(({ id, name, references }) => {
+      const named = new Set(references.map(({ groupId }) => groupId).filter((groupId) => ours.has(groupId)));
+      return [...named].map((groupId) => `the rule of ${id}${aside(name)} that names ${groupId}`);
+    }),
     ...subnets.filter(isStrange).map(({ id }) => `the subnet ${id}`),
     ...tables.filter((table) => isStrange(table) && !table.main).map(({ id }) => `the route table ${id}`),
     ...gateways.filter(isStrange).map(({ id }) => `the internet gateway ${id}`),

@@ -11,6 +11,7 @@ import { type KubeUpError, UsageError } from '../../src/base/errors.js';
 import type { Datacenter } from '../../src/local/datacenter.js';
 import { useCloud } from '../support/cloud.js';
 import { failureOf, Operator, problemCodes } from '../support/operator.js';
+import { settingsIn } from './remedies.js';
 
 const cloud = useCloud();
 const me = new Operator(cloud);
@@ -66,6 +67,16 @@ test('what may be real AWS takes an unattended down only with a name', async () 
   expect(await failureOf(me.down({ settings: { endpoint }, unattended: true }))).toBeInstanceOf(UsageError);
   expect(await me.down({ settings: { endpoint, name: 'kube-up' }, unattended: true })).toMatchObject({ target: 'aws' });
   expect(await me.down({ unattended: true })).toMatchObject({ target: 'emulator' });
+});
+
+test('a Free plan that shows in a dry run is known before the first create, and the remedy works', async () => {
+  const endpoint = await disguisedEndpoint();
+  cloud.inject({ kind: 'free-plan', inDryRuns: true });
+  const error = await failureOf(me.up({ endpoint }));
+  expect(error.message).toMatch(/Free plan, which does not launch t3.medium/);
+  expect((await failureOf(me.up({ endpoint, masterType: 't3.small' }))).message).toMatch(/not launch c6i.large/);
+  expect(cloud.calls.filter(({ changing }) => changing)).toEqual([]);
+  expect((await me.up({ endpoint, ...settingsIn(error.remedy) })).nodes).toHaveLength(2);
 });
 
 test('bare moto is known for an emulator, and an endpoint that is not there fails at once', async () => {

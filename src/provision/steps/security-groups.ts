@@ -48,7 +48,7 @@ const securityGroup = (
         };
       }
     },
-    destroy: (aws, { id }) => cloud.deleteSecurityGroup(aws, id),
+    destroy: (aws, group) => cloud.deleteSecurityGroup(aws, group),
   });
 
 const isMasters = (group: cloud.SecurityGroup): boolean => hasRole('master', group);

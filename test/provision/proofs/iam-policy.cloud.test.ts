@@ -36,6 +36,7 @@ test('the documented policy allows every call that the commands make, and nothin
   const me = new Operator(cloud);
   await cloud.ec2.createKeyPair({ KeyName: 'mine' });
   await createInstanceProfile('nodes');
+  cloud.inject({ kind: 'quota', name: 'vcpus', limit: 32 });
   await checkAccount(me.options());
   const report = await me.up({ minions: 2, sshKey: 'mine', instanceProfile: 'nodes', spot: true });
   const [master, minion] = report.nodes;
@@ -56,6 +57,9 @@ test('the documented policy allows every call that the commands make, and nothin
   const Tags = [{ Key: 'kube-up.dev/cluster', Value: report.name }];
   const disk = { AvailabilityZone: report.zone!, Size: 8 };
   await cloud.ec2.createVolume({ ...disk, TagSpecifications: [{ ResourceType: 'volume', Tags }] });
+  const [{ GroupId }, other] = [await me.securityGroup('master'), await me.securityGroup('minion')];
+  const IpPermissions = [{ IpProtocol: '-1', UserIdGroupPairs: [{ GroupId: other.GroupId }] }];
+  await cloud.ec2.authorizeSecurityGroupEgress({ GroupId, IpPermissions });
   await me.down();
 
   expect([...new Set(neededActions())].sort()).toEqual([...new Set(allowedActions())].sort());
