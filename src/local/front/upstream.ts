@@ -12,7 +12,7 @@ export interface Upstream {
   readonly ec2: Ec2;
   readonly ssm: Ssm;
   /** For the services that the front has no rules for. */
-  send(headers: http.OutgoingHttpHeaders, body: string | Buffer): Promise<Message>;
+  readonly send: (headers: http.OutgoingHttpHeaders, body: string | Buffer) => Promise<Message>;
 }
 
 export function upstreamAt(endpoint: string): Upstream {

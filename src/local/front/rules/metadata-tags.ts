@@ -8,9 +8,9 @@ const isPathSafe = (key: string): boolean => /^[\w+=,.@:-]+$/.test(key) && !['.'
 export function metadataTags(): Rule {
   const defaults = new Map<string, string>();
   return forActions({
-    async ModifyInstanceMetadataDefaults({ caller, params }): Promise<Xml> {
+    ModifyInstanceMetadataDefaults({ caller, params }): Promise<Xml> {
       if (params.InstanceMetadataTags) defaults.set(caller.region, params.InstanceMetadataTags);
-      return { return: 'true' };
+      return Promise.resolve({ return: 'true' });
     },
 
     async RunInstances(call, next) {
