@@ -42,14 +42,15 @@ export function decodeText(bytes: Buffer, name: string): string {
   const encoding = encodingOf(bytes);
   const text = new TextDecoder(encoding)
     .decode(bytes)
-    .replace(/\r*\n|\r/g, '\n')
+    .split(/(?<!\r)\r+\n|\r/)
+    .join('\n')
     // Joining files leaves their byte order marks in the middle.
     .replace(/^\uFEFF+/gm, '');
   const damaged = encoding === 'utf-8' && !isUtf8(bytes);
   // An accent in a comment, saved in an old code page, harms nothing.
   const isUnreadable = (line: string): boolean =>
     line.includes('\0') || (damaged && line.includes('\uFFFD') && !line.trimStart().startsWith('#'));
-  const bad = text.split('\n').findIndex(isUnreadable);
+  const bad = damaged || text.includes('\0') ? text.split('\n').findIndex(isUnreadable) : -1;
   if (bad >= 0) throw faultAt(name, bad + 1, 'this is neither UTF-8 nor UTF-16 text.', 'Save the file as UTF-8.');
   return text;
 }
