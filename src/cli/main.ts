@@ -1,13 +1,30 @@
 #!/usr/bin/env node
 // Not imported: Node would first load every lazy part of the module, which --help has no time for.
-const { existsSync, readFileSync } = process.getBuiltinModule('node:fs');
+const { existsSync, fstatSync, readFileSync, writeFileSync } = process.getBuiltinModule('node:fs');
 
-// As in `kube-up logs | head`. A command that is changing the cloud carries on without its reader.
-for (const stream of [process.stdout, process.stderr]) {
-  stream.on('error', (error: NodeJS.ErrnoException) => {
-    if (error.code !== 'EPIPE' && error.code !== 'EIO') throw error;
-  });
+// Node writes to a file once, and does not notice when a disk that fills up takes only a part.
+if (fstatSync(1).isFile()) {
+  process.stdout._write = (chunk: Buffer, _, written) => {
+    try {
+      writeFileSync(1, chunk);
+    } catch (error) {
+      return written(error as Error);
+    }
+    written();
+  };
 }
+
+// A command that is changing the cloud carries on without its output.
+let outputError: NodeJS.ErrnoException | undefined;
+process.stdout.on('error', (error: Error) => (outputError ??= error));
+process.stderr.on('error', () => undefined);
+process.on('exit', (code) => {
+  // A reader may leave, as in `kube-up logs | head`, and a terminal may close.
+  if (!outputError || outputError.code === 'EPIPE' || process.stdout.isTTY) return;
+  process.exitCode = code || 1;
+  const remedy = 'What the command changed stays changed. Free some disk space, or send the output elsewhere.';
+  process.stderr.write(`Error: Cannot write the output: ${outputError.message}.\n${remedy}\n`);
+});
 
 /** The build saves what these two print, since loading the parser takes as long as starting Node. */
 function savedAnswer([word, ...rest]: readonly string[]): Buffer | undefined {
@@ -23,6 +40,7 @@ if (answer) {
 } else {
   const { runProgram } = await import('./program.js');
   const code = await runProgram(words);
-  // After Ctrl-C, calls that nobody awaits any more would keep the process alive.
-  process.stdout.write('', () => process.stderr.write('', () => process.exit(code)));
+  // After Ctrl-C, calls that nobody awaits any more would keep the process alive. A failed write is told of
+  // only after its callback.
+  process.stdout.write('', () => process.stderr.write('', () => setImmediate(() => process.exit(code))));
 }

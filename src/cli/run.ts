@@ -4,6 +4,7 @@ import { FLAG_KEYS } from '../config/catalog.js';
 import { type Inputs, loadSettings } from '../config/sources.js';
 import { exportedVariables, readVariables } from '../config/variables.js';
 import { ask, mfaQuestion } from './ask.js';
+import { explainFileFailure } from '../library/failures.js';
 import { type Command, EXIT, GLOBAL_FLAGS } from './command.js';
 import { Display } from './display.js';
 import { Flags, type TypedFlags } from './flags.js';
@@ -26,7 +27,8 @@ export async function runInSession(invocation: Invocation): Promise<number> {
   try {
     return await invocation.command.run(await openSession(invocation, display, signal), invocation.operands);
   } catch (thrown) {
-    const error = signal.aborted && !(thrown instanceof KubeUpError) ? (signal.reason as unknown) : thrown;
+    const error =
+      signal.aborted && !(thrown instanceof KubeUpError) ? (signal.reason as unknown) : explainFileFailure(thrown);
     display.stop();
     display.say(errorLines(error, display));
     return error instanceof UsageError ? EXIT.usage : EXIT.failed;
@@ -55,8 +57,8 @@ async function openSession(invocation: Invocation, display: Display, signal: Abo
 
   const write = (lines: readonly string[], after?: (error?: Error | null) => void): void =>
     display.around(() => stdout.write(`${lines.join('\n')}\n`, after));
-  // As in `kube-up logs --follow ID | head`, which would otherwise never end.
-  const exitIfUnread = (error?: Error | null): void => void (error && process.exit(EXIT.done));
+  // As in `kube-up logs --follow ID | head`, which would otherwise never end. The stream reports the error first.
+  const exitIfUnread = (error?: Error | null): void => void (error && setImmediate(() => process.exit(EXIT.done)));
   return {
     settings,
     sources: loaded.sources,

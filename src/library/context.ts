@@ -5,6 +5,7 @@ import { type GivenSettings, targetOf } from '../config/index.js';
 import { isUnreachable } from '../kube/index.js';
 import * as local from '../local/index.js';
 import * as provision from '../provision/index.js';
+import { explainAbsentController } from './failures.js';
 import type { Credentials } from './options.js';
 
 /** What every operation is given, by the CLI or by the public functions. */
@@ -66,7 +67,7 @@ export async function usingCluster<T>(cloud: Cloud, work: (cluster: Cluster) => 
   try {
     return await work(cluster);
   } catch (cause) {
-    if (!isUnreachable(cause)) throw cause;
+    if (!isUnreachable(cause)) throw explainAbsentController(cause);
     throw new KubeUpError(messageOf(cause), {
       cause,
       remedy: 'If your address has changed, run `kube-up up --admin-cidr RANGE`. Otherwise read `kube-up logs master`.',

@@ -2,6 +2,7 @@ import { checkSettings } from '../config/index.js';
 import type { ChangeReport, DownReport } from '../provision/reports.js';
 import type { Context } from './context.js';
 import { down as runDown } from './down.js';
+import { explainFileFailure } from './failures.js';
 import type { ChangeOptions, DownOptions, GrowOptions, ShrinkOptions, StatusOptions, UpOptions } from './options.js';
 import type { StatusReport, UpReport } from './reports.js';
 import { grow as runGrow, shrink as runShrink } from './resize.js';
@@ -10,28 +11,32 @@ import { up as runUp } from './up.js';
 
 /** Creates the cluster, finishes a half-made one, or repairs one that has drifted. It never removes a healthy node. */
 export async function up({ dryRun, machines, internet, ...options }: UpOptions = {}): Promise<UpReport> {
-  return runUp(contextOf(options), { dryRun, machines, internet });
+  return runUp(contextOf(options), { dryRun, machines, internet }).catch(explained);
 }
 
 /** Adds minions, and resolves when they can take game servers. */
 export async function grow({ dryRun, count, to, group, ...options }: GrowOptions = {}): Promise<ChangeReport> {
-  return runGrow(contextOf(options), { dryRun, count, to, group });
+  return runGrow(contextOf(options), { dryRun, count, to, group }).catch(explained);
 }
 
 /** Drains minions, waits for their matches to end, and removes them. */
 export async function shrink(all: ShrinkOptions = {}): Promise<ChangeReport> {
   const { dryRun, count, to, group, nodes, deadlineMs, force, ...options } = all;
-  return runShrink(contextOf(options), { dryRun, count, to, group, nodes, deadlineMs, force });
+  return runShrink(contextOf(options), { dryRun, count, to, group, nodes, deadlineMs, force }).catch(explained);
 }
 
 /** A sick or absent cluster is no error: see `exists` and `problems`. */
 export async function status(options: StatusOptions = {}): Promise<StatusReport> {
-  return runStatus(contextOf(options));
+  return runStatus(contextOf(options)).catch(explained);
 }
 
 /** Deletes all that the cluster owns. On AWS it needs `name`, or else `confirm`. */
 export async function down({ dryRun, force, ...options }: DownOptions = {}): Promise<DownReport> {
-  return runDown(contextOf(options), { dryRun, force, unattended: !options.confirm });
+  return runDown(contextOf(options), { dryRun, force, unattended: !options.confirm }).catch(explained);
+}
+
+function explained(error: unknown): never {
+  throw explainFileFailure(error);
 }
 
 function contextOf(options: ChangeOptions): Context {

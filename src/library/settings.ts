@@ -1,4 +1,7 @@
-import { KubeUpError } from '../base/errors.js';
+import { once } from 'node:events';
+import { SECOND } from '../base/clock.js';
+import { formatDuration } from '../base/duration.js';
+import { KubeUpError, messageOf } from '../base/errors.js';
 import { type SettingKey, SETTING_KEYS, TARGET_KEYS } from '../config/catalog.js';
 import { type ClusterSettings, DEFAULT_GROUP, type GivenSettings, resolveSettings } from '../config/index.js';
 import type { LoadedSettings } from '../config/sources.js';
@@ -6,14 +9,28 @@ import { storedSettings } from '../provision/index.js';
 import { type Context, findCloud } from './context.js';
 import type { Explained } from './reports.js';
 
-/** Nothing if there is no cluster, or no way to it: the rest of the answer is still of use. */
+const PATIENCE_MS = 3 * SECOND;
+
+/** Nothing if there is no cluster, or no quick way to it: the rest of the answer is still of use. */
 export async function readStored(context: Context): Promise<ClusterSettings | undefined> {
+  const late = AbortSignal.timeout(PATIENCE_MS);
+  const signal = AbortSignal.any([late, ...(context.signal ? [context.signal] : [])]);
+  const read = async (): Promise<ClusterSettings | undefined> => {
+    const cloud = await findCloud({ ...context, signal });
+    return cloud && storedSettings(cloud);
+  };
   try {
-    const cloud = await findCloud(context);
-    return cloud && (await storedSettings(cloud));
+    // The search for credentials takes no signal.
+    return await Promise.race([read(), once(signal, 'abort').then(() => void signal.throwIfAborted())]);
   } catch (error) {
-    if (context.signal?.aborted || !(error instanceof KubeUpError)) throw error;
-    context.progress({ kind: 'notice', text: `The cluster's stored settings are left out. ${error.message}` });
+    if (context.signal?.aborted || !(late.aborted || error instanceof KubeUpError)) throw error;
+    const why = late.aborted
+      ? `AWS did not answer within ${formatDuration(PATIENCE_MS)}: see \`kube-up doctor\`.`
+      : messageOf(error);
+    context.progress({
+      kind: 'notice',
+      text: `The cluster's stored settings are left out, and may replace these defaults. ${why}`,
+    });
     return undefined;
   }
 }
