@@ -68,8 +68,8 @@ async function whyNone(api: KubeApi, { fleet: name, namespace, signal }: FleetAl
   });
 }
 
-export async function readAllocation(path: string): Promise<Draft<GameServerAllocation>> {
-  const [manifest, ...others] = parseManifests(await readInputs([path]));
+export async function readAllocation(path: string, signal?: AbortSignal): Promise<Draft<GameServerAllocation>> {
+  const [manifest, ...others] = parseManifests(await readInputs([path], signal));
   if (manifest && isAllocation(manifest.object) && others.length === 0) {
     return manifest.object as Draft<GameServerAllocation>;
   }

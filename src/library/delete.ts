@@ -1,36 +1,39 @@
+import pLimit from 'p-limit';
+import { MINUTE, SECOND } from '../base/clock.js';
 import { KubeUpError, UsageError } from '../base/errors.js';
-import type { Kind, KubeObject } from '../base/kube-object.js';
+import type { KubeObject } from '../base/kube-object.js';
 import type { Confirm } from '../base/progress.js';
 import { counted } from '../base/text.js';
-import { ifPresent, type KubeClient, type Ref } from '../kube/index.js';
-import { Fleet, fleetNameOf, GameServer, isMatch, ownerOf } from '../resources/index.js';
+import { done, notYet, waitFor } from '../base/wait.js';
+import { ifPresent, isConflict, type KubeClient, pathOf } from '../kube/index.js';
+import { Fleet, GameServer, isIdle, isMatch, isReady } from '../resources/index.js';
 import { locate } from './manifests/locate.js';
 import type { Manifest } from './manifests/parse.js';
 import { namesOfObject, shortName } from './names.js';
+import { holds, isKind, type Owned, Owners, type Scope, type Target, targetOf } from './owners.js';
 import { likeliest, pickByPrefix } from './prefix.js';
-import { type Scope, serversOf } from './servers.js';
 
-export interface Doomed extends Ref {
-  readonly kind: Kind;
-  readonly uid?: string;
+interface DeleteOptions {
+  readonly force: boolean;
+  readonly dryRun?: boolean;
+  readonly confirm: Confirm;
+  readonly signal?: AbortSignal;
 }
 
-const doomed = (kind: Kind, { metadata: { name, namespace, uid } }: KubeObject): Doomed => ({
-  kind,
-  name,
-  namespace,
-  uid,
-});
+const DELETES_AT_ONCE = 16;
 
-const describeObject = (object: Doomed): string => `${object.kind.kind} ${shortName(object)}`;
+const describeObject = (object: Target): string => `${object.kind.kind} ${shortName(object)}`;
 
 /** Fleets and game servers, by name. A unique prefix does too, unless nobody will see what it was taken for. */
 export async function findNamed(
   client: KubeClient,
   names: readonly string[],
   { unattended, ...scope }: Scope & { readonly unattended?: boolean },
-): Promise<Doomed[]> {
-  const [{ items: fleets }, servers] = await Promise.all([client.list(Fleet, scope), serversOf(client, scope)]);
+): Promise<Target[]> {
+  const [{ items: fleets }, { items: servers }] = await Promise.all([
+    client.list(Fleet, scope),
+    client.list(GameServer, scope),
+  ]);
   const picked = names.map((typed) => {
     const candidates = likeliest<KubeObject>(typed, [fleets, servers], namesOfObject);
     const object = pickByPrefix('fleet or game server', typed, candidates, namesOfObject);
@@ -40,7 +43,7 @@ export async function findNamed(
       remedy: `Nothing was deleted. Did you mean ${shortName(object.metadata)}?`,
     });
   });
-  return [...new Set(picked)].map((object) => doomed(object.kind === Fleet.kind ? Fleet : GameServer, object));
+  return [...new Set(picked)].map((object) => targetOf(object.kind === Fleet.kind ? Fleet : GameServer, object));
 }
 
 /** The objects of these manifests that the cluster has, last first. */
@@ -48,52 +51,112 @@ export async function findDescribed(
   client: KubeClient,
   manifests: readonly Manifest[],
   scope: Scope,
-): Promise<Doomed[]> {
-  const found: Doomed[] = [];
+): Promise<Target[]> {
+  const found: Target[] = [];
   for (const { kind, object } of await locate(client, manifests, scope)) {
     const { name, namespace } = object.metadata;
     const stored = name && (await ifPresent(client.get(kind, { name, namespace }, { signal: scope.signal })));
-    if (stored) found.unshift(doomed(kind, stored));
+    if (stored) found.unshift(targetOf(kind, stored));
   }
   return found;
 }
 
-/** Naming a server may end its match. Deleting what holds matches takes `force`. */
+/** Deleting a match, or what holds one, takes `force`. A dry run is refused wherever the real one would be. */
 export async function deleteObjects(
   client: KubeClient,
-  objects: readonly Doomed[],
-  { force, confirm, signal }: { readonly force: boolean; readonly confirm: Confirm; readonly signal?: AbortSignal },
+  targets: readonly Target[],
+  options: DeleteOptions,
 ): Promise<void> {
-  const countMatches = async (): Promise<number[]> => {
-    const matches = (await serversOf(client, { signal })).filter(isMatch);
-    const counts = objects.map((object) => matches.filter((server) => holds(object, server)).length);
-    const busy = objects.findIndex(({ kind }, n) => kind.kind !== GameServer.kind && counts[n]);
-    const object = objects[busy];
-    if (force || !object) return counts;
-    throw new KubeUpError(`${describeObject(object)} has ${counted(counts[busy] ?? 0, 'match', 'matches')} running.`, {
-      remedy: 'Nothing was deleted. Scale it to 0 and let them finish, or end them now with --force.',
-    });
-  };
-  if (objects.length === 0) return;
-  const counts = await countMatches();
-  const lines = objects.map((object, n) => {
-    const ending = counts[n] ? `, which ends ${counted(counts[n], 'match', 'matches')}` : '';
-    return `  - ${describeObject(object)}${ending}`;
+  const { force, dryRun, confirm, signal } = options;
+  if (targets.length === 0) return;
+  const servers = await new Owners(client, signal).list(GameServer);
+  if (!force) refuseMatches(targets, servers, 'Nothing was deleted.');
+  for (const { kind, ...ref } of targets) {
+    await ifPresent(client.request({ method: 'DELETE', path: pathOf(kind, ref), body: { dryRun: ['All'] }, signal }));
+  }
+  if (dryRun) return;
+  const lines = targets.map((target) => {
+    const count = matchesIn(target, servers);
+    return `  - ${describeObject(target)}${count ? `, which ends ${counted(count, 'match', 'matches')}` : ''}`;
   });
   if (!(await confirm({ lines: ['This deletes:', ...lines], prompt: 'Delete?' }))) {
     throw new KubeUpError('Nothing was deleted.');
   }
-  // A match may have started while the question was open.
-  await countMatches();
-  for (const { kind, uid, ...ref } of objects) {
-    await ifPresent(client.delete(kind, ref, { preconditions: { uid }, propagationPolicy: 'Background', signal }));
+  const remove = async ({ kind, uid, ...ref }: Target): Promise<unknown> =>
+    ifPresent(client.delete(kind, ref, { preconditions: { uid }, propagationPolicy: 'Background', signal }));
+  if (force) for (const target of targets) await remove(target);
+  else await deleteWhenEmpty(client, targets, remove, signal);
+}
+
+const matchesIn = (target: Target, servers: readonly Owned<GameServer>[]): number =>
+  servers.filter((server) => isMatch(server.object) && holds(target, server)).length;
+
+function refuseMatches(targets: readonly Target[], servers: readonly Owned<GameServer>[], state: string): void {
+  for (const target of targets) {
+    const count = matchesIn(target, servers);
+    if (count === 0) continue;
+    const wait = isKind(target.kind, Fleet) ? 'Scale it to 0 and let them finish' : 'Let them finish';
+    throw new KubeUpError(`${describeObject(target)} has ${counted(count, 'match', 'matches')} running.`, {
+      remedy: `${state} ${wait}, or end them now with --force.`,
+    });
   }
 }
 
-function holds({ kind: { kind }, name, namespace }: Doomed, server: GameServer): boolean {
-  if (kind === 'Namespace') return server.metadata.namespace === name;
-  if (kind === 'CustomResourceDefinition') return name.endsWith('.agones.dev');
-  if (server.metadata.namespace !== namespace) return false;
-  if (kind === Fleet.kind) return fleetNameOf(server) === name;
-  return kind === GameServer.kind ? server.metadata.name === name : ownerOf(server, kind)?.name === name;
+/**
+ * A matchmaker can start a match after any look, and Kubernetes would then delete it with its owner. So each idle
+ * server goes first, by a delete that loses to an allocation, while its fleet is at 0 and does not replace it.
+ */
+async function deleteWhenEmpty(
+  client: KubeClient,
+  targets: readonly Target[],
+  remove: (target: Target) => Promise<unknown>,
+  signal?: AbortSignal,
+): Promise<void> {
+  const heldOf = <T extends GameServer | Fleet>(all: readonly Owned<T>[]): T[] =>
+    all.filter((one) => targets.some((target) => holds(target, one))).map(({ object }) => object);
+  const resize = ({ metadata: { name, namespace, uid } }: Fleet, replicas: number): Promise<unknown> =>
+    ifPresent(
+      client.patch(
+        Fleet,
+        { name, namespace },
+        { merge: { metadata: { uid }, spec: { replicas } } },
+        { subresource: 'scale' },
+      ),
+    );
+
+  const owners = new Owners(client, signal);
+  const fleets = heldOf(await owners.list(Fleet));
+  const servers = await owners.list(GameServer);
+  // A match may have started while the question was open.
+  refuseMatches(targets, servers, 'Nothing was deleted.');
+  const emptied: Fleet[] = [];
+  try {
+    for (const fleet of fleets) {
+      signal?.throwIfAborted();
+      emptied.push(fleet);
+      await resize(fleet, 0);
+    }
+    let idle = heldOf(servers).filter(isIdle);
+    const seen = new Set(idle.map(({ metadata }) => metadata.uid));
+    await waitFor('the idle servers to go', { everyMs: SECOND / 20, withinMs: 2 * MINUTE, signal }, async () => {
+      await pLimit(DELETES_AT_ONCE).map(idle, (server) => deleteIfUnchanged(client, server, signal));
+      const now = await new Owners(client, signal).list(GameServer);
+      refuseMatches(targets, now, 'It started just now, so only idle servers were deleted.');
+      // An autoscaler or a lone set goes on making servers. Those count once they can be allocated.
+      idle = heldOf(now).filter((server) => isReady(server) || (isIdle(server) && seen.has(server.metadata.uid)));
+      return idle.length === 0 ? done(undefined) : notYet(`${idle.length} are left`);
+    });
+    for (const target of targets) await remove(target);
+  } catch (error) {
+    await Promise.allSettled(emptied.map((fleet) => resize(fleet, fleet.spec.replicas)));
+    throw error;
+  }
+}
+
+async function deleteIfUnchanged(client: KubeClient, { metadata }: GameServer, signal?: AbortSignal): Promise<void> {
+  try {
+    await ifPresent(client.delete(GameServer, metadata, { preconditions: metadata, signal }));
+  } catch (error) {
+    if (!isConflict(error)) throw error;
+  }
 }

@@ -15,10 +15,11 @@ export function exampleServers(api: KubeApi, { progress, signal }: Context): Pro
   const remedy = 'The cluster is up. See why the game is not with `kube-up status`.';
   return reported(progress, 'Example servers Ready', (onSaw) =>
     waitFor('the example game', { everyMs: SECOND / 4, withinMs: 5 * MINUTE, signal, remedy, onSaw }, async () => {
-      const { size, state, message } = fleetReport(await api.get(Fleet, EXAMPLE, { signal }));
-      const servers = await serversOf(api, { namespace: EXAMPLE.namespace, fleet: EXAMPLE.name, signal });
-      const serving = servers.filter((server) => isReady(server) || isMatch(server));
-      const isOnItsWay = servers.some((server) => isStarting(server) && !server.status.reason);
+      const fleet = await api.get(Fleet, EXAMPLE, { signal });
+      const { size, state, message } = fleetReport(fleet);
+      const servers = await serversOf(api, fleet, signal);
+      const serving = servers.filter(({ server }) => isReady(server) || isMatch(server));
+      const isOnItsWay = servers.some(({ server }) => isStarting(server) && !server.status.reason);
       const isAllThatFits = state === 'stuck' && serving.length > 0 && !isOnItsWay;
       if (serving.length >= size || isAllThatFits) return done(serving.map(serverReport).sort(byName));
       return notYet((state === 'stuck' && message) || `${serving.length} of ${size} Ready`);

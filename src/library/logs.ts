@@ -3,10 +3,10 @@ import type { KubeObject } from '../base/kube-object.js';
 import type { Progress } from '../base/progress.js';
 import { KubeApiError, type KubeClient, pathOf } from '../kube/index.js';
 import { Pod } from '../resources/core/index.js';
-import { ANNOTATIONS, CONTROLLER_NAME, Fleet, fleetNameOf, LABELS, SYSTEM_NAMESPACE } from '../resources/index.js';
+import { ANNOTATIONS, CONTROLLER_NAME, Fleet, GameServer, ownerOf, SYSTEM_NAMESPACE } from '../resources/index.js';
 import { namesOfObject } from './names.js';
+import { serversWithFleets } from './owners.js';
 import { likeliest, pickByPrefix } from './prefix.js';
-import { serversOf } from './servers.js';
 
 export interface LogRequest {
   readonly namespace?: string;
@@ -52,21 +52,23 @@ async function findPods(
   { namespace, signal }: LogRequest,
 ): Promise<{ pods: Pod[]; isFleet: boolean }> {
   const scope = { namespace, signal };
-  const [{ items: fleets }, servers, { items: pods }] = await Promise.all([
+  const [{ items: fleets }, members, { items: pods }] = await Promise.all([
     client.list(Fleet, scope),
-    serversOf(client, scope),
+    serversWithFleets(client, scope),
     client.list(Pod, scope),
   ]);
+  const servers = members.map(({ server }) => server);
   const candidates = likeliest<KubeObject>(typed, [fleets, servers, pods], namesOf);
   const picked = pickByPrefix('game server, fleet or pod', typed, candidates, namesOf);
   if (picked.kind === Pod.kind) return { pods: [picked as Pod], isFleet: false };
 
-  const { name } = picked.metadata;
+  const { name, uid } = picked.metadata;
   const isFleet = picked.kind === Fleet.kind;
-  const isBeside = ({ metadata }: KubeObject): boolean => metadata.namespace === picked.metadata.namespace;
-  const own = servers.filter((one) => isBeside(one) && (isFleet ? fleetNameOf(one) === name : one === picked));
-  const names = new Set(own.map(({ metadata }) => metadata.name));
-  const found = pods.filter((pod) => isBeside(pod) && names.has(pod.metadata.labels?.[LABELS.server] ?? ''));
+  const own = members
+    .filter(({ server, fleet }) => (isFleet ? fleet?.uid === uid : server === picked))
+    .map(({ server }) => server);
+  const uids = new Set(own.map(({ metadata }) => metadata.uid));
+  const found = pods.filter((pod) => uids.has(ownerOf(pod, GameServer.kind)?.uid));
   if (found.length > 0) return { pods: found, isFleet };
   const why = own.find(({ status }) => status.message)?.status.message ?? '';
   throw new KubeUpError(`The ${picked.kind} ${name} has no pod, and so no log. ${why}`.trim(), {

@@ -1,23 +1,18 @@
 import type { KubeApi } from '../kube/index.js';
-import { Fleet, fleetNameOf, GameServer, hasFailed, LABELS } from '../resources/index.js';
+import { Fleet, hasFailed } from '../resources/index.js';
 import { fleetReport } from './fleets.js';
 import { byName, namesOfObject } from './names.js';
+import { type FleetMember, type Scope, serversWithFleets } from './owners.js';
 import { pickByPrefix } from './prefix.js';
 import type { FleetReport, ServerReport } from './reports.js';
 
-export interface Scope {
-  /** Every namespace, if absent. */
-  readonly namespace?: string;
-  readonly signal?: AbortSignal;
-}
-
-export function serverReport(server: GameServer): ServerReport {
+export function serverReport({ server, fleet }: FleetMember): ServerReport {
   const { metadata, status } = server;
   const isGoing = metadata.deletionTimestamp !== undefined && !hasFailed(server);
   return {
     name: metadata.name,
     namespace: metadata.namespace ?? '',
-    fleet: fleetNameOf(server) ?? null,
+    fleet: fleet?.name ?? null,
     state: isGoing ? 'Shutdown' : (status.state ?? 'Creating'),
     message: status.message ?? null,
     address: status.address ?? null,
@@ -26,9 +21,9 @@ export function serverReport(server: GameServer): ServerReport {
   };
 }
 
-export async function serversOf(api: KubeApi, { fleet, ...scope }: Scope & { fleet?: string }): Promise<GameServer[]> {
-  const labelSelector = fleet && `${LABELS.fleet}=${fleet}`;
-  return (await api.list(GameServer, { ...scope, labelSelector })).items;
+export async function serversOf(api: KubeApi, { metadata }: Fleet, signal?: AbortSignal): Promise<FleetMember[]> {
+  const all = await serversWithFleets(api, { namespace: metadata.namespace, signal });
+  return all.filter(({ fleet }) => fleet?.uid === metadata.uid);
 }
 
 export async function findFleet(api: KubeApi, typed: string, scope: Scope): Promise<Fleet> {
@@ -40,7 +35,7 @@ export async function listFleets(api: KubeApi, scope: Scope): Promise<FleetRepor
 }
 
 export async function listServers(api: KubeApi, typedFleet: string | undefined, scope: Scope): Promise<ServerReport[]> {
-  const fleet = typedFleet === undefined ? undefined : (await findFleet(api, typedFleet, scope)).metadata;
-  const servers = await serversOf(api, { ...scope, ...(fleet && { fleet: fleet.name, namespace: fleet.namespace }) });
+  const fleet = typedFleet === undefined ? undefined : await findFleet(api, typedFleet, scope);
+  const servers = await (fleet ? serversOf(api, fleet, scope.signal) : serversWithFleets(api, scope));
   return servers.map(serverReport).sort(byName);
 }

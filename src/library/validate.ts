@@ -1,7 +1,9 @@
 import { basename } from 'node:path';
+import { UsageError } from '../base/errors.js';
 import { type GivenSettings, resolveSettings } from '../config/index.js';
 import { parseSettingsFile, SETTINGS_FILES, settingsInEnvFile } from '../config/sources.js';
 import { parseYaml } from '../config/yaml-file.js';
+import type { Context } from './context.js';
 import { parseManifests, titleOf } from './manifests/parse.js';
 import { readInputs, type TextFile } from './manifests/read.js';
 import type { Validated } from './reports.js';
@@ -9,17 +11,21 @@ import type { Validated } from './reports.js';
 const MANIFEST_KEYS = ['apiVersion', 'kind', 'metadata'];
 
 /** Checks files of every kind that a user writes, with no cluster. One of settings is checked as if it were alone. */
-export async function validateFiles(paths: readonly string[], flagVariables: readonly string[]): Promise<Validated[]> {
+export async function validateFiles(
+  paths: readonly string[],
+  flagVariables: readonly string[],
+  { progress, signal }: Pick<Context, 'progress' | 'signal'>,
+): Promise<Validated[]> {
   const settings: Validated[] = [];
   const manifests: TextFile[] = [];
-  for (const file of await readInputs(paths)) {
+  for (const file of await readInputs(paths, signal)) {
     const given = settingsIn(file, flagVariables);
     if (given) {
       resolveSettings(given);
       settings.push({ place: file.name, what: 'settings' });
     } else manifests.push(file);
   }
-  const objects = manifests.length > 0 ? parseManifests(manifests) : [];
+  const objects = manifests.length > 0 ? parseManifests(manifests, { progress }) : [];
   return [...settings, ...objects.map((one) => ({ place: one.placeOf([]), what: titleOf(one.object) }))];
 }
 
@@ -30,10 +36,13 @@ function settingsIn({ name, text }: TextFile, flagVariables: readonly string[]):
 
 /** Text that is no YAML goes with the manifests, whose faults are listed together. */
 function holdsSettings(text: string): boolean {
+  // Spares nearly every manifest a second reading. No setting has this name.
+  if (/^apiVersion:|"apiVersion"\s*:/m.test(text)) return false;
   try {
     const [first] = parseYaml(text, '', 'text');
     return first !== undefined && !Object.keys(first.value ?? {}).some((key) => MANIFEST_KEYS.includes(key));
-  } catch {
+  } catch (error) {
+    if (!(error instanceof UsageError)) throw error;
     return false;
   }
 }

@@ -1,8 +1,12 @@
 import { createSocket } from 'node:dgram';
 import { once } from 'node:events';
+import { writeFile } from 'node:fs/promises';
+import { join } from 'node:path';
+import { createServer, type AddressInfo } from 'node:net';
+import { execa } from 'execa';
 import { expect, onTestFinished, test } from 'vitest';
 import { packagePath } from '../../src/base/package-files.js';
-import { newUser } from '../support/cli.js';
+import { CLI, newUser } from '../support/cli.js';
 
 test.each([
   ['stauts', 'Did you mean status?'],
@@ -47,6 +51,63 @@ test('validate checks each kind of file offline', async () => {
   expect(await user.run('validate bad.yaml')).toMatchObject({
     exitCode: 2,
     stderr: expect.stringContaining('bad.yaml:5: spec.replicas must be at least 0'),
+  });
+});
+
+test.each([
+  { doing: 'reads a long file', input: `---\napiVersion: v1\nx: [${'1,'.repeat(100_000)}]\n`.repeat(4), ends: true },
+  { doing: 'waits for stdin', input: '#'.repeat(2 ** 20), ends: false },
+])('validate hears Ctrl-C while it $doing', async ({ input, ends }) => {
+  const { env, home } = await newUser();
+  // The first file's warning says that the second is being parsed.
+  await writeFile(join(home, 'first.yaml'), 'apiVersion: v1\non: 1');
+  const running = execa(process.execPath, [CLI, 'validate', 'first.yaml', '-'], {
+    env,
+    cwd: home,
+    extendEnv: false,
+    reject: false,
+  });
+  onTestFinished(() => void running.kill('SIGKILL'));
+  await new Promise((taken) => running.stdin.write(input, taken));
+  if (ends) {
+    running.stdin.end();
+    await once(running.stderr, 'data');
+  }
+  running.kill('SIGINT');
+  expect(await running).toMatchObject({ exitCode: 1, stderr: expect.stringContaining('Error: Interrupted.') });
+});
+
+test.each([
+  { fault: 'a full disk', script: '"$@" > /dev/full', cause: 'no space left' },
+  { fault: 'a disk that takes a part', script: 'ulimit -f 1; "$@" > schema.json', cause: 'file too large' },
+])('output to $fault is a failure', async ({ script, cause }) => {
+  const { env, home } = await newUser();
+  const words = ['-c', script, 'sh', process.execPath, CLI, 'settings', '--schema'];
+  expect(await execa('sh', words, { env, cwd: home, extendEnv: false, reject: false })).toMatchObject({
+    exitCode: 1,
+    stderr: expect.stringMatching(`^Error: Cannot write the output: .*${cause}.*\n.*Free some disk space`),
+  });
+});
+
+test('a home that cannot be written is named, with the way to move it', async () => {
+  const user = await newUser();
+  await user.save('file', '');
+  expect(await user.run('up --local --no-machines --yes', { KUBE_UP_HOME: join(user.home, 'file') })).toMatchObject({
+    exitCode: 1,
+    stderr: expect.stringMatching(/Error: Cannot use .*file.*: not a directory\.\n.*KUBE_UP_HOME/),
+  });
+});
+
+test('settings gives the local values when AWS does not answer', async () => {
+  const silent = createServer((socket) => socket.resume());
+  await once(silent.listen(0, '127.0.0.1'), 'listening');
+  onTestFinished(() => void silent.close());
+  const user = await newUser({ AWS_ACCESS_KEY_ID: 'testing', AWS_SECRET_ACCESS_KEY: 'testing' });
+  const endpoint = `http://127.0.0.1:${(silent.address() as AddressInfo).port}`;
+  expect(await user.run(`settings --minions 7 --region eu-west-1 --endpoint ${endpoint}`)).toMatchObject({
+    exitCode: 0,
+    stdout: expect.stringMatching(/minions +--minions +7/),
+    stderr: expect.stringMatching(/stored settings are left out.*did not answer within 3s/),
   });
 });
 

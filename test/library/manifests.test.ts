@@ -2,7 +2,9 @@ import { mkdir, truncate, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { LIMITS } from '../../src/config/index.js';
-import { parseManifests } from '../../src/library/manifests/parse.js';
+import { MOST_VALUES } from '../../src/config/documents/source.js';
+import { MOST_TOKENS } from '../../src/config/documents/yaml-syntax.js';
+import { MOST_CHECKED_VALUES, parseManifests } from '../../src/library/manifests/parse.js';
 import { readInputs } from '../../src/library/manifests/read.js';
 import { SAVED_AS } from '../support/saved-text.js';
 import { temporaryFile, temporaryFolder } from '../support/temporary.js';
@@ -47,6 +49,16 @@ test('types values as kubectl does, and keeps keys as written', () => {
   });
 });
 
+test('warns of a key that kubectl would respell', () => {
+  const notices: unknown[] = [];
+  const text = `${head()}data: { on: a, "no": b, 80: c, 1.10: d }`;
+  parseManifests([{ name: 'm.yaml', text }], { progress: (event) => notices.push(event) });
+  expect(notices).toMatchObject([
+    { text: 'm.yaml:4: the key on is kept, but kubectl would read it as true. Put it in quotes.' },
+    { text: expect.stringContaining('1.10') },
+  ]);
+});
+
 test('reads anchors, merge keys, JSON indented with tabs, and Lists', () => {
   expect(parse(`${head()}a: &a { b: 1, c: 2 }\nd: { <<: *a, c: 3 }`)[0]).toHaveProperty('d', { b: 1, c: 3 });
   const items = [...parse(FLEET), ...parse(head())];
@@ -87,6 +99,17 @@ test.each([
     text: `${head()}id: 90071992547409930`,
     at: '4: 90071992547409930 is too',
   },
+  { fault: 'a number that JSON lacks', text: `${head()}a: .inf`, at: '4: Kubernetes has no .inf' },
+  { fault: 'bytes that are no text', text: `${head()}a: !!binary /w==`, at: '4: !!binary must hold UTF-8' },
+  { fault: 'a control character', text: `${head()}a: b\u001b`, at: '4: this holds the invisible character U+001B' },
+  { fault: 'an alias with no anchor', text: `${head()}a: *b`, at: '4: no &b comes before' },
+  { fault: 'a repeated key in JSON', text: '{"a": [1],\n"\\u0061": 2}', at: '2: the key a is repeated' },
+  { fault: 'a rounded number in JSON', text: '{"a":\n[90071992547409930]}', at: '2: 90071992547409930 is too' },
+  {
+    fault: 'a bad field in JSON',
+    text: JSON.stringify(parse(FLEET)[0], null, 1).replace('7654', '0'),
+    at: '13: spec.template.spec.ports[0]',
+  },
   { fault: 'an unknown tag', text: `${head()}a: !Ref b`, at: '4: Unresolved tag' },
   {
     fault: 'a mistyped kind',
@@ -122,7 +145,32 @@ describe('limits', () => {
   test('nesting', () => {
     expect(parse(nested(LIMITS.nesting - 1))).toHaveLength(1);
     expect(() => parse(nested(LIMITS.nesting))).toThrow('m.yaml:4: this is nested deeper than the limit of 64');
-    expect(() => parse(nested(1_000_000))).toThrow('nested deeper');
+    expect(() => parse(nested(100_000))).toThrow('nested deeper');
+  });
+
+  const list = (count: number) => `[${'1,'.repeat(count)}1]`;
+  test.each([
+    { what: 'tokens', text: `${head()}x: ${list(MOST_TOKENS.document / 2)}`, limit: '300000 YAML tokens' },
+    { what: 'lines of one text', text: `${head()}x: |\n${' a\n'.repeat(MOST_TOKENS.document)}`, limit: '300000 YAML' },
+    { what: 'documents', text: '---\n'.repeat(60_000), limit: '50000 documents' },
+    { what: 'values of JSON', text: `{"x": ${list(MOST_VALUES)}}`, limit: '500000 values' },
+    {
+      what: 'values of a fleet',
+      text: `{"apiVersion": "agones.dev/v1", "kind": "Fleet", "x": ${list(MOST_CHECKED_VALUES)}}`,
+      limit: '50000 values',
+    },
+    {
+      what: 'text that aliases repeat',
+      text: `${head()}a: &a ${'x'.repeat(2 ** 20)}\nb: [${'*a,'.repeat(8)}]`,
+      limit: '8 MiB',
+    },
+    {
+      what: 'levels that aliases add',
+      text: `${head()}a: &a ${'['.repeat(63)}${']'.repeat(63)}\nb: [*a]`,
+      limit: '64 levels',
+    },
+  ])('$what', ({ text, limit }) => {
+    expect(() => parse(text)).toThrow(`the limit of ${limit}`);
   });
 
   test('aliases', () => {
@@ -130,7 +178,7 @@ describe('limits', () => {
     expect(parse(using(LIMITS.aliases))).toHaveLength(1);
     expect(() => parse(using(LIMITS.aliases + 1))).toThrow('may hold 1000 aliases');
     const levels = Array.from({ length: 9 }, (_, n) => `a${n + 1}: &a${n + 1} [${Array(9).fill(`*a${n}`).join()}]`);
-    expect(() => parse(`${head()}a0: &a0 x\n${levels.join('\n')}`)).toThrow('cannot expand');
+    expect(() => parse(`${head()}a0: &a0 x\n${levels.join('\n')}`)).toThrow('passes the limit of 500000 values');
     expect(() => parse(`${head()}a: &a [*a]`)).toThrow('m.yaml:4: the alias *a holds itself');
   });
 });

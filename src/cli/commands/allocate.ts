@@ -28,7 +28,7 @@ export const allocate: Command<'allocate'> = {
       throw new UsageError('Name a fleet, or give a whole request with -f, but not both.');
     }
     const library = await import('../../library/index.js');
-    const request = file && (await library.readAllocation(file));
+    const request = file && (await library.readAllocation(file, session.signal));
     const server = await library.withCluster(session, ({ client }) =>
       request
         ? library.sendAllocation(client, request, scope)

@@ -8,16 +8,28 @@ export const apply: Command<'apply'> = {
   name: 'apply',
   operands: '[path...]',
   summary: 'create or update fleets, and any other Kubernetes objects, from manifests',
-  flags: { file: FILES, namespace: NAMESPACE, ...WAIT_FLAGS, dryRun: DRY_RUN },
+  flags: {
+    file: FILES,
+    namespace: NAMESPACE,
+    ...WAIT_FLAGS,
+    force: { about: 'make a change although it could end a match' },
+    dryRun: DRY_RUN,
+  },
   async run(session, operands) {
     const { flags, progress, signal } = session;
     const paths = [...(flags.list('file') ?? []), ...operands];
     if (paths.length === 0) throw new UsageError('Nothing to apply.', { remedy: 'Name a manifest: -f fleet.yaml' });
     const [namespace, dryRun, withinMs] = [flags.text('namespace'), flags.isOn('dryRun'), waitMs(flags)];
     const library = await import('../../library/index.js');
-    const manifests = library.parseManifests(await library.readInputs(paths));
+    const manifests = await library.readManifests(paths, session);
     await library.withCluster(session, async ({ client }) => {
-      const applied = await library.applyManifests(client, manifests, { namespace, dryRun, progress, signal });
+      const applied = await library.applyManifests(client, manifests, {
+        namespace,
+        dryRun,
+        force: flags.isOn('force'),
+        progress,
+        signal,
+      });
       const objects = applied.map((one) => ({ ...one, kind: one.kind.kind, namespace: one.namespace ?? null }));
       session.print({ objects, dryRun }, () => [
         ...objects.map((one) => `${one.kind} ${shortName(one)} ${one.outcome}`),

@@ -10,7 +10,7 @@ export const remove: Command<'delete'> = {
   flags: {
     file: FILES,
     namespace: ANY_NAMESPACE,
-    force: { about: 'delete a fleet although it has matches' },
+    force: { about: 'delete although that ends matches' },
     dryRun: DRY_RUN,
   },
   async run(session, names) {
@@ -22,16 +22,19 @@ export const remove: Command<'delete'> = {
     const scope = { namespace: flags.text('namespace'), signal };
     const [force, dryRun] = [flags.isOn('force'), flags.isOn('dryRun')];
     const library = await import('../../library/index.js');
-    const manifests = paths && library.parseManifests(await library.readInputs(paths));
+    const manifests = paths && (await library.readManifests(paths, session));
     await library.withCluster(session, async ({ client }) => {
       const found = await (manifests
         ? library.findDescribed(client, manifests, scope)
-        : library.findNamed(client, names, { ...scope, unattended: flags.isOn('yes') && !dryRun }));
-      if (!dryRun) await library.deleteObjects(client, found, { force, confirm, signal });
+        : library.findNamed(client, names, { ...scope, unattended: flags.isOn('yes') }));
+      await library.deleteObjects(client, found, { force, dryRun, confirm, signal });
       const objects = found.map(({ kind, name, namespace = null }) => ({ kind: kind.kind, name, namespace }));
       session.print({ objects, dryRun }, () => {
         if (objects.length === 0) return ['The cluster has none of these objects.'];
-        return [...objects.map((one) => `${one.kind} ${shortName(one)} deleted`), ...(dryRun ? [DRY_RUN_NOTE] : [])];
+        return [
+          ...objects.map((one) => `${one.kind} ${shortName(one)} ${dryRun ? 'would be deleted' : 'deleted'}`),
+          ...(dryRun ? [DRY_RUN_NOTE] : []),
+        ];
       });
     });
     return EXIT.done;

@@ -16,7 +16,7 @@ export const pullSecret: Command<'pull-secret'> = {
     if (!registry || !username) throw new UsageError('A pull secret needs --registry and --username.');
     const namespace = flags.text('namespace') ?? 'default';
     const library = await import('../../library/index.js');
-    const password = (await library.readStdin('the password')).replace(/\n+$/, '');
+    const password = (await library.readStdin('the password', session.signal)).replace(/\n+$/, '');
     if (!password) throw new UsageError('The password on stdin is empty.');
     const login = { name, namespace, registry, username, password };
     await library.withCluster(session, ({ client }) => library.storePullSecret(client, login));

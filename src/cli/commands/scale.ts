@@ -17,7 +17,7 @@ export const scale: Command<'scale'> = {
     const library = await import('../../library/index.js');
     await library.withCluster(session, async ({ client }) => {
       const fleet = await library.findFleet(client, typed, { namespace: flags.text('namespace'), signal });
-      if (!dryRun) await library.scaleFleet(client, fleet, size, progress);
+      await library.scaleFleet(client, fleet, size, progress, { dryRun, signal });
       const { name, namespace = 'default' } = fleet.metadata;
       const previousSize = fleet.spec.replicas;
       session.print({ name, namespace, size, previousSize, dryRun }, () => [

@@ -19,7 +19,7 @@ export const sdk: Command<'sdk'> = {
     const file = flags.text('file');
     const { startStandaloneSdk } = await import('../../agent/standalone.js');
     const server = await startStandaloneSdk({
-      ...(file && (await readFirstGame(file))),
+      ...(file && (await readFirstGame(file, session.signal))),
       address: flags.text('address'),
       grpcPort: flags.number('grpcPort', 0, 65_535),
       httpPort: flags.number('httpPort', 0, 65_535),
@@ -35,11 +35,14 @@ export const sdk: Command<'sdk'> = {
   },
 };
 
-async function readFirstGame(path: string): Promise<Pick<StandaloneOptions, 'gameServer' | 'placeOf'>> {
+async function readFirstGame(
+  path: string,
+  signal: AbortSignal,
+): Promise<Pick<StandaloneOptions, 'gameServer' | 'placeOf'>> {
   const { describesGame } = await import('../../agent/local-manifest.js');
   const { parseYaml } = await import('../../config/yaml-file.js');
   const { readInputs } = await import('../../library/manifests/read.js');
-  const candidates = (await readInputs([path])).flatMap(({ name, text }) =>
+  const candidates = (await readInputs([path], signal)).flatMap(({ name, text }) =>
     parseYaml(text, name, 'text').flatMap((document) =>
       objectsIn(document.value).map(([gameServer, at]) => ({
         gameServer,

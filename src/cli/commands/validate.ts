@@ -14,7 +14,7 @@ export const validate: Command<'validate'> = {
       return EXIT.done;
     }
     const { validateFiles } = await import('../../library/validate.js');
-    const checked = await validateFiles(paths, session.flagVariables);
+    const checked = await validateFiles(paths, session.flagVariables, session);
     session.print({ checked }, () => checked.map(({ place, what }) => `${place}: ${what}: valid`));
     return EXIT.done;
   },

@@ -1,33 +1,22 @@
 import pLimit from 'p-limit';
 import { MINUTE, SECOND } from '../../base/clock.js';
 import { badInput, KubeUpError, messageOf, UsageError } from '../../base/errors.js';
-import type { Kind, KubeObject } from '../../base/kube-object.js';
-import type { Progress } from '../../base/progress.js';
 import { entryOf } from '../../base/records.js';
 import { done, notYet, waitFor } from '../../base/wait.js';
 import { ifPresent, isForbidden, isNotFound, isTransient, KubeApiError, type KubeClient } from '../../kube/index.js';
 import type { FieldPath } from '../../resources/index.js';
+import { makerOf } from './cluster-fields.js';
 import { kindFor, servedKinds } from './discovery.js';
 import { locate, type Located } from './locate.js';
 import { isAllocation, type Manifest, titleOf } from './parse.js';
+import { type Applied, write, type WriteOptions } from './write.js';
 
-export interface Applied {
-  readonly kind: Kind;
-  readonly name: string;
+interface ApplyOptions extends WriteOptions {
   readonly namespace?: string;
-  readonly outcome: 'created' | 'changed' | 'unchanged';
-}
-
-interface ApplyOptions {
-  readonly namespace?: string;
-  readonly dryRun?: boolean;
-  readonly progress: Progress;
-  readonly signal?: AbortSignal;
 }
 
 /** Other objects are refused until these exist, so they go first. */
 const FOUNDATIONS = ['Namespace', 'CustomResourceDefinition', 'ServiceAccount', 'PriorityClass', 'RuntimeClass'];
-const FIELD_MANAGER = 'kube-up-apply';
 const TRIALS_AT_ONCE = 8;
 
 /** The API server tries every document before it stores any, so one bad document applies nothing. */
@@ -43,7 +32,8 @@ export async function applyManifests(
     });
   }
   const rank = ({ kind }: Located): number => FOUNDATIONS.concat(kind.kind).indexOf(kind.kind);
-  const batch = (await locate(client, manifests, options)).sort((a, b) => rank(a) - rank(b));
+  const located = await locate(client, manifests, options);
+  const batch = (await withoutOrphans(client, located, options)).sort((a, b) => rank(a) - rank(b));
   const trials = await pLimit(TRIALS_AT_ONCE).map(batch, (one) => tryOut(client, one, batch, options));
   const faults = trials.filter((trial) => typeof trial === 'string');
   if (faults.length > 0) throw badInput(faults, 'Nothing was applied.');
@@ -57,11 +47,30 @@ export async function applyManifests(
     } catch (cause) {
       throw new KubeUpError(`${one.placeOf([])}: ${titleOf(one.object)}: ${messageOf(cause)}`, {
         cause,
-        remedy: `${applied.length} of ${batch.length} objects were applied. Applying them again is safe.`,
+        remedy: [
+          `${applied.length} of ${batch.length} objects were applied. Applying them again is safe.`,
+          cause instanceof KubeUpError && cause.remedy,
+        ]
+          .filter(Boolean)
+          .join(' '),
       });
     }
   }
   return applied;
+}
+
+/** An export also holds the sets, servers and pods of its day. Made again, they would belong to nothing. */
+async function withoutOrphans(client: KubeClient, located: Located[], options: ApplyOptions): Promise<Located[]> {
+  const { progress, signal } = options;
+  const kept = await pLimit(TRIALS_AT_ONCE).map(located, async (one) => {
+    const { name, namespace } = one.object.metadata;
+    const maker = makerOf(one.object);
+    if (!maker || (name && (await ifPresent(client.get(one.kind, { name, namespace }, { signal }))))) return [one];
+    const why = `it is left out, since its ${maker.kind} makes its own. To have it stand alone, delete its ownerReferences.`;
+    progress({ kind: 'notice', text: `${titleOf(one.object)}: ${why}` });
+    return [];
+  });
+  return kept.flat();
 }
 
 /** What applying would do, or why it would be refused. */
@@ -79,8 +88,9 @@ async function tryOut(
     return await write(client, one, { ...options, dryRun: true });
   } catch (error) {
     if (!isAboutDocument(error)) throw error;
-    const isComing = batch.some(({ object: other }) => other.kind === 'Namespace' && other.metadata.name === namespace);
-    if (isNotFound(error) && isComing && namespace !== 'kube-public') {
+    const isComing = ({ object: other }: Located): boolean =>
+      other.kind === 'Namespace' && other.metadata.name === namespace;
+    if (isNotFound(error) && batch.some(isComing) && namespace !== 'kube-public') {
       // A dry run cannot make its namespace, so it is tried in one that is always there and holds next to nothing.
       const moved = { ...one, object: { ...object, metadata: { ...object.metadata, namespace: 'kube-public' } } };
       const trial = await tryOut(client, moved, batch, options);
@@ -114,28 +124,6 @@ function pathIn({ causes, message }: KubeApiError): FieldPath {
   return (field.match(/[^.[\]]+/g) ?? []).map((part) => (/^\d+$/.test(part) ? Number(part) : part));
 }
 
-async function write(client: KubeClient, { kind, object }: Located, options: ApplyOptions): Promise<Applied> {
-  const { dryRun, signal, progress } = options;
-  const { name, namespace } = object.metadata;
-  // The trial has shown the warnings.
-  const onWarning = (text: string): void => progress({ kind: 'notice', text: `${titleOf(object)}: ${text}` });
-  const call = {
-    dryRun,
-    signal,
-    fieldManager: FIELD_MANAGER,
-    fieldValidation: 'Strict',
-    ...(dryRun && { onWarning }),
-  } as const;
-  if (!name) {
-    const { metadata } = await client.create(kind, object, call);
-    return { kind, name: metadata.name, namespace, outcome: 'created' };
-  }
-  const before = await ifPresent(client.get(kind, { name, namespace }, { signal }));
-  const after = await client.apply(kind, object as KubeObject, call);
-  const outcome = !before ? 'created' : contentOf(before) === contentOf(after) ? 'unchanged' : 'changed';
-  return { kind, name, namespace, outcome };
-}
-
 /** Admission looks a pod's account and class up in caches, which trail their writes. */
 function writeOnceAdmitted(client: KubeClient, one: Located, options: ApplyOptions): Promise<Applied> {
   const waiting = { everyMs: SECOND / 4, withinMs: 15 * SECOND, signal: options.signal };
@@ -147,11 +135,6 @@ function writeOnceAdmitted(client: KubeClient, one: Located, options: ApplyOptio
       return notYet(messageOf(error));
     }
   });
-}
-
-/** What a manifest decides, without what controllers write meanwhile. */
-function contentOf({ metadata: { labels, annotations }, ...rest }: KubeObject): string {
-  return JSON.stringify({ labels, annotations, ...rest, status: undefined });
 }
 
 function waitForKind(client: KubeClient, one: Located, signal?: AbortSignal): Promise<void> {

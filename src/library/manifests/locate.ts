@@ -38,9 +38,10 @@ export async function locate(
       const clash = `${titleOf(object)} is in the namespace ${written}, but --namespace says ${namespace}.`;
       faults.push(`${manifest.placeOf(['metadata', 'namespace'])}: ${clash}`);
     }
-    // An export from another cluster carries that cluster's bookkeeping.
-    const { uid, resourceVersion, managedFields, ...own } = { managedFields: undefined, ...object.metadata };
-    const metadata = { ...own, namespace: kind.namespaced ? (written ?? namespace ?? 'default') : undefined };
+    const metadata = {
+      ...object.metadata,
+      namespace: kind.namespaced ? (written ?? namespace ?? 'default') : undefined,
+    };
     return [{ ...manifest, object: { ...object, metadata }, kind, isServed: served.includes(kind) }];
   });
   if (faults.length > 0) throw badInput(faults, 'Nothing was changed.');

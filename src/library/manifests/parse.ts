@@ -2,6 +2,8 @@ import * as z from 'zod';
 import { badInput, UsageError } from '../../base/errors.js';
 import type { ObjectMeta } from '../../base/kube-object.js';
 import { didYouMean } from '../../base/nearest.js';
+import type { Progress } from '../../base/progress.js';
+import { interruptible } from '../../config/interruptible.js';
 import { parseYaml } from '../../config/yaml-file.js';
 import {
   admitAllocation,
@@ -15,7 +17,8 @@ import {
   resourceFor,
   RESOURCES,
 } from '../../resources/index.js';
-import type { TextFile } from './read.js';
+import { withoutChosenPorts } from './exports.js';
+import { readInputs, type TextFile } from './read.js';
 
 export interface Manifest {
   readonly object: { apiVersion: string; kind: string; metadata: Partial<ObjectMeta> };
@@ -27,6 +30,16 @@ interface Entry {
   readonly value: unknown;
   readonly placeOf: Manifest['placeOf'];
 }
+
+interface ParseOptions {
+  /** Told of what kubectl would read otherwise. */
+  readonly progress?: Progress;
+}
+
+const MOST_WARNINGS = 20;
+const MOST_FAULTS = 1000;
+/** Each value can be a fault, and the check holds all of an object's faults at once. */
+export const MOST_CHECKED_VALUES = 50_000;
 
 // Their names may hold colons and capitals, as system:auth-delegator does.
 const FREELY_NAMED = /^(rbac\.authorization|certificates)\.k8s\.io\//;
@@ -50,12 +63,25 @@ export const titleOf = ({ kind, metadata }: Manifest['object']): string =>
   `${kind} ${metadata.name ?? metadata.generateName ?? ''}`.trim();
 
 /** Every document of every file, checked as far as can be without a cluster. One error lists all the faults. */
-export function parseManifests(files: readonly TextFile[]): Manifest[] {
+export function parseManifests(files: readonly TextFile[], options: ParseOptions = {}): Manifest[] {
+  return interruptible(() => checkedManifests(files, options));
+}
+
+/** The manifests at these paths, for the cluster. */
+export async function readManifests(
+  paths: readonly string[],
+  { progress, signal }: { readonly progress: Progress; readonly signal?: AbortSignal },
+): Promise<Manifest[]> {
+  return parseManifests(await readInputs(paths, signal), { progress });
+}
+
+function checkedManifests(files: readonly TextFile[], { progress }: ParseOptions): Manifest[] {
   const faults: string[] = [];
   const manifests = new Map<unknown, Manifest>();
-  for (const { value, placeOf } of files.flatMap((file) => entriesOf(file, faults))) {
+  for (const { value, placeOf } of files.flatMap((file) => entriesOf(file, faults, progress))) {
     const problems = problemsOf(value);
-    faults.push(...problems.map((problem) => `${placeOf(problem.path)}: ${formatProblem(problem)}`));
+    for (const problem of problems) faults.push(`${placeOf(problem.path)}: ${formatProblem(problem)}`);
+    if (faults.length > MOST_FAULTS) throw badInput(faults, 'The rest was not checked.');
     if (problems.length > 0) continue;
     // An allocation needs no metadata.
     const written = value as Manifest['object'];
@@ -73,9 +99,12 @@ export function parseManifests(files: readonly TextFile[]): Manifest[] {
 
 const groupOf = (apiVersion: string): string => apiVersion.slice(0, Math.max(0, apiVersion.indexOf('/')));
 
-function entriesOf({ name, text }: TextFile, faults: string[]): Entry[] {
+function entriesOf({ name, text }: TextFile, faults: string[], progress?: Progress): Entry[] {
   try {
-    return parseYaml(text, name, 'kubernetes').flatMap((document) =>
+    const documents = parseYaml(text, name, 'kubernetes');
+    const warnings = documents.flatMap((document) => document.warnings).slice(0, MOST_WARNINGS);
+    for (const warning of warnings) progress?.({ kind: 'notice', text: warning });
+    return documents.flatMap((document) =>
       unlisted({ value: document.value, placeOf: (path) => `${name}:${document.lineOf(path)}` }),
     );
   } catch (error) {
@@ -103,9 +132,21 @@ function problemsOf(value: unknown): readonly Problem[] {
   if (!resource && typeof apiVersion === 'string' && typeof kind === 'string' && /agones\.dev\//.test(apiVersion)) {
     return [unknownAgonesKind(apiVersion, kind)];
   }
-  const checked = resource ? resource.admit(value, { now: Date.now() }) : check(envelope, value);
+  const { status, ...whole } = value as { status?: unknown; metadata?: unknown };
+  if (valuesIn(resource ? whole : whole.metadata) > MOST_CHECKED_VALUES) {
+    return [
+      {
+        path: [],
+        message: `${resource ? 'this object' : 'its metadata'} holds more than the limit of ${MOST_CHECKED_VALUES} values`,
+      },
+    ];
+  }
+  const checked = resource ? resource.admit(withoutChosenPorts(value), { now: Date.now() }) : check(envelope, value);
   return checked.ok ? [] : checked.problems;
 }
+
+const valuesIn = (value: unknown): number =>
+  typeof value === 'object' && value ? Object.values(value).reduce((sum: number, one) => sum + valuesIn(one), 1) : 1;
 
 export const isAllocation = ({ apiVersion, kind }: Partial<Manifest['object']>): boolean =>
   apiVersion === GameServerAllocation.apiVersion && kind === GameServerAllocation.kind;

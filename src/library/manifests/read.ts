@@ -1,5 +1,6 @@
 import { readdirSync, statSync } from 'node:fs';
 import { join } from 'node:path';
+import { addAbortSignal } from 'node:stream';
 import { UsageError } from '../../base/errors.js';
 import { SETTINGS_FILES } from '../../config/sources.js';
 import { readTextFile, readTextStream } from '../../config/text-file.js';
@@ -10,18 +11,23 @@ export interface TextFile {
 }
 
 /** Files, the manifests in folders (not those in their subfolders), and stdin for `-`. */
-export async function readInputs(paths: readonly string[]): Promise<TextFile[]> {
+export async function readInputs(paths: readonly string[], signal?: AbortSignal): Promise<TextFile[]> {
   const files: TextFile[] = [];
   for (const path of new Set(paths.flatMap(expandFolder))) {
-    if (path === '-') files.push({ name: 'stdin', text: await readStdin('stdin') });
+    signal?.throwIfAborted();
+    if (path === '-') files.push({ name: 'stdin', text: await readStdin('stdin', signal) });
     else files.push({ name: path, text: await readTextFile(path) });
   }
   return files;
 }
 
-export function readStdin(what: string): Promise<string> {
+export async function readStdin(what: string, signal?: AbortSignal): Promise<string> {
   if (process.stdin.isTTY) throw new UsageError(`Expected ${what} from a pipe or a file, but stdin is a terminal.`);
-  return readTextStream(process.stdin, what);
+  try {
+    return await readTextStream(signal ? addAbortSignal(signal, process.stdin) : process.stdin, what);
+  } finally {
+    signal?.throwIfAborted();
+  }
 }
 
 function expandFolder(path: string): string[] {
