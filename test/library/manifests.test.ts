@@ -145,7 +145,7 @@ describe('limits', () => {
   test('nesting', () => {
     expect(parse(nested(LIMITS.nesting - 1))).toHaveLength(1);
     expect(() => parse(nested(LIMITS.nesting))).toThrow('m.yaml:4: this is nested deeper than the limit of 64');
-    expect(() => parse(nested(100_000))).toThrow('nested deeper');
+    expect(() => parse(nested(1_000_000))).toThrow('nested deeper');
   });
 
   const list = (count: number) => `[${'1,'.repeat(count)}1]`;

@@ -46,9 +46,11 @@ function checkCharacters(source: Source): void {
 
 /** The lexer alone keeps nothing, so too much is refused before any of it is built. */
 function checkSize(source: Source): void {
-  let [offset, inFile, inDocument, documents] = [0, 0, 0, 0];
+  let [offset, inFile, inDocument, documents, brackets] = [0, 0, 0, 0, 0];
   for (const lexeme of new yaml.Lexer().lex(source.text)) {
     if (MARKERS.includes(lexeme)) continue;
+    if (lexeme === '[' || lexeme === '{') source.checkDepth(offset, ++brackets);
+    else if (lexeme === ']' || lexeme === '}') brackets--;
     // The parser takes a long text apart line by line.
     const tokens = lexeme.length > 1 ? lexeme.split('\n', MOST_TOKENS.document + 1).length : 1;
     const startsDocument = lexeme === '---' && source.text[offset - 1] === '\n';
