@@ -1,5 +1,5 @@
 import { once } from 'node:events';
-import { SECOND } from '../base/clock.js';
+import { SECOND, systemClock } from '../base/clock.js';
 import { formatDuration } from '../base/duration.js';
 import { KubeUpError, messageOf } from '../base/errors.js';
 import { type SettingKey, SETTING_KEYS, TARGET_KEYS } from '../config/catalog.js';
@@ -13,10 +13,21 @@ const PATIENCE_MS = 3 * SECOND;
 
 /** Nothing if there is no cluster, or no quick way to it: the rest of the answer is still of use. */
 export async function readStored(context: Context): Promise<ClusterSettings | undefined> {
-  const late = AbortSignal.timeout(PATIENCE_MS);
+  const deadline = new AbortController();
+  const late = deadline.signal;
+  const start = (): (() => void) => systemClock.after(PATIENCE_MS, () => deadline.abort());
+  let cancel = start();
+  const ask = context.login?.mfaCode;
+  // The time that a person takes to type a code is not AWS's.
+  const mfaCode =
+    ask &&
+    ((serial: string): Promise<string> => {
+      cancel();
+      return ask(serial).finally(() => (cancel = start()));
+    });
   const signal = AbortSignal.any([late, ...(context.signal ? [context.signal] : [])]);
   const read = async (): Promise<ClusterSettings | undefined> => {
-    const cloud = await findCloud({ ...context, signal });
+    const cloud = await findCloud({ ...context, signal, login: { ...context.login, mfaCode } });
     return cloud && storedSettings(cloud);
   };
   try {
@@ -32,6 +43,8 @@ export async function readStored(context: Context): Promise<ClusterSettings | un
       text: `The cluster's stored settings are left out, and may replace these defaults. ${why}`,
     });
     return undefined;
+  } finally {
+    cancel();
   }
 }
 
