@@ -99,7 +99,7 @@ async function inspect(api: KubeClient, master: Guest, minion: Guest): Promise<v
   report('AppArmor', await minion.run('sudo grep cri-containerd /sys/kernel/security/apparmor/profiles'), /enforce/);
   const game = `$(${KUBECTL} get pods -o name | head -1)`;
   const lookUp = `${KUBECTL} exec ${game} -- node -e "require('dns').resolve4('kubernetes.default.svc.cluster.local', console.log)" | grep -F 10.`;
-  report("A game's DNS query, across nodes", await master.until('DNS to answer', lookUp), /10\.96\.0\.1/);
+  report("A game's DNS query", await master.until('DNS to answer', lookUp), /10\.96\.0\.1/);
 
   const bootId = 'cat /proc/sys/kernel/random/boot_id';
   const before = await minion.run(bootId);

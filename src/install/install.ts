@@ -8,6 +8,7 @@ import { Deployment } from '../resources/core/index.js';
 import { builtBundle, collectBundles, type Program } from './bundles.js';
 import { type ControllerSettings, portSettingsOf, SETTINGS_VARIABLE } from './controller-settings.js';
 import { applyInOrder, outOfDate } from './converge.js';
+import { type DnsChanges, handOverToResolvers, pendingDns, startResolvers } from './dns.js';
 import { type InstallSettings, objectsForCluster } from './objects.js';
 import { newerRelease } from './release.js';
 import { CONTROLLER, persist, type Waiting } from './waiting.js';
@@ -32,19 +33,31 @@ async function refuseChanges(api: KubeApi, settings: InstallSettings, version: s
   );
 }
 
-async function pending(api: KubeApi, settings: InstallSettings, wanted: readonly KubeObject[]): Promise<KubeObject[]> {
+interface Pending {
+  readonly objects: readonly KubeObject[];
+  readonly dns?: DnsChanges;
+}
+
+async function pending(api: KubeApi, settings: InstallSettings, wanted: readonly KubeObject[]): Promise<Pending> {
   const newer = await newerRelease(api);
-  if (!newer) return outOfDate(api, wanted);
-  await refuseChanges(api, settings, newer);
-  return [];
+  if (newer) {
+    await refuseChanges(api, settings, newer);
+    return { objects: [] };
+  }
+  const [objects, dns] = await Promise.all([outOfDate(api, wanted), pendingDns(api)]);
+  return { objects, dns };
 }
 
 /** Whether `installAll` would write nothing. */
 export async function isInstalled(api: KubeApi, settings: InstallSettings): Promise<boolean> {
-  return (await pending(api, settings, objectsForCluster(settings, builtBundle))).length === 0;
+  const { objects, dns } = await pending(api, settings, objectsForCluster(settings, builtBundle));
+  return objects.length === 0 && !dns;
 }
 
-/** Installs, upgrades or repairs the controller and the agent. It writes only what differs, and needs no node. */
+/**
+ * Installs, upgrades or repairs the controller, the agent and each node's DNS resolver. It writes only what differs,
+ * and needs no node.
+ */
 export async function installAll(
   api: KubeApi,
   settings: InstallSettings,
@@ -52,16 +65,23 @@ export async function installAll(
 ): Promise<{ changed: boolean }> {
   const { readBundle = builtBundle, signal } = options;
   const wanted = objectsForCluster(settings, readBundle);
-  let changed = false;
+  const changed = { programs: false, dns: false };
   await persist('the controller to be installed', options, async () => {
-    const objects = await pending(api, settings, wanted);
-    if (objects.length === 0) return done(undefined);
-    changed = true;
-    await collectBundles(
-      api,
-      wanted.map(({ metadata }) => metadata.name),
-    );
-    return done(await applyInOrder(api, objects, signal));
+    const { objects, dns } = await pending(api, settings, wanted);
+    if (objects.length > 0) {
+      changed.programs = true;
+      await collectBundles(
+        api,
+        wanted.map(({ metadata }) => metadata.name),
+      );
+      await applyInOrder(api, objects, signal);
+    }
+    if (dns) {
+      changed.dns = true;
+      await startResolvers(api, dns, signal);
+    }
+    return done(undefined);
   });
-  return { changed };
+  if (changed.dns) await handOverToResolvers(api, options);
+  return { changed: changed.programs || changed.dns };
 }

@@ -1,10 +1,12 @@
 import { gzipSync } from 'node:zlib';
-import { afterAll, beforeAll, expect, test } from 'vitest';
+import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { systemClock } from '../../src/base/clock.js';
 import { UsageError } from '../../src/base/errors.js';
 import { runControllerProcess } from '../../src/controller/index.js';
 import { applyExample, EXAMPLE, installAll, waitUntilServing } from '../../src/install/index.js';
-import { ConfigMap, Deployment, Namespace, Pod, Service } from '../../src/resources/core/index.js';
+import { CLUSTER_INFO, DaemonSet, DNS_SERVICE, KUBEADM_DNS, NO_ROOM, RESOLVERS } from '../../src/install/dns-plan.js';
+import { formatKubeconfig } from '../../src/kube/index.js';
+import { ConfigMap, Deployment, Namespace, Node, Pod, Service } from '../../src/resources/core/index.js';
 import { ANNOTATIONS, CONTROLLER_NAME, Fleet, LABELS, SYSTEM_NAMESPACE } from '../../src/resources/index.js';
 import { type ApiServer, startApiServer } from '../support/api-server.js';
 import { MeddlingApi } from '../support/meddling-api.js';
@@ -94,6 +96,84 @@ test('an upgrade collects old bundles, but none that a pod mounts or the control
   await install('3');
   expect(await bundles()).toHaveLength(5);
   expect(await bundles()).toContain(oldAgent);
+});
+
+describe('on a cluster whose DNS is as kubeadm made it', () => {
+  const labels = { 'k8s-app': 'kube-dns' };
+  const containers = [{ name: 'coredns', image: 'coredns:1', resources: { requests: { cpu: '100m' } } }];
+  const READY = { conditions: [{ type: 'Ready', status: 'True' }] };
+  const STATUS = { subresource: 'status' };
+  const kubeadmReplicas = async () => (await api.get(Deployment, KUBEADM_DNS)).spec.replicas;
+  const markedNodes = async () =>
+    (await api.list(Node, { labelSelector: NO_ROOM })).items.map(({ metadata }) => metadata.name);
+  const installAtOnce = () =>
+    installAll(api, settings, { clock, withinMs: 1, readBundle: (program) => gzipSync(`${program}3`) });
+
+  /** As the DaemonSet's controller and the kubelet would. */
+  async function startResolver(nodeName: string, numberAvailable: number) {
+    const { metadata, spec } = (await api.get(DaemonSet, RESOLVERS)).spec.template;
+    const ref = { ...RESOLVERS, name: `dns-${nodeName}` };
+    await api.create(Pod, { metadata: { ...metadata, ...ref }, spec: { ...spec, nodeName } });
+    await api.patch(Pod, ref, { merge: { status: READY } }, STATUS);
+    const status = { numberAvailable, numberReady: numberAvailable };
+    await api.patch(DaemonSet, RESOLVERS, { merge: { status } }, STATUS);
+  }
+
+  beforeAll(async () => {
+    const template = { metadata: { labels }, spec: { containers } };
+    const spec = { replicas: 2, selector: { matchLabels: labels }, template };
+    await api.create(Deployment, { metadata: KUBEADM_DNS, spec });
+    await api.create(Service, { metadata: DNS_SERVICE, spec: { selector: labels, ports: [{ port: 53 }] } });
+    const kubeconfig = formatKubeconfig('', { server: 'https://10.0.0.4:6443' });
+    await api.create(ConfigMap, { metadata: CLUSTER_INFO, data: { kubeconfig } });
+    for (const [name, pods, status] of [
+      ['roomy', '250', READY],
+      ['full', '3', READY],
+      ['silent', '250', {}],
+    ] as const) {
+      const metadata = { name, labels: { [LABELS.nodeRole]: 'minion' } };
+      await api.create(Node, { metadata, status: { ...status, allocatable: { pods } } });
+    }
+    await api.create(Pod, { metadata: { ...EXAMPLE, name: 'match' }, spec: { containers, nodeName: 'full' } });
+  });
+
+  test("kubeadm's pods stay until ours answer, and a full node is kept clear before any of ours exists", async () => {
+    const before = api.writes.length;
+    await expect(installAtOnce()).rejects.toThrow('no resolver is ready on 1 node, such as roomy');
+    const written = api.writes.slice(before).map(({ path }) => path.split('/').at(-1));
+    expect(written).toEqual(['full', DNS_SERVICE.name, RESOLVERS.name]);
+    expect([await markedNodes(), await kubeadmReplicas()]).toEqual([['full'], 2]);
+
+    await startResolver('roomy', 1);
+    expect(await install('3')).toEqual(['deployments/coredns']);
+    expect(await kubeadmReplicas()).toBe(0);
+    expect(await install('3')).toEqual([]);
+  });
+
+  test('a resolver asks for no room that a match has, bears every taint, and needs no kube-proxy', async () => {
+    const { metadata, spec } = (await api.get(DaemonSet, RESOLVERS)).spec.template;
+    expect(metadata?.labels).toMatchObject(labels);
+    expect(spec.containers[0]!.resources!.requests).toEqual({ memory: '1' });
+    expect(spec).toMatchObject({ priorityClassName: 'system-node-critical', tolerations: [{ operator: 'Exists' }] });
+    expect(spec.containers[0]!.env!.map(({ value }) => value)).toEqual(['10.0.0.4', '6443']);
+    expect(JSON.stringify(spec.affinity)).toContain(NO_ROOM);
+  });
+
+  test('a node that has room again gets its resolver, and keeps it when it fills', async () => {
+    await api.delete(Pod, { ...EXAMPLE, name: 'match' }, { gracePeriodSeconds: 0 });
+    await expect(installAtOnce()).rejects.toThrow('such as full');
+    await startResolver('full', 2);
+    expect([await install('3'), await markedNodes()]).toEqual([[], []]);
+  });
+
+  test('what `kubeadm upgrade` undoes is put back, and its new image is taken up', async () => {
+    await api.patch(Service, DNS_SERVICE, { merge: { spec: { trafficDistribution: null } } });
+    const template = { spec: { containers: [{ name: 'coredns', image: 'coredns:2' }] } };
+    await api.patch(Deployment, KUBEADM_DNS, { strategic: { spec: { template } } });
+    await install('3');
+    expect(await api.get(Service, DNS_SERVICE)).toHaveProperty('spec.trafficDistribution', 'PreferSameNode');
+    expect(await api.get(DaemonSet, RESOLVERS)).toHaveProperty('spec.template.spec.containers.0.image', 'coredns:2');
+  });
 });
 
 test('an older release never downgrades, and refuses a change that it would have to drop', async () => {
