@@ -7,7 +7,7 @@ import { gzipSync } from 'node:zlib';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import { HOUR } from '../../src/base/clock.js';
 import { createAuthority } from '../../src/base/certificates.js';
-import { addressesOf, ROUTER_ADDRESS } from '../../src/local/daemon/addresses.js';
+import { addressesOf, HOST_DOMAIN, ROUTER_ADDRESS } from '../../src/local/daemon/addresses.js';
 import { loadImage, removeCloud } from '../../src/local/index.js';
 import { bootFailureIn } from '../../src/provision/boot/console-log.js';
 import { newJoinToken } from '../../src/provision/boot/join-token.js';
@@ -108,6 +108,11 @@ describe('a machine', () => {
     const lax = await launchBooted(`${MAKE_POD} && ${MASQUERADE}`, cloud, { MetadataOptions });
     expect(await lax.run(`ip netns exec pod ${TOKEN}`)).toMatch(/^[\w-]{40,}$/);
     await cloud.ec2.terminateInstances({ InstanceIds: [lax.id] });
+  });
+
+  test("resolves the host's names at the router, and no others", async () => {
+    expect(await machine.run(`getent ahostsv4 any.${HOST_DOMAIN}`)).toContain(hostAddress);
+    expect((await machine.attempt(`busybox nslookup other.test ${ROUTER_ADDRESS}`)).stdout).toContain('NXDOMAIN');
   });
 
   test('reaches beyond the host only in a cloud that was given a way out', async () => {

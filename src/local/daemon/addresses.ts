@@ -3,8 +3,11 @@ import { KubeUpError } from '../../base/errors.js';
 
 // All of these lie in 198.18.0.0/15, which is reserved for testing networks and routed nowhere.
 
-/** The machines' gateway and their metadata service. The host never sees it, so every cloud uses the same. */
+/** The machines' gateway, resolver and metadata service. The host never sees it, so every cloud uses the same. */
 export const ROUTER_ADDRESS = '198.19.254.1';
+
+/** Without a way out, the only names outside the cluster: this one and all under it, for the host's end of the link. */
+export const HOST_DOMAIN = 'host.test';
 
 /** Between the router and slirp4netns, which answers DNS at host number 3. */
 export const WAY_OUT = { link: 'out', cidr: '198.19.253.0/24', resolver: '198.19.253.3' };

@@ -18,7 +18,7 @@ export async function openDatacenter(given: Omit<Surroundings, 'router' | 'runcS
   await mkdir(imagesFolder(record), { mode: 0o700 });
   await run(['mount', '-t', 'tmpfs', '-o', 'mode=700', 'tmpfs', volatile]);
   const router = await Router.open(volatile, site.slot);
-  if (site.internet) await router.openWayOut();
+  await (site.internet ? router.openWayOut() : router.startResolver(given.image.coredns, given.onError));
 
   const around = { ...given, router, runcState: join(volatile, 'runc') };
   const machines = new Map<string, Machine>();

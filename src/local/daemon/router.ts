@@ -7,12 +7,26 @@ import pLimit from 'p-limit';
 import { KubeUpError } from '../../base/errors.js';
 import type { MachineSpec, NetworkState } from '../datacenter.js';
 import { attempt, type Command, run } from '../programs.js';
-import { addressesOf, fallbackRoute, ROUTER_ADDRESS, WAY_OUT } from './addresses.js';
+import { addressesOf, fallbackRoute, HOST_DOMAIN, ROUTER_ADDRESS, WAY_OUT } from './addresses.js';
 import { firewallRules, linkOf, UPLINK } from './firewall.js';
 
 const LISTEN_AND_HAND_OVER = `
   const server = require('net').createServer();
   server.listen(80, process.argv[1], () => process.send('listening', server, () => process.exit()));`;
+
+const corefileFor = (hostAddress: string): string => `. {
+  bind ${ROUTER_ADDRESS}
+  template IN A ${HOST_DOMAIN} {
+    answer "{{ .Name }} 5 IN A ${hostAddress}"
+  }
+  template ANY ANY ${HOST_DOMAIN} {
+    rcode NOERROR
+  }
+  template ANY ANY {
+    rcode NXDOMAIN
+  }
+}
+`;
 
 const inside = (namespace: string, ...command: string[]): Command => ['nsenter', `--net=${namespace}`, ...command];
 
@@ -30,6 +44,7 @@ async function makeNamespace(file: string, { forwards }: { forwards: boolean }):
 /** The VPC: one network namespace with a link to each machine and one to the host. */
 export class Router {
   readonly publicCidr: string;
+  readonly #hostAddress: string;
   readonly #namespace: string;
   readonly #inTurn = pLimit(1);
   readonly #plugged = new Map<string, MachineSpec>();
@@ -40,6 +55,7 @@ export class Router {
     slot: number,
   ) {
     this.publicCidr = addressesOf(slot).publicCidr;
+    this.#hostAddress = addressesOf(slot).hostAddress;
     this.#namespace = join(folder, 'router');
   }
 
@@ -86,6 +102,16 @@ export class Router {
         .once('error', reject)
         .once('exit', () => reject(new KubeUpError('slirp4netns could not open the way out.')));
     });
+  }
+
+  /** Stands in for the VPC's resolver. It makes up its answers, so no query leaves the router. */
+  async startResolver(coredns: string, onError: (error: unknown) => void): Promise<void> {
+    const corefile = join(this.folder, 'Corefile');
+    await writeFile(corefile, corefileFor(this.#hostAddress));
+    const [program, ...args] = inside(this.#namespace, coredns, '-quiet', '-conf', corefile);
+    spawn(program, args, { stdio: ['ignore', 'inherit', 'inherit'] })
+      .once('error', onError)
+      .once('exit', () => onError(new KubeUpError("The router's resolver has stopped.")));
   }
 
   /** A socket on port 80 of the router. Node cannot change namespace, so a child opens it and hands it over. */

@@ -1,15 +1,18 @@
 import { mkdir } from 'node:fs/promises';
+import { join } from 'node:path';
 import { MINUTE } from '../../base/clock.js';
 import { packagePath, readTemplate } from '../../base/package-files.js';
 import { DEFAULT_NODE_IMAGE } from '../../config/defaults.js';
 import { run } from '../programs.js';
 import { buildOnce, cacheEntry } from './cache.js';
-import type { CondaPackages } from './conda.js';
+import { condaFolder, type CondaPackages } from './conda.js';
 
 /** The folders of the two layers. What is cheap to change, in templates/local/machine, is copied to each disk instead. */
 export interface MachineImage {
   readonly system: string;
   readonly software: string;
+  /** The program that the software layer's CoreDNS was made from. The router runs it too. */
+  readonly coredns: string;
 }
 
 export const KUBERNETES: CondaPackages = {
@@ -24,6 +27,7 @@ export function machineImage(cache: string): MachineImage {
   return {
     system: cacheEntry(cache, 'system', systemInputs),
     software: cacheEntry(cache, 'software', [...systemInputs, ...softwareInputs]),
+    coredns: join(condaFolder(cache, KUBERNETES), 'bin', 'coredns'),
   };
 }
 

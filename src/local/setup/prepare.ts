@@ -28,7 +28,7 @@ function findMissing(cache: string, { machines = true, internet = false, upstrea
   const image = machineImage(cache);
   const system = machines && !isBuilt(image.system);
   const software = machines && !isBuilt(image.software);
-  const environments = [...(upstream ? [] : [MOTO]), ...(software ? [KUBERNETES] : [])];
+  const environments = [...(upstream ? [] : [MOTO]), ...(machines ? [KUBERNETES] : [])];
   return {
     packages: machines ? missingPackages({ bootstrap: system, internet }) : [],
     environments: environments.filter((wanted) => !isBuilt(condaFolder(cache, wanted))),
