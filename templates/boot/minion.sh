@@ -25,7 +25,18 @@ try_join() {
   return 1
 }
 
+# kubeadm gives a minion the kubelet settings that the cluster was made with. These files go over them.
+configure_kubelet() {
+  local overrides=/etc/kube-up/overrides/kubelet.yaml
+  # A tenth of the memory, between 200 MiB and 1 GiB.
+  LOW_MEMORY_MIB=$(($(getconf _PHYS_PAGES) * $(getconf PAGESIZE) / 10 >> 20))
+  LOW_MEMORY_MIB=$((LOW_MEMORY_MIB < 200 ? 200 : LOW_MEMORY_MIB > 1024 ? 1024 : LOW_MEMORY_MIB))
+  put kubelet-minion.yaml /etc/kube-up/kubelet.d/10-minion.conf
+  [[ ! -f $overrides ]] || render kubelet-minion.yaml | sed -n '1,2p' | cat - "$overrides" >/etc/kube-up/kubelet.d/20-overrides.conf
+}
+
 start_kubernetes() {
+  configure_kubelet
   kubeadm_configuration | install -m 600 /dev/stdin /run/kube-up-join.yaml
   say "joining the master at $MASTER_PRIVATE_IP"
   await_master

@@ -28,10 +28,20 @@ set_up_kubelet() {
   put kubelet.service /etc/systemd/system/kubelet.service
 }
 
+# Debian's image installs updates by itself. None of them may restart a game or cut it off.
+guard_against_updates() {
+  put updates-apt.conf /etc/apt/apt.conf.d/99kube-up
+  put updates-needrestart.conf /etc/needrestart/conf.d/kube-up.conf
+  put updates-networkd.conf /etc/systemd/networkd.conf.d/kube-up.conf
+  put updates-nftables.conf /etc/systemd/system/nftables.service.d/kube-up.conf
+}
+
 prepare_node() {
+  guard_against_updates
   set_up_network
   set_up_containerd
   set_up_kubelet
+  mkdir -p /etc/kube-up/kubelet.d
   systemctl daemon-reload
   systemctl enable --quiet --no-reload containerd kube-up-network kubelet
   systemctl restart containerd kube-up-network

@@ -4,10 +4,13 @@ import { execa } from 'execa';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { beforeAll, expect, test } from 'vitest';
 import { MINUTE } from '../../src/base/clock.js';
+import { shellQuote } from '../../src/base/text.js';
+import { DEFAULT_NODE_IMAGE } from '../../src/config/index.js';
 import { EXAMPLE } from '../../src/install/index.js';
 import { ifPresent } from '../../src/kube/index.js';
+import { HOST_DOMAIN } from '../../src/local/daemon/addresses.js';
 import { GameServerAllocation } from '../../src/resources/allocation.js';
-import { isNodeReady, Node } from '../../src/resources/core/index.js';
+import { isNodeReady, Node, Pod, Service } from '../../src/resources/core/index.js';
 import { Fleet, GameServer, isReady, LABELS } from '../../src/resources/index.js';
 import { masterOf, minionsOf, useLocalCluster } from '../support/local-cluster.js';
 import { play } from '../support/player.js';
@@ -55,6 +58,30 @@ async function expectReadyOffNode(node: string, count: number) {
   await expect.poll(split, PATIENT).toEqual(Array<boolean>(count).fill(false));
 }
 
+/** Runs a Service's only pod on this node, and returns the Service's URL. */
+async function serveOn(nodeName: string) {
+  const metadata = { namespace: EXAMPLE.namespace, name: 'scores', labels: { app: 'scores' } };
+  const command = ['node', '-e', 'http.createServer((_, reply) => reply.end()).listen(8080)'];
+  const containers = [{ name: 'web', image: DEFAULT_NODE_IMAGE, command }];
+  await cluster.api.create(Pod, { metadata, spec: { nodeName, containers } });
+  await cluster.api.create(Service, { metadata, spec: { selector: metadata.labels, ports: [{ port: 8080 }] } });
+  return 'http://scores:8080/';
+}
+
+/** Has a server's own container resolve new outside names and call the URL, many times. Needs no master. */
+async function callerIn({ metadata, status }: GameServer, url: string) {
+  const { containerID = '' } = (await cluster.api.get(Pod, metadata)).status!.containerStatuses![0]!;
+  const script = `(async () => {
+    for (let turn = 0; turn < 20; turn++) {
+      await dns.promises.resolve4(Date.now() + '.${HOST_DOMAIN}');
+      await fetch('${url}', { headers: { connection: 'close' } });
+    }
+    console.log('reached');
+  })()`;
+  const exec = `ctr -n k8s.io tasks exec --exec-id call-$RANDOM ${containerID.replace('containerd://', '')}`;
+  return () => cluster.shell(status.nodeName!, `${exec} node -e ${shellQuote(script)}`).catch(String);
+}
+
 beforeAll(async () => {
   // One rollout that spreads the servers, so that each test finds some on more than one minion.
   const labelSelector = { matchLabels: { [LABELS.role]: 'gameserver' } };
@@ -70,6 +97,29 @@ beforeAll(async () => {
     merge: { spec: { replicas: REPLICAS, scheduling: 'Distributed', template } },
   });
   await kubectl('wait', '--for=condition=Ready', 'fleet/example', '--timeout=4m');
+});
+
+test("a minion's kubelet has the boot script's settings, under those of its image", async () => {
+  const path = `/api/v1/nodes/${minionsOf(cluster.report)[0]!.id}/proxy/configz`;
+  expect(JSON.parse(await cluster.api.text({ path })).kubeletconfig).toMatchObject({
+    registryPullQPS: 0,
+    imageGCLowThresholdPercent: 55,
+    evictionHard: { 'memory.available': '100Mi', 'imagefs.available': '0%' },
+    evictionSoft: { 'memory.available': expect.stringMatching(/^\d{3,4}Mi$/), 'imagefs.available': '0%' },
+    evictionSoftGracePeriod: { 'memory.available': '87600h' },
+  });
+});
+
+test("what Debian's packages do when they are updated leaves a match alone", async () => {
+  const match = await startMatch();
+  const containerd = () => cluster.shell(match.node, 'systemctl show -P MainPID containerd');
+  const before = await containerd();
+  // As on an image that has a firewall of its own.
+  await cluster.shell(match.node, ': >/etc/nftables.conf && systemctl start nftables');
+  await cluster.shell(match.node, 'dpkg-reconfigure --frontend noninteractive containerd nftables systemd');
+  expect(await containerd()).not.toBe(before);
+  expect(await say(match.server, 'still here')).toContain('still here');
+  await match.end();
 });
 
 test('kubectl drain ends when the last match does', async () => {
@@ -97,9 +147,13 @@ test('a player is answered all through a shrink, and the node goes once the matc
   await expectReadyOffNode(match.node, REPLICAS);
 });
 
-test('matches carry on with the master stopped for a minute, and a minion lost meanwhile has its servers replaced', async () => {
+test('matches carry on, resolve names and reach a Service with the master stopped for a minute, and a minion lost meanwhile has its servers replaced', async () => {
   const match = await startMatch();
   const victim = (await readyNodes()).find((node) => node !== match.node)!;
+  const { items: minions } = await cluster.api.list(Node, { labelSelector: `${LABELS.nodeRole}=minion` });
+  const third = minions.map(({ metadata }) => metadata.name).find((node) => node !== match.node && node !== victim)!;
+  const call = await callerIn(match.server, await serveOn(third));
+  await expect.poll(call, PATIENT).toBe('reached');
   const master = { InstanceIds: [masterOf(cluster.report).id] };
   await cluster.ec2.send(new StopInstancesCommand(master));
   await expect
@@ -107,9 +161,11 @@ test('matches carry on with the master stopped for a minute, and a minion lost m
     .toBe('away');
   await cluster.ec2.send(new TerminateInstancesCommand({ InstanceIds: [victim] }));
   await sleep(MINUTE);
+  const whileStopped = await call();
   await expect.poll(() => cluster.ec2.send(new StartInstancesCommand(master)), PATIENT).toBeDefined();
 
   await expectReadyOffNode(victim, REPLICAS - 1);
+  expect([whileStopped, await call()]).toEqual(['reached', 'reached']);
   await match.end();
   await expectReadyOffNode(victim, REPLICAS);
 });

@@ -49,6 +49,10 @@ const NODE_FILES = [
   'kube-up-network.service',
   'kubelet.service',
   'masquerade.nft',
+  'updates-apt.conf',
+  'updates-needrestart.conf',
+  'updates-networkd.conf',
+  'updates-nftables.conf',
   'veth.link',
 ];
 
@@ -60,7 +64,7 @@ const ROLE_FILES = {
     'kube-up-certificates.timer',
     ...['init', 'cluster', 'kubelet', 'kube-proxy'].map((document) => `kubeadm-${document}.yaml`),
   ],
-  minion: ['kubeadm-join.yaml'],
+  minion: ['kubeadm-join.yaml', 'kubelet-minion.yaml'],
 };
 
 /** The gzipped boot script, before base64. The same input gives the same bytes, as a repeated launch needs. */

@@ -81,6 +81,34 @@ test('a minion with an instance profile gives its kubelet the ECR provider and t
   expect(plain).not.toContain('credential-provider');
 });
 
+type KubeletSettings = Record<'evictionSoft' | 'evictionHard' | 'evictionSoftGracePeriod', Record<string, string>> & {
+  imageGCHighThresholdPercent: number;
+};
+
+async function minionKubelet(memoryGiB: number) {
+  const machine = `getconf() { [[ $1 == PAGESIZE ]] && echo 4096 || echo ${memoryGiB * 2 ** 18}; }`;
+  return parse(await inScript(minion, `${machine}; put() { render "$1"; }; configure_kubelet`)) as KubeletSettings;
+}
+
+test.each([
+  { memoryGiB: 1, low: '200Mi' },
+  { memoryGiB: 4, low: '409Mi' },
+  { memoryGiB: 768, low: '1024Mi' },
+])('a minion of $memoryGiB GiB reports pressure with $low left', async ({ memoryGiB, low }) => {
+  const { evictionSoft } = await minionKubelet(memoryGiB);
+  expect(evictionSoft).toMatchObject({ 'memory.available': low, 'allocatableMemory.available': low });
+});
+
+test('as its disk fills, a minion collects images, then reports pressure, and only then evicts', async () => {
+  const { imageGCHighThresholdPercent, evictionSoft, evictionHard, evictionSoftGracePeriod } = await minionKubelet(4);
+  for (const signal of ['nodefs.available', 'imagefs.available']) {
+    const [soft, hard] = [parseInt(evictionSoft[signal]!), parseInt(evictionHard[signal]!)];
+    expect(Math.min(100 - imageGCHighThresholdPercent - soft, soft - hard)).toBeGreaterThanOrEqual(10);
+  }
+  // The kubelet does not start otherwise.
+  expect(Object.keys(evictionSoftGracePeriod)).toEqual(Object.keys(evictionSoft));
+});
+
 test('a download that breaks off is tried again', async () => {
   const program = '#!/bin/sh\necho whole\n';
   let asked = 0;
