@@ -8,6 +8,7 @@ import { runningRecord } from '../src/local/clouds.js';
 import { prepare } from '../src/local/index.js';
 import { ownNetworkNamespace } from '../src/local/processes.js';
 import { interruption } from './bench/interruption.js';
+import { applyBackend, isBackendUp } from './game-day/backend.js';
 import { Cluster } from './game-day/cluster.js';
 import { Day } from './game-day/day.js';
 import { applyFleet, PORT_RANGE } from './game-day/fleet.js';
@@ -33,7 +34,9 @@ async function playActs(signal: AbortSignal): Promise<string[]> {
   const failures: string[] = [];
   let stage = 'the start';
   try {
+    await applyBackend(day.api);
     await applyFleet(day.api, 'first');
+    await day.until('the Service that the games call', () => isBackendUp(day.api));
     await day.begin();
     for (const { name, act } of acts) await perform(day, (stage = name), act);
     stage = 'the end';
@@ -60,7 +63,9 @@ async function gameDay(): Promise<void> {
   }
   for (const failure of failures) console.log(`FAILED: ${failure}`);
   if (failures.length === 0) {
-    console.log('No other match was lost, no server or port was handed out twice, and down left nothing.');
+    console.log(
+      'No other match was lost, no look-up or call failed, no server or port was handed out twice, and down left nothing.',
+    );
     console.log(`Passed in ${formatDuration(Date.now() - start)}.`);
   } else process.exitCode = 1;
 

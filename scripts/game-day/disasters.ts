@@ -1,5 +1,5 @@
 // The acts that befall a cluster.
-import { SECOND } from '../../src/base/clock.js';
+import { MINUTE, SECOND } from '../../src/base/clock.js';
 import { formatDuration } from '../../src/base/duration.js';
 import type { ContainerStatus } from '../../src/resources/core/index.js';
 import { isIdle, isReady } from '../../src/resources/index.js';
@@ -7,6 +7,10 @@ import { type Act, check, withOneToSpare } from './act.js';
 import type { Day } from './day.js';
 
 const SPOT_NOTICE_MS = 50 * SECOND;
+const MASTER_STOPPED_MS = 2 * MINUTE;
+
+const apiAnswers = ({ api }: Day): Promise<boolean> =>
+  api.text({ path: '/readyz', timeoutMs: 2 * SECOND }).then(Boolean, () => false);
 
 /** Kills our program on this machine, and waits until the kubelet has started it again. */
 async function killProgramOn(day: Day, machine: string): Promise<void> {
@@ -34,16 +38,32 @@ export const killAgent: Act = async (day, [match]) => {
 };
 
 export const rebootMaster: Act = async (day) => {
-  const { cluster, master, api } = day;
-  const answers = (): Promise<boolean> =>
-    api.text({ path: '/readyz', timeoutMs: 2 * SECOND }).then(Boolean, () => false);
+  const { cluster, master } = day;
   await cluster.shell(master.id, 'touch /run/game-day');
   await cluster.ec2.rebootInstances({ InstanceIds: [master.id] });
-  await day.until('the API server to go', async () => !(await answers()));
+  await day.until('the API server to go', async () => !(await apiAnswers(day)));
   const start = Date.now();
   const hasBooted = (): Promise<string> => cluster.shell(master.id, 'test ! -e /run/game-day && echo booted');
-  await day.until('the master to return from its boot', async () => (await answers()) && hasBooted());
+  await day.until('the master to return from its boot', async () => (await apiAnswers(day)) && hasBooted());
   return `its memory was lost, and the API server was away for ${formatDuration(Date.now() - start)}`;
+};
+
+export const stopMaster: Act = async (day, stakes) => {
+  const { ec2 } = day.cluster;
+  const master = { InstanceIds: [day.master.id] };
+  const errands = (): number[] => stakes.map((match) => match.errands?.done ?? 0);
+  await ec2.stopInstances(master);
+  await day.until('the master to stop', async () => {
+    const { Reservations } = await ec2.describeInstances(master);
+    return Reservations?.[0]?.Instances?.[0]?.State?.Name === 'stopped';
+  });
+  const [start, before] = [Date.now(), errands()];
+  await day.until('two minutes to pass', () => Date.now() >= start + MASTER_STOPPED_MS);
+  const meanwhile = errands().map((count, n) => count - (before[n] ?? 0));
+  check(!(await apiAnswers(day)), 'The API server still answers.');
+  await day.cluster.up();
+  check(!meanwhile.includes(0), 'A game completed no look-up and no call while the master was stopped.');
+  return `it was stopped for two minutes, in which the held games completed ${meanwhile.join(' and ')} look-ups and calls, and \`up\` started it`;
 };
 
 export const cutOff: Act = async (day, stakes) => {

@@ -1,8 +1,9 @@
 // The game of the game day. A datagram is `PLAY TICKET`, or `END TICKET Ready|Shutdown`.
-// The answer says whose match the game is playing.
+// The answer says whose match the game is playing, and how that match's errands have gone.
 import { createSocket } from 'node:dgram';
 import { once } from 'node:events';
 import { hostname } from 'node:os';
+import { runErrands } from './errands.mjs';
 import { call, openStreams } from './sdk.mjs';
 
 const state = { server: hostname(), version: process.env.VERSION, ticket: null, streamsBroke: false, warned: false };
@@ -24,7 +25,8 @@ watch.on('data', (bytes) => (state.warned ||= bytes.includes('kube-up.dev/spot-i
 
 const socket = createSocket('udp4').on('message', (datagram, player) => {
   const [order, ticket, method] = datagram.toString().split(' ');
-  if (order === 'PLAY' && !finished.has(ticket)) state.ticket ??= ticket;
+  if (order === 'PLAY' && !finished.has(ticket) && !state.ticket)
+    Object.assign(state, { ticket, errands: { done: 0 } });
   socket.send(JSON.stringify(state), player.port, player.address);
   if (order !== 'END' || ticket !== state.ticket) return;
   finished.add(ticket);
@@ -32,6 +34,7 @@ const socket = createSocket('udp4').on('message', (datagram, player) => {
   void call(method).then(() => (lastEnd = { ticket, method }));
 });
 
+runErrands(() => state.ticket && state.errands);
 process.on('SIGTERM', () => process.exit(0));
 await once(socket.bind(7654), 'listening');
 await call('Ready');

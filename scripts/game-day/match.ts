@@ -1,7 +1,7 @@
 import { pause, SECOND, systemClock } from '../../src/base/clock.js';
 import type { AllocationStatus } from '../../src/resources/allocation.js';
 import { play } from '../../test/support/player.js';
-import type { MatchRecord } from './verdict.js';
+import type { Errands, MatchRecord } from './verdict.js';
 
 /** What game.mjs answers. */
 export interface Answer {
@@ -11,6 +11,7 @@ export interface Answer {
   readonly streamsBroke: boolean;
   /** Of a spot interruption. */
   readonly warned: boolean;
+  readonly errands?: Errands;
 }
 
 export interface Rules {
@@ -54,6 +55,10 @@ export class Match implements MatchRecord {
 
   get isOn(): boolean {
     return this.endedAt === undefined;
+  }
+
+  get errands(): Errands | undefined {
+    return this.answer?.errands;
   }
 
   async play(rules: Rules): Promise<void> {

@@ -5,9 +5,9 @@ import { isReady } from '../../src/resources/index.js';
 import { type Act, check } from './act.js';
 import { grow, rollout, shrink, upgrade } from './changes.js';
 import type { Day } from './day.js';
-import { cutOff, killAgent, killController, rebootMaster, spotNotice, terminate } from './disasters.js';
+import { cutOff, killAgent, killController, rebootMaster, spotNotice, stopMaster, terminate } from './disasters.js';
 import { REPLICAS } from './fleet.js';
-import { doubleBookings, excuseFor } from './verdict.js';
+import { doubleBookings, excuseFor, failedErrands } from './verdict.js';
 
 /** In the day's order. The `up` of the upgrade also replaces the terminated minion. */
 export const ACTS: Readonly<Record<string, Act>> = {
@@ -17,6 +17,7 @@ export const ACTS: Readonly<Record<string, Act>> = {
   'kill-controller': killController,
   'kill-agent': killAgent,
   'reboot-master': rebootMaster,
+  'stop-master': stopMaster,
   'cut-off': cutOff,
   terminate,
   upgrade,
@@ -61,6 +62,9 @@ export function judge({ matchmaker: { matches }, destructions, referee }: Day): 
   const servers = new Set(matches.map(({ server }) => server));
   console.log(`\n${matches.length} matches on ${servers.size} servers: ${kept.length} played, ${lost.length} lost.`);
   console.log(`In those played, ${answered} datagrams were answered within a second, and ${unanswered} were not.`);
+  console.log(
+    `The games completed ${sum(matches, ({ errands }) => errands?.done ?? 0)} look-ups and calls to a Service.`,
+  );
   const unexcused = lost.flatMap((match) => {
     const excuse = excuseFor(match, destructions);
     const story = `${match.ticket} on ${match.node} was lost: ${match.lostBecause}`;
@@ -70,5 +74,5 @@ export function judge({ matchmaker: { matches }, destructions, referee }: Day): 
     console.log(`  ${story}. The machine was ${excuse.how}${late}.`);
     return [];
   });
-  return [...unexcused, ...doubleBookings(matches), ...referee.faults];
+  return [...unexcused, ...failedErrands(matches), ...doubleBookings(matches), ...referee.faults];
 }

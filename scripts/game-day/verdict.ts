@@ -3,6 +3,13 @@ import { SECOND } from '../../src/base/clock.js';
 import { groupBy } from '../../src/base/collections.js';
 import { type GameServer, hasEnded } from '../../src/resources/index.js';
 
+/** The look-ups and the calls to a Service that a game made during one match. */
+export interface Errands {
+  readonly done: number;
+  /** The first. */
+  readonly failure?: string;
+}
+
 export interface MatchRecord {
   readonly ticket: string;
   readonly server: string;
@@ -15,6 +22,8 @@ export interface MatchRecord {
   /** When its player began to leave, or gave up. */
   readonly endedAt?: number;
   readonly lostBecause?: string;
+  /** As of the last answer. */
+  readonly errands?: Errands;
 }
 
 export interface Destruction {
@@ -31,6 +40,12 @@ export function excuseFor(match: MatchRecord, destructions: readonly Destruction
   const { node, allocatedAt, heardAt = allocatedAt, endedAt = Infinity } = match;
   return destructions.find((one) => one.node === node && one.at <= endedAt && one.at <= heardAt + LAST_TURN_MS);
 }
+
+/** Nothing excuses these: a game that could still tell its player of the failure had a machine. */
+export const failedErrands = (matches: readonly MatchRecord[]): string[] =>
+  matches.flatMap(({ ticket, node, errands }) =>
+    errands?.failure ? [`${ticket} on ${node} failed in ${errands.failure}`] : [],
+  );
 
 /** Matches that were given a server, or an address and port, while another match had it. */
 export function doubleBookings(matches: readonly MatchRecord[]): string[] {

@@ -1,5 +1,11 @@
 import { expect, test } from 'vitest';
-import { doubleBookings, excuseFor, type MatchRecord, sharedPorts } from '../../scripts/game-day/verdict.js';
+import {
+  doubleBookings,
+  excuseFor,
+  failedErrands,
+  type MatchRecord,
+  sharedPorts,
+} from '../../scripts/game-day/verdict.js';
 import { SECOND } from '../../src/base/clock.js';
 import { serverWith } from '../agent/support/servers.js';
 
@@ -26,6 +32,12 @@ test.each([
 ])('a second match on $rule', ({ second, twice }) => {
   const matches = [match({ ticket: 'b', allocatedAt: at(9), ...second }), match({ endedAt: at(10) })];
   expect(doubleBookings(matches)).toEqual(twice.map((what) => `${what} was given to b while a had it`));
+});
+
+test('a failed look-up or call counts against the day, though its match was played', () => {
+  const failure = 'callService: getaddrinfo EAI_AGAIN';
+  const matches = [match({ errands: { done: 9 } }), match({ ticket: 'b', errands: { done: 9, failure } }), match({})];
+  expect(failedErrands(matches)).toEqual([`b on i-1 failed in ${failure}`]);
 });
 
 test('a port is shared only by live servers on one node', () => {
