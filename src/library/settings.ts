@@ -2,6 +2,7 @@ import { once } from 'node:events';
 import { SECOND, systemClock } from '../base/clock.js';
 import { formatDuration } from '../base/duration.js';
 import { KubeUpError, messageOf } from '../base/errors.js';
+import type { Progress } from '../base/progress.js';
 import { type SettingKey, SETTING_KEYS, TARGET_KEYS } from '../config/catalog.js';
 import { type ClusterSettings, DEFAULT_GROUP, type GivenSettings, resolveSettings } from '../config/index.js';
 import type { LoadedSettings } from '../config/sources.js';
@@ -25,9 +26,15 @@ export async function readStored(context: Context): Promise<ClusterSettings | un
       cancel();
       return ask(serial).finally(() => (cancel = start()));
     });
+  // Each call that ends is told of, so a slow AWS is not taken for a silent one.
+  const progress: Progress = (event) => {
+    cancel();
+    if (!late.aborted) cancel = start();
+    context.progress(event);
+  };
   const signal = AbortSignal.any([late, ...(context.signal ? [context.signal] : [])]);
   const read = async (): Promise<ClusterSettings | undefined> => {
-    const cloud = await findCloud({ ...context, signal, login: { ...context.login, mfaCode } });
+    const cloud = await findCloud({ ...context, signal, progress, login: { ...context.login, mfaCode } });
     return cloud && storedSettings(cloud);
   };
   try {
