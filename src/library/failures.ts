@@ -21,7 +21,7 @@ export function explainFileFailure(cause: unknown): unknown {
 
 /** The API server says that it could not reach a webhook only in words. Any other error is returned as it is. */
 export function explainAbsentController(cause: unknown): unknown {
-  if (!messageOf(cause).includes('failed calling webhook "admission.kube-up.dev"')) return cause;
+  if (!/failed calling webhook "[^"]+\.kube-up\.dev"/.test(messageOf(cause))) return cause;
   const progress = cause instanceof KubeUpError && cause.remedy ? `${cause.remedy} ` : 'Nothing was changed. ';
   return new KubeUpError('The controller does not answer, and it must check each change to a fleet or a server.', {
     cause,
