@@ -13,6 +13,7 @@ test('the promises hold in 60 histories, and these reach what matters', { timeou
       'server: PortAllocation, NoFreePort',
       'server: Shutdown, Moved',
       'server: Unhealthy, NodeNotReady',
+      'server: Unhealthy, NodePressure',
       'rollout finished',
       'fault: a step with two leaders',
       'fault: expired watches',

@@ -96,6 +96,8 @@ export const histories = fields({
   lastSilenceMs: fc.oneof(weighted(15, fc.constant(0)), weighted(1, fc.constant(32 * MINUTE))),
   /** When Kubernetes collects the pods of a deleted node. Doing so soon would hide a deletion that we had missed. */
   podCollectionMs: seldom(40 * SECOND, 60 * MINUTE),
+  /** Whether a node runs short of memory after the last step, while the faults go on. */
+  endsUnderPressure: seldom(false, true),
 });
 
 type Chosen<A> = A extends fc.Arbitrary<infer T> ? T : never;

@@ -24,6 +24,21 @@ export const simulation: Simulation<History> = {
       await world.time.advance(waitMs);
     }
 
+    if (history.endsUnderPressure) {
+      cluster.machines.find(({ isCut }) => !isCut)?.runShortOfMemory();
+      cluster.take({
+        do: 'allocate',
+        which: 0,
+        requests: 4,
+        apartMs: 5,
+        joins: false,
+        hasId: true,
+        lastsMs: undefined,
+        then: 'ready',
+      });
+      await world.time.advance(WARM_UP_MS);
+    }
+
     world.endFaults();
     cluster.operator.rollBackBrokenGames();
     await cluster.comeToRest();

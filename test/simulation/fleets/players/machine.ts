@@ -4,7 +4,7 @@ import { messageOf } from '../../../../src/base/errors.js';
 import { timestampOf } from '../../../../src/base/timestamp.js';
 import { cachesFor } from '../../../../src/agent/caches.js';
 import type { ClusterLink } from '../../../../src/agent/store/cluster-record.js';
-import { Node, Pod } from '../../../../src/resources/core/index.js';
+import { type Condition, Node, Pod } from '../../../../src/resources/core/index.js';
 import { isSame } from '../model/json.js';
 import type { Referee } from '../promises/referee.js';
 import { ProcessClock } from '../timeline.js';
@@ -13,6 +13,7 @@ import { GameProcess } from './game-process.js';
 
 const NOT_READY_AFTER_MS = 30 * SECOND;
 const UNREACHABLE = ['NoSchedule', 'NoExecute'].map((effect) => ({ key: 'node.kubernetes.io/unreachable', effect }));
+const MEMORY_PRESSURE = { key: 'node.kubernetes.io/memory-pressure', effect: 'NoSchedule' };
 
 export class Machine {
   /** By their pods' uids, until the kubelet has cleaned up after them. */
@@ -22,6 +23,7 @@ export class Machine {
   private agent: ClusterLink & { clock: ProcessClock };
   private cancelNotReady: (() => void) | undefined;
   private isSyncDue = false;
+  private readonly pressures: Condition[] = [];
 
   constructor(
     private readonly world: World,
@@ -37,6 +39,13 @@ export class Machine {
 
   cordon(unschedulable: boolean) {
     this.patchNode({ spec: { unschedulable } });
+  }
+
+  /** For good. The taint comes after the condition, so the scheduler may still send a pod. */
+  runShortOfMemory() {
+    this.pressures.push({ type: 'MemoryPressure', status: 'True' });
+    this.patchNode({ status: this.readiness('True') }, 'status');
+    this.world.soon(() => this.patchNode({ spec: { taints: [MEMORY_PRESSURE] } }));
   }
 
   changeAddress() {
@@ -131,7 +140,12 @@ export class Machine {
   }
 
   private readiness(status: string) {
-    return { conditions: [{ type: 'Ready', status, lastTransitionTime: timestampOf(this.world.time.now()) }] };
+    return {
+      conditions: [
+        { type: 'Ready', status, lastTransitionTime: timestampOf(this.world.time.now()) },
+        ...this.pressures,
+      ],
+    };
   }
 
   private patchNode(merge: object, subresource?: string) {

@@ -58,6 +58,8 @@ function* serverProblems(referee: Referee, server: GameServer, portsPerNode: num
     if (status.address !== node?.status?.addresses?.[0]?.address) yield "is not at its node's address";
     if (status.reservedUntil) yield 'is reserved past its time';
     if (isInSet && node?.spec?.unschedulable && !isInMatch(server)) yield 'is idle on a cordoned node';
+    const isStarved = node !== undefined && conditionOf(node, 'MemoryPressure') !== undefined;
+    if (isInSet && isStarved && !isInMatch(server)) yield 'is idle on a node that is short of memory';
     if (facts.mayHaveLostWrites) return;
     if (status.counters?.rounds?.count !== facts.counted) yield `should have counted ${facts.counted}`;
     const last = facts.calls.at(-1);
