@@ -1,4 +1,5 @@
 import type { Kind, KubeObject, OwnerReference } from '../base/kube-object.js';
+import { type GameServerSet, LABELS, ownerOf } from '../resources/index.js';
 
 // Kubernetes' own alphabet for generated names: without vowels, it spells nothing.
 const ALPHABET = 'bcdfghjklmnpqrstvwxz2456789';
@@ -14,4 +15,10 @@ export function childName(parent: string, fraction: number): string {
 
 export function ownedBy({ apiVersion, kind }: Kind, { metadata: { name, uid = '' } }: KubeObject): OwnerReference[] {
   return [{ apiVersion, kind, name, uid, controller: true, blockOwnerDeletion: true }];
+}
+
+/** The labels that say whose a server of this set is. */
+export function ownerLabelsOf(set: GameServerSet): Record<string, string> {
+  const fleet = ownerOf(set, 'Fleet')?.name;
+  return { ...(fleet && { [LABELS.fleet]: fleet }), [LABELS.set]: set.metadata.name };
 }

@@ -2,10 +2,11 @@
 import { parseAllDocuments } from 'yaml';
 import type { KubeObject } from '../base/kube-object.js';
 import { packageVersion, readTemplate } from '../base/package-files.js';
-import { ANNOTATIONS, CONTROLLER_NAME, RESOURCES, SYSTEM_NAMESPACE } from '../resources/index.js';
+import { ANNOTATIONS, RESOURCES, SYSTEM_NAMESPACE } from '../resources/index.js';
 import { bundleOf, type Program } from './bundles.js';
 import { type ControllerSettings, type PortSettings, portSettingsOf } from './controller-settings.js';
-import { ADMISSION_PATH, ALLOCATOR_PORT, MutatingWebhookConfiguration } from './endpoints.js';
+import { ALLOCATOR_PORT } from './endpoints.js';
+import { webhooks } from './webhooks.js';
 
 export type InstallSettings = PortSettings & { readonly nodeImage: string };
 
@@ -14,29 +15,6 @@ export function manifestsIn(template: string, replacements: Readonly<Record<stri
   const reviver = (_: unknown, value: unknown): unknown =>
     typeof value === 'string' && Object.hasOwn(replacements, value) ? replacements[value] : value;
   return parseAllDocuments(readTemplate(template)).map((document) => document.toJS({ reviver }) as KubeObject);
-}
-
-function webhooks(): MutatingWebhookConfiguration {
-  const rules = RESOURCES.map(({ kind, admitted }) => {
-    const [group, version] = kind.apiVersion.split('/');
-    return { apiGroups: [group], apiVersions: [version], resources: [kind.plural], operations: admitted };
-  });
-  const isOurWrite = `has(request.options.fieldManager) && request.options.fieldManager == '${CONTROLLER_NAME}'`;
-  const webhook = {
-    name: 'admission.kube-up.dev',
-    clientConfig: { service: { namespace: SYSTEM_NAMESPACE, name: CONTROLLER_NAME, path: ADMISSION_PATH } },
-    rules,
-    matchConditions: [
-      { name: 'not-from-the-controller', expression: `!(${isOurWrite})` },
-      // So that labels and finalizers can be changed while the controller is away.
-      { name: 'spec-is-new', expression: "request.operation == 'CREATE' || object.spec != oldObject.spec" },
-    ],
-    admissionReviewVersions: ['v1'],
-    sideEffects: 'None',
-    failurePolicy: 'Fail',
-  };
-  const { apiVersion, kind } = MutatingWebhookConfiguration;
-  return { apiVersion, kind, metadata: { name: CONTROLLER_NAME }, webhooks: [webhook] };
 }
 
 /** The namespace is written first, and records the release: an older one then leaves even half an upgrade alone. */

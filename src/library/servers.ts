@@ -15,9 +15,9 @@ export function serverReport({ server, fleet }: FleetMember): ServerReport {
     fleet: fleet?.name ?? null,
     state: isGoing ? 'Shutdown' : (status.state ?? 'Creating'),
     message: status.message ?? null,
-    address: status.address ?? null,
+    address: status.address || null,
     ports: (status.ports ?? []).map(({ name = '', port }) => ({ name, port })),
-    node: status.nodeName ?? null,
+    node: status.nodeName || null,
   };
 }
 

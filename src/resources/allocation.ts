@@ -5,6 +5,7 @@ import type { GameServerStatus } from './game-server.js';
 import { MAX_LIST_CAPACITY } from './game-server-spec.js';
 import { dnsLabel, isLabelKey, isLabelValue, labels, labelsAndAnnotations } from './metadata.js';
 import { ANNOTATIONS } from './names.js';
+import { markProblems } from './own-metadata.js';
 import { priority } from './priorities.js';
 import { check, type Checked } from './problems.js';
 
@@ -135,7 +136,13 @@ export const GameServerAllocation: Kind<GameServerAllocation> = {
   namespaced: true,
 };
 
-export const admitAllocation = (written: unknown): Checked<AllocationRequest> => check(allocationManifest, written);
+export function admitAllocation(written: unknown): Checked<AllocationRequest> {
+  const request = check(allocationManifest, written);
+  if (!request.ok) return request;
+  const selected = selectorsOf(request.value.spec).map(({ matchLabels }) => ({ labels: matchLabels }));
+  const problems = markProblems(request.value.spec.metadata, ['spec', 'metadata'], selected);
+  return problems.length > 0 ? { ok: false, problems } : request;
+}
 
 /** In the order in which they are tried. */
 export const selectorsOf = ({ selectors, preferred, required }: AllocationSpec): ServerSelector[] =>

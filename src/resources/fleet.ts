@@ -1,7 +1,14 @@
 import * as z from 'zod';
 import type { Kind, KubeObject } from '../base/kube-object.js';
 import { INT_OR_STRING } from './crd.js';
-import { REPLICA_COLUMNS, REPLICA_SUBRESOURCES, type ServerTemplate, setSpec, totals } from './game-server-set.js';
+import {
+  overflowRules,
+  REPLICA_COLUMNS,
+  REPLICA_SUBRESOURCES,
+  type ServerTemplate,
+  setSpec,
+  totals,
+} from './game-server-set.js';
 import { serverRules } from './game-server-spec.js';
 import { AGONES_VERSION, ANNOTATIONS } from './names.js';
 import { defineResource } from './resource.js';
@@ -80,7 +87,10 @@ export const fleetResource = defineResource<Fleet>({
     { name: 'Message', jsonPath: '.status.conditions[?(@.type=="Ready")].message', type: 'string', priority: 1 },
   ],
   subresources: REPLICA_SUBRESOURCES,
-  rules: (fleet, { portRanges }) => serverRules(fleet.spec.template, ['spec', 'template'], portRanges),
+  rules: (fleet, { previous, portRanges }) => [
+    ...serverRules(fleet.spec.template, ['spec', 'template'], portRanges),
+    ...overflowRules(fleet.spec, previous?.spec),
+  ],
   complete(fleet, { previous }, written) {
     const steps = rollingUpdateOf(fleet.spec);
     const annotations = { ...fleet.metadata.annotations, [ANNOTATIONS.sdkVersion]: AGONES_VERSION };

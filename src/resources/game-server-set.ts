@@ -5,8 +5,9 @@ import { choice } from './choice.js';
 import { AGE_COLUMN, AS_WRITTEN, type Column } from './crd.js';
 import { completeSpec, gameServerSpec, serverRules } from './game-server-spec.js';
 import { labelsAndAnnotations, templateMetadata } from './metadata.js';
+import { markProblems } from './own-metadata.js';
 import { priority } from './priorities.js';
-import { check } from './problems.js';
+import { check, type Problem } from './problems.js';
 import { defineResource } from './resource.js';
 
 export const MAX_REPLICAS = 100_000;
@@ -39,6 +40,12 @@ export const setSpec = z.strictObject({
   priorities: z.array(priority).optional(),
   allocationOverflow: labelsAndAnnotations.optional(),
 });
+
+type Overflowing = Pick<z.output<typeof setSpec>, 'allocationOverflow'>;
+
+/** What is stored already is not refused, so that the rest can still be changed. The controller leaves it out. */
+export const overflowRules = (spec: Overflowing, previous: Overflowing | undefined): Problem[] =>
+  markProblems(spec.allocationOverflow, ['spec', 'allocationOverflow'], [previous?.allocationOverflow]);
 
 const total = z.int().min(0).default(0);
 const sums = z.object({ count: total, capacity: total, allocatedCount: total, allocatedCapacity: total });
@@ -93,8 +100,9 @@ export const gameServerSetResource = defineResource<GameServerSet>({
   columns: REPLICA_COLUMNS,
   subresources: REPLICA_SUBRESOURCES,
   rules({ spec }, { previous, portRanges }) {
-    if (!previous) return serverRules(spec.template, ['spec', 'template'], portRanges);
-    if (isSameTemplate(previous.spec.template, spec.template)) return [];
+    const overflow = overflowRules(spec, previous?.spec);
+    if (!previous) return [...serverRules(spec.template, ['spec', 'template'], portRanges), ...overflow];
+    if (isSameTemplate(previous.spec.template, spec.template)) return overflow;
     return [{ path: ['spec', 'template'], message: 'cannot be updated after creation' }];
   },
   complete: (set, _, written) => ({ ...set, spec: { ...set.spec, template: written.spec.template } }),

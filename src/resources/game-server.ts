@@ -10,6 +10,7 @@ import {
   serverRules,
 } from './game-server-spec.js';
 import { AGONES_VERSION, ANNOTATIONS, FINALIZER } from './names.js';
+import { OWN_ANNOTATIONS, withoutKeys } from './own-metadata.js';
 import { defineResource } from './resource.js';
 
 export const STATES = [
@@ -36,10 +37,17 @@ const status = z.object({
   /** Why the server waits, or why it ended: one word, and a sentence. */
   reason: z.string().optional(),
   message: z.string().optional(),
-  nodeName: z.string().optional(),
-  address: z.string().optional(),
-  addresses: z.array(z.object({ type: z.string(), address: z.string() })).optional(),
-  ports: z.array(z.object({ name: z.string().optional(), port: z.int() })).optional(),
+  // Agones's typed clients require these four. The API server fills them in, also when it reads an older object.
+  nodeName: z.string().optional().meta({ default: '' }),
+  address: z.string().optional().meta({ default: '' }),
+  addresses: z
+    .array(z.object({ type: z.string(), address: z.string() }))
+    .optional()
+    .meta({ default: [] }),
+  ports: z
+    .array(z.object({ name: z.string().optional(), port: z.int() }))
+    .optional()
+    .meta({ default: [] }),
   reservedUntil: z.string().optional(),
   players: z
     .object({ count: amount.default(0), capacity: amount.default(0), ids: z.array(z.string()).default([]) })
@@ -66,7 +74,7 @@ export const GameServer: Kind<GameServer> = {
   namespaced: true,
 };
 
-/** A server as it is first stored. Whatever status its manifest had is dropped. */
+/** A server as it is first stored. Whatever status or annotations of ours its manifest had are dropped. */
 export function newGameServer({ metadata, spec: parsed }: Omit<GameServer, 'status'>): GameServer {
   const spec = completeSpec(parsed);
   const { counters, lists, players } = spec;
@@ -76,7 +84,7 @@ export function newGameServer({ metadata, spec: parsed }: Omit<GameServer, 'stat
     kind: GameServer.kind,
     metadata: {
       ...metadata,
-      annotations: { ...metadata.annotations, [ANNOTATIONS.sdkVersion]: AGONES_VERSION },
+      annotations: { ...withoutKeys(metadata.annotations, OWN_ANNOTATIONS), [ANNOTATIONS.sdkVersion]: AGONES_VERSION },
       finalizers: [...new Set([...(metadata.finalizers ?? []), FINALIZER])],
     },
     spec,

@@ -44,6 +44,8 @@ export const ANNOTATIONS = {
   servedRequests: 'kube-up.dev/served-requests',
   /** On a server: tells the allocator whether a write whose reply was lost has been stored. */
   allocationWrite: 'kube-up.dev/last-allocation-write',
+  /** On a server: the keys of the labels and annotations that allocations put on it. */
+  allocatedKeys: 'kube-up.dev/allocated-keys',
   /** On what `install` writes: the release that wrote it. */
   version: 'kube-up.dev/version',
 } as const;

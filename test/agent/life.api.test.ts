@@ -174,6 +174,10 @@ describe('the admission policies', () => {
     const owner = { apiVersion: 'v1', kind: 'Pod', name: 'x', uid: 'x' };
 
     await write({ ...ready, metadata: { labels: { 'agones.dev/sdk-map': 'dust' } } });
+    const ids = (value: string | null) => ({ metadata: { annotations: { 'kube-up.dev/served-requests': value } } });
+    await own.patch(ids('theirs'));
+    await expect(write(ids('mine'))).rejects.toThrow('an agent may');
+    await write(ids(null));
     await expect(write(ready, foreign)).rejects.toThrow('on its own node');
     await expect(write({ status: { nodeName: mine.name } }, foreign)).rejects.toThrow('on its own node');
     await expect(write(ready, own, await cluster.clientFor(SYSTEM_NAMESPACE, 'agent'))).rejects.toThrow('own node');

@@ -3,7 +3,7 @@ import { expect, test } from 'vitest';
 import { type Edit, selfAllocated, withLabel, withMetadata, withState, withStatus } from '../../src/agent/sdk/edits.js';
 import { mergePatch } from '../../src/agent/store/merge-patch.js';
 import { rebase } from '../../src/agent/store/rebase.js';
-import type { GameServerState } from '../../src/resources/index.js';
+import { ANNOTATIONS, type GameServer, type GameServerState } from '../../src/resources/index.js';
 import { serverWith } from './support/servers.js';
 
 const becomes =
@@ -68,4 +68,18 @@ test('a merge patch holds only what changed', () => {
   const after = { kept: { a: 1 }, list: [1, 2], same: [2], gone: undefined, deep: { a: 0, b: 2 }, added: { c: 3 } };
   expect(mergePatch(before, after)).toEqual({ list: [1, 2], gone: null, deep: { a: 0 }, added: { c: 3 } });
   expect(mergePatch(before, structuredClone(before))).toBeUndefined();
+});
+
+test("request ids end with their match, even when the game's Ready and Allocate share a write", () => {
+  const handedOut =
+    (ids: string, at: number): Edit =>
+    (server) =>
+      withMetadata(selfAllocated(server, at), 'annotations', ANNOTATIONS.servedRequests, ids);
+  const base = handedOut('m3', 1)(serverWith({}));
+  const idsAfter = (draft: GameServer, stored = base) =>
+    rebase({ base, draft, stored }).metadata.annotations?.[ANNOTATIONS.servedRequests];
+  const next = selfAllocated(withState(base, 'Ready'), 3);
+  expect(idsAfter(next)).toBeUndefined();
+  expect(idsAfter(selfAllocated(base, 3))).toBe('m3');
+  expect(idsAfter(next, handedOut('m3,m4', 2)(base))).toBe('m3,m4');
 });

@@ -39,3 +39,18 @@ test.each([
   const result = admitAllocation({ spec });
   expect(result.ok || result.problems.map(formatProblem)).toEqual([expect.stringContaining(`spec.${problem}`)]);
 });
+
+test("an allocation cannot set our labels or annotations, but may set the SDK's, its id, and the fleet that it selects", () => {
+  const refused = (metadata: object, selectors: object[] = []) => {
+    const result = admitAllocation({ spec: { metadata, selectors } });
+    return result.ok ? [] : result.problems.map(({ path }) => path.at(-1));
+  };
+  const labels = { 'agones.dev/fleet': 'other', 'agones.dev/gameserverset': 'other' };
+  const annotations = { 'kube-up.dev/served-requests': 'x', 'kube-up.dev/retire': 'x', 'agones.dev/dev-address': 'x' };
+  expect(refused({ labels, annotations })).toEqual(Object.keys({ ...labels, ...annotations }));
+  expect(refused({ labels: { 'agones.dev/sdk-open': 'no' }, annotations: { 'kube-up.dev/request-id': 'a' } })).toEqual(
+    [],
+  );
+  expect(refused({ labels }, [{ matchLabels: labels }])).toEqual([]);
+  expect(refused({ labels }, [{ matchLabels: labels }, {}])).toEqual(Object.keys(labels));
+});

@@ -42,7 +42,10 @@ export function withMetadata(
 
 export function withState(server: GameServer, state: GameServerState, status?: Partial<GameServerStatus>): GameServer {
   if (hasEnded(server)) return server;
-  return withStatus(server, { state, reservedUntil: undefined, reason: undefined, message: undefined, ...status });
+  // A request's id is good for one match. The next may start in the same write, so only we can tell.
+  const isSameMatch = state === 'Allocated' && server.status.state === 'Allocated';
+  const base = isSameMatch ? server : withMetadata(server, 'annotations', ANNOTATIONS.servedRequests, undefined);
+  return withStatus(base, { state, reservedUntil: undefined, reason: undefined, message: undefined, ...status });
 }
 
 /** Whether the server was handed out, for the first time or again, between two of its versions. */

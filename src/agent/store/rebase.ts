@@ -71,7 +71,10 @@ function decidesState({ base, draft, stored }: Three<GameServer>): GameServer {
 export function withStateOf(server: GameServer, source: GameServer): GameServer {
   const { state, reservedUntil, reason, message } = source.status;
   const changed = withStatus(server, { state, reservedUntil, reason, message });
-  return withMetadata(changed, 'annotations', ANNOTATIONS.lastAllocated, lastAllocated(source));
+  return [ANNOTATIONS.lastAllocated, ANNOTATIONS.servedRequests].reduce(
+    (result, key) => withMetadata(result, 'annotations', key, source.metadata.annotations?.[key]),
+    changed,
+  );
 }
 
 /** Carries a game's unstored changes over to a newer version of its server. */

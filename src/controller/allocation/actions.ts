@@ -40,17 +40,29 @@ function actOnEach<S, A>(
   });
 }
 
+/** The keys of the labels and annotations that allocations put on the server, and that it still has. */
+export function allocatedKeys({ metadata: { labels, annotations } }: GameServer): string[] {
+  const keys = annotations?.[ANNOTATIONS.allocatedKeys]?.split(',') ?? [];
+  return keys.filter((key) => (entryOf(labels, key) ?? entryOf(annotations, key)) !== undefined);
+}
+
 /** The server as one request leaves it. */
 export function allocated(server: GameServer, spec: AllocationSpec, requestDigest?: string): GameServer {
   const { metadata, status } = server;
   const served = withServed(server, requestDigest);
+  const given = Object.keys({ ...spec.metadata.labels, ...spec.metadata.annotations });
+  const keys = [...new Set([...allocatedKeys(server), ...given])].join();
   const { [ANNOTATIONS.servedRequests]: _, ...annotations } = { ...metadata.annotations, ...spec.metadata.annotations };
   return {
     ...server,
     metadata: {
       ...metadata,
       labels: { ...metadata.labels, ...spec.metadata.labels },
-      annotations: { ...annotations, ...(served && { [ANNOTATIONS.servedRequests]: served }) },
+      annotations: {
+        ...annotations,
+        ...(served && { [ANNOTATIONS.servedRequests]: served }),
+        ...(keys && { [ANNOTATIONS.allocatedKeys]: keys }),
+      },
     },
     status: {
       ...status,

@@ -1,4 +1,4 @@
-import { type AllocationRequest, type AllocationStatus, ANNOTATIONS } from '../../resources/index.js';
+import { type AllocationRequest, type AllocationStatus, ANNOTATIONS, withoutKeys } from '../../resources/index.js';
 import type { Outcome } from './allocator.js';
 
 /** What both ways in call. It throws a 503 while this controller does not lead. */
@@ -6,11 +6,13 @@ export type Allocate = (namespace: string, request: AllocationRequest, dryRun?: 
 
 export const MAX_REQUEST_BYTES = 1024 * 1024;
 
+const BOOKKEEPING = [ANNOTATIONS.servedRequests, ANNOTATIONS.allocationWrite, ANNOTATIONS.allocatedKeys];
+
 export function statusOf(outcome: Outcome): AllocationStatus {
   const source = 'local';
   if (outcome.state !== 'Allocated') return { state: outcome.state, gameServerName: '', source };
-  const { name, labels, annotations: all = {} } = outcome.server.metadata;
-  const { [ANNOTATIONS.servedRequests]: _ids, [ANNOTATIONS.allocationWrite]: _mark, ...annotations } = all;
+  const { name, labels, annotations: all } = outcome.server.metadata;
+  const annotations = withoutKeys(all, BOOKKEEPING);
   const { ports, address, addresses, nodeName, counters, lists } = outcome.server.status;
   const metadata = { labels, annotations };
   return {

@@ -1,7 +1,16 @@
 import { createHash } from 'node:crypto';
 import { isDeepStrictEqual } from 'node:util';
 import { isAlreadyExists, keyOf } from '../../kube/index.js';
-import { ANNOTATIONS, Fleet, GameServer, GameServerSet, LABELS, ownerOf } from '../../resources/index.js';
+import {
+  ANNOTATIONS,
+  Fleet,
+  GameServer,
+  GameServerSet,
+  LABELS,
+  OWN_ANNOTATIONS,
+  ownerOf,
+  withoutKeys,
+} from '../../resources/index.js';
 import { childName, ownedBy } from '../children.js';
 import type { Context } from '../context.js';
 import { OWN_WRITE } from '../writes.js';
@@ -34,7 +43,10 @@ export async function createSet(context: Context, fleet: Fleet, { replicas, room
     name: nameFor(context, fleet),
     namespace: fleet.metadata.namespace,
     labels: { ...template.metadata?.labels, [LABELS.fleet]: fleet.metadata.name },
-    annotations: { ...template.metadata?.annotations, ...(room !== undefined && { [ANNOTATIONS.room]: `${room}` }) },
+    annotations: {
+      ...withoutKeys(template.metadata?.annotations, OWN_ANNOTATIONS),
+      ...(room !== undefined && { [ANNOTATIONS.room]: `${room}` }),
+    },
     ownerReferences: ownedBy(Fleet, fleet),
   };
   const spec = { replicas, template, scheduling, priorities, allocationOverflow };

@@ -12,9 +12,8 @@ export function portFaults({ portRanges, reservedPorts }: ControllerSettings): P
   const ranges = new Map(Object.entries(portRanges).map(([name, text]) => [name, parsePortRange(text)]));
   const reserved = reservedPorts.map(parsePortRange);
 
-  function faultOf(entry: GameServerPort): string | undefined {
-    const { hostPort } = entry;
-    if (!hostPort || !usesHostPort(entry)) return undefined;
+  function faultOf(entry: GameServerPort, hostPort: number | undefined): string | undefined {
+    if (hostPort === undefined || !usesHostPort(entry)) return undefined;
     const holdsIt = ({ min, max }: PortRange): boolean => min <= hostPort && hostPort <= max;
     if (reserved.some(holdsIt)) return `Port ${hostPort} is now reserved.`;
     if (!isChosenPort(entry)) return undefined;
@@ -25,7 +24,12 @@ export function portFaults({ portRanges, reservedPorts }: ControllerSettings): P
   }
 
   return (server) => {
-    const message = devAddressOf(server) ? undefined : server.spec.ports?.map(faultOf).find(Boolean);
+    if (devAddressOf(server)) return undefined;
+    // Under an earlier release, a file could wipe the number from the spec.
+    const faults = server.spec.ports?.map((entry, n) =>
+      faultOf(entry, entry.hostPort ?? server.status.ports?.[n]?.port),
+    );
+    const message = faults?.find(Boolean);
     return message ? { reason: 'PortNotAllowed', message } : undefined;
   };
 }

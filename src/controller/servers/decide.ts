@@ -33,6 +33,8 @@ const ADDRESS_ORDER = ['ExternalDNS', 'ExternalIP', 'InternalDNS', 'InternalIP']
 
 export interface Situation {
   readonly server: GameServer;
+  /** The labels that name its set and its fleet. */
+  readonly ownerLabels?: Record<string, string>;
   /** The pod of the server's name, whoever owns it. */
   readonly pod?: Pod;
   /** That pod's node. */
@@ -54,6 +56,7 @@ export type Step =
   | { readonly do: 'nothing'; readonly againInMs?: number }
   | { readonly do: 'claim ports' | 'create pod' | 'forget' }
   | { readonly do: 'update'; readonly status: NonNullable<ServerChange['status']> }
+  | { readonly do: 'label'; readonly labels: Record<string, string> }
   | { readonly do: 'end'; readonly ending: Ending; readonly evidence: Evidence }
   | { readonly do: 'end'; readonly ending: Ending }
   | { readonly do: 'delete pod'; readonly pod: Pod; readonly graceSeconds?: number }
@@ -72,9 +75,11 @@ const isExpendable = (server: GameServer): boolean => isIdle(server) && isReplac
 
 /** The next thing to do about one server. */
 export function decideServer(situation: Situation): Step {
-  const { server, portFault } = situation;
+  const { server, ownerLabels = {}, portFault } = situation;
   const pod = ownPod(server, situation.pod);
   if (hasEnded(server)) return decideRemoval(situation, pod);
+  const isMislabelled = Object.entries(ownerLabels).some(([key, value]) => server.metadata.labels?.[key] !== value);
+  if (isMislabelled) return { do: 'label', labels: ownerLabels };
   const devAddress = devAddressOf(server);
   if (devAddress && !pod) return decideDevelopment(server, devAddress);
   if (portFault && isExpendable(server) && !awaitsPorts(server)) {

@@ -2,6 +2,8 @@ import { isDeepStrictEqual } from 'node:util';
 import { keyOf, refOf } from '../../kube/index.js';
 import { isNodeReady, type Node, pressuresOn } from '../../resources/core/index.js';
 import { lacksAgent } from '../../resources/index.js';
+import { ownerKey } from '../census.js';
+import { ownerLabelsOf } from '../children.js';
 import { type Context, type Part, queueOf } from '../context.js';
 import { decideServer, type Evidence, type Situation } from './decide.js';
 import { takeStep } from './steps.js';
@@ -14,7 +16,7 @@ const standingOf = (node: Node | undefined): unknown =>
 
 /** Gives each server its ports and its pod, follows the pod and its node, and removes the server when it ends. */
 export function serversPart(context: Context): Part {
-  const { servers, pods, nodes, ports, clock } = context;
+  const { sets, servers, pods, nodes, ports, clock } = context;
   const nodeReads = new Map<string, Promise<unknown>>();
   let leadingSince = 0;
 
@@ -22,8 +24,10 @@ export function serversPart(context: Context): Part {
     const server = servers.get(key);
     if (!server) return undefined;
     const pod = pods.get(key);
+    const set = sets.get(ownerKey(server, 'GameServerSet') ?? '');
     return {
       server,
+      ownerLabels: set && ownerLabelsOf(set),
       pod,
       node: nodes.get(pod?.spec.nodeName ?? ''),
       now: clock.now(),

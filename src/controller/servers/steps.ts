@@ -22,6 +22,8 @@ export async function takeStep(context: Context, server: GameServer, step: Step)
       return createPod(context, server);
     case 'update':
       return update(context, server, { status: step.status });
+    case 'label':
+      return update(context, server, { metadata: { labels: step.labels } });
     case 'end':
       return end(context, server, step.ending);
     case 'delete pod':

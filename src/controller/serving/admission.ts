@@ -1,12 +1,13 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { KubeObject } from '../../base/kube-object.js';
 import { readBodyText } from '../../base/rest-json.js';
-import { ADMISSION_PATH } from '../../install/endpoints.js';
+import { ADMISSION_PATH, SERVER_UPDATE_PATHS } from '../../install/endpoints.js';
 import type { JsonPatchStep } from '../../kube/index.js';
-import { resourceFor, type Surroundings } from '../../resources/index.js';
-import type { Context, Incoming, Part } from '../context.js';
+import { type GameServer, resourceFor, type Surroundings } from '../../resources/index.js';
+import type { Context, Handler, Incoming, Part } from '../context.js';
 import { reply } from './http.js';
 import { invalidStatus } from './invalid.js';
+import { keepFromFile, keepFromProgram, type Kept } from './server-updates.js';
 
 // A review holds the object twice, and the API server takes 3 MiB at most.
 const LONGEST_REVIEW = 7 * 1024 * 1024;
@@ -21,6 +22,8 @@ interface AdmissionRequest {
 
 function changes(before: Stored, after: Stored): JsonPatchStep[] {
   const fields: [string, (object: Stored) => unknown][] = [
+    ['/metadata/labels', ({ metadata }) => metadata.labels],
+    ['/metadata/ownerReferences', ({ metadata }) => metadata.ownerReferences],
     ['/metadata/annotations', ({ metadata }) => metadata.annotations],
     ['/metadata/finalizers', ({ metadata }) => metadata.finalizers],
     ['/spec', ({ spec }) => spec],
@@ -31,14 +34,17 @@ function changes(before: Stored, after: Stored): JsonPatchStep[] {
     .map(([path, read]) => ({ op: 'add', path, value: read(after) }));
 }
 
+function allowedAs(after: Stored, { uid, object }: AdmissionRequest): object {
+  const patch = Buffer.from(JSON.stringify(changes(object, after))).toString('base64');
+  return { uid, allowed: true, patchType: 'JSONPatch', patch };
+}
+
 /** Refuses the object as the API server itself would, or patches its defaults in. */
-function review({ uid, object, oldObject }: AdmissionRequest, surroundings: Surroundings): object {
+function review(request: AdmissionRequest, surroundings: Surroundings): object {
+  const { uid, object, oldObject } = request;
   const result = resourceFor(object)?.admit(object, { ...surroundings, previous: oldObject ?? undefined });
   if (!result) return { uid, allowed: true };
-  if (result.ok) {
-    const patch = Buffer.from(JSON.stringify(changes(object, result.value))).toString('base64');
-    return { uid, allowed: true, patchType: 'JSONPatch', patch };
-  }
+  if (result.ok) return allowedAs(result.value, request);
   const { name, generateName } = object.metadata;
   const status = { status: 'Failure', ...invalidStatus(object, result.problems, name || generateName) };
   return { uid, allowed: false, status };
@@ -55,17 +61,29 @@ async function requestIn(incoming: Incoming): Promise<AdmissionRequest | undefin
   }
 }
 
+function webhookHandler(respond: (request: AdmissionRequest) => object): Handler {
+  return async (incoming, outgoing) => {
+    const request = await requestIn(incoming);
+    if (!request) return reply(outgoing, 400, 'expected an AdmissionReview\n');
+    const body = { apiVersion: 'admission.k8s.io/v1', kind: 'AdmissionReview', response: respond(request) };
+    reply(outgoing, 200, JSON.stringify(body), 'application/json');
+  };
+}
+
+function serverUpdateHandler(keep: (stored: GameServer, update: GameServer) => Kept): Handler {
+  return webhookHandler((request) => {
+    const { server, warnings } = keep(request.oldObject as GameServer, request.object as GameServer);
+    return { ...allowedAs(server, request), warnings };
+  });
+}
+
 export function admissionPart({ settings, clock }: Context): Part {
   const portRanges = Object.keys(settings.portRanges);
   return {
     routes: {
-      async [ADMISSION_PATH](incoming, outgoing) {
-        const request = await requestIn(incoming);
-        if (!request) return reply(outgoing, 400, 'expected an AdmissionReview\n');
-        const response = review(request, { portRanges, now: clock.now() });
-        const body = { apiVersion: 'admission.k8s.io/v1', kind: 'AdmissionReview', response };
-        reply(outgoing, 200, JSON.stringify(body), 'application/json');
-      },
+      [ADMISSION_PATH]: webhookHandler((request) => review(request, { portRanges, now: clock.now() })),
+      [SERVER_UPDATE_PATHS.file]: serverUpdateHandler(keepFromFile),
+      [SERVER_UPDATE_PATHS.program]: serverUpdateHandler(keepFromProgram),
     },
   };
 }

@@ -13,7 +13,7 @@ import {
   newGameServer,
 } from '../../resources/index.js';
 import { ownerKey } from '../census.js';
-import { childName, ownedBy } from '../children.js';
+import { childName, ownedBy, ownerLabelsOf } from '../children.js';
 import type { Context } from '../context.js';
 import { fleetLabelsOf } from '../metrics.js';
 import type { Cause } from '../servers/pod-state.js';
@@ -28,7 +28,7 @@ function prototypeOf(set: GameServerSet): GameServer | Cause {
   const metadata = {
     name: set.metadata.name,
     namespace: set.metadata.namespace,
-    labels: { ...template.metadata?.labels, ...(fleet && { [LABELS.fleet]: fleet }), [LABELS.set]: set.metadata.name },
+    labels: { ...template.metadata?.labels, ...(fleet && { [LABELS.fleet]: fleet }), ...ownerLabelsOf(set) },
     annotations: template.metadata?.annotations,
     ownerReferences: ownedBy(GameServerSet, set),
   };

@@ -1,4 +1,11 @@
-import { compareByPriorities, type GameServer, type GameServerSet, isReady } from '../../resources/index.js';
+import {
+  allowedMarks,
+  compareByPriorities,
+  type GameServer,
+  type GameServerSet,
+  isReady,
+  type Marks,
+} from '../../resources/index.js';
 import { type Headcount, idleIn, matchesIn, stageOf } from '../census.js';
 
 export interface SetSituation {
@@ -85,9 +92,8 @@ export function inRemovalOrder(
   return ranked.map(({ server }) => server);
 }
 
-type Marks = NonNullable<GameServerSet['spec']['allocationOverflow']>;
-
-export function lacksOverflowMarks({ metadata }: GameServer, { labels, annotations }: Marks): boolean {
+export function lacksOverflowMarks({ metadata }: GameServer, marks: Marks): boolean {
+  const { labels, annotations } = allowedMarks(marks);
   const has = (held: Record<string, string> = {}, wanted: Record<string, string> = {}): boolean =>
     Object.entries(wanted).every(([key, value]) => held[key] === value);
   return !has(metadata.labels, labels) || !has(metadata.annotations, annotations);

@@ -1,5 +1,5 @@
 import { keyOf } from '../../kube/index.js';
-import { type GameServer, type GameServerSet, isCordoned } from '../../resources/index.js';
+import { allowedMarks, type GameServer, type GameServerSet, isCordoned } from '../../resources/index.js';
 import { shrinkForecast } from '../autoscaler/forecast.js';
 import { IDLE_STAGES, ownerKey, type Stage } from '../census.js';
 import { type Context, type Part, queueOf } from '../context.js';
@@ -54,7 +54,7 @@ export function setsPart(context: Context): Part {
   }
 
   function markOverflow(set: GameServerSet): Promise<unknown>[] {
-    const metadata = set.spec.allocationOverflow;
+    const metadata = allowedMarks(set.spec.allocationOverflow);
     return overflowOf(set)
       .slice(0, WRITES_PER_PASS)
       .map((server) => changeServer(context, server, { metadata }));

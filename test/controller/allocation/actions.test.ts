@@ -39,7 +39,7 @@ test('an action on a key that the server lacks creates nothing, and is reported'
 });
 
 test('a server keeps the last 100 request ids of its running match', () => {
-  const { spec } = request({ metadata: { annotations: { 'kube-up.dev/served-requests': 'forged' } } });
+  const { spec } = request();
   let current = server('a');
   for (let n = 0; n < 120; n++) current = allocated(current, spec, `id${n}`);
   expect(servedRequests(allocated(current, spec))).toEqual(Array.from({ length: 100 }, (_, n) => `id${n + 20}`));

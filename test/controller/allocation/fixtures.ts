@@ -19,9 +19,13 @@ export function node(name: string, { ready = 'True', unschedulable = false, addr
 
 /** A Ready server on the node `one`, unless `status` says otherwise. */
 export function server(name: string, status: GameServerStatus = {}, metadata: object = {}): GameServer {
-  const made = gameServerResource.parse({ metadata: { name, namespace: 'default', ...metadata }, spec: { template } });
+  const made = gameServerResource.parse({ metadata: { name, namespace: 'default' }, spec: { template } });
   const ports = [{ name: 'game', port: 7000 }];
-  return { ...made, status: { state: 'Ready', nodeName: 'one', address: ADDRESS, ports, ...status } };
+  return {
+    ...made,
+    metadata: { ...made.metadata, ...metadata },
+    status: { state: 'Ready', nodeName: 'one', address: ADDRESS, ports, ...status },
+  };
 }
 
 export function request(spec: GameServerAllocation['spec'] = {}, requestId?: string) {
