@@ -37,17 +37,14 @@ const status = z.object({
   /** Why the server waits, or why it ended: one word, and a sentence. */
   reason: z.string().optional(),
   message: z.string().optional(),
-  // Agones's typed clients require these four. The API server fills them in, also when it reads an older object.
+  // Agones's typed clients require these three. The API server fills them in, also when it reads an older object.
   nodeName: z.string().optional().meta({ default: '' }),
   address: z.string().optional().meta({ default: '' }),
   addresses: z
     .array(z.object({ type: z.string(), address: z.string() }))
     .optional()
     .meta({ default: [] }),
-  ports: z
-    .array(z.object({ name: z.string().optional(), port: z.int() }))
-    .optional()
-    .meta({ default: [] }),
+  ports: z.array(z.object({ name: z.string().optional(), port: z.int() })).optional(),
   reservedUntil: z.string().optional(),
   players: z
     .object({ count: amount.default(0), capacity: amount.default(0), ids: z.array(z.string()).default([]) })

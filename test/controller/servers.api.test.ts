@@ -332,10 +332,10 @@ describe.concurrent('what the controller or an allocation wrote', () => {
 
   test('a server that has no node yet has every field that typed clients require', async ({ expect }) => {
     const arena = await cluster.arena('typed', 0);
-    const empty = { address: '', addresses: [], nodeName: '', ports: [] };
+    const empty = { address: '', addresses: [], nodeName: '' };
     expect((await arena.createServer('lone')).status).toMatchObject(empty);
     // As an earlier release stored it.
-    const merge = { status: { address: null, addresses: null, nodeName: null, ports: null } };
+    const merge = { status: { address: null, addresses: null, nodeName: null } };
     const server = await cluster.admin.patch(GameServer, arena.ref('lone'), { merge });
     expect(server.status).toMatchObject(empty);
     expect(serverReport(server)).toMatchObject({ address: null, node: null });
