@@ -338,7 +338,7 @@ describe.concurrent('what the controller or an allocation wrote', () => {
     const merge = { status: { address: null, addresses: null, nodeName: null } };
     const server = await cluster.admin.patch(GameServer, arena.ref('lone'), { merge });
     expect(server.status).toMatchObject(empty);
-    expect(serverReport(server)).toMatchObject({ address: null, node: null });
+    expect(serverReport({ server, fleet: undefined })).toMatchObject({ address: null, node: null });
   });
 });
 
