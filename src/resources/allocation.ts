@@ -12,7 +12,12 @@ import { check, type Checked } from './problems.js';
 const MAX_SELECTORS = 100;
 const MAX_PRIORITIES = 100;
 
-const amount = z.int().min(0);
+// Clients give the largest 64-bit integer to mean no limit.
+const amount = z
+  .number()
+  .overwrite((given) => Math.min(given, Number.MAX_SAFE_INTEGER))
+  .int()
+  .min(0);
 
 /** Both ends are included, and a maximum of 0 means none. */
 const inOrder =

@@ -14,6 +14,13 @@ test("what Agones's Go client sends for an empty request reads as one", () => {
 
 const selecting = (selector: object) => ({ selectors: [selector] });
 
+test('the largest 64-bit integer, which clients give for no limit, is taken as the largest that is exact', () => {
+  const counters = JSON.parse('{"rooms": {"maxAvailable": 9223372036854775807}}') as object;
+  expect(admitAllocation({ spec: selecting({ counters }) })).toMatchObject({
+    value: { spec: selecting({ counters: { rooms: { maxAvailable: Number.MAX_SAFE_INTEGER } } }) },
+  });
+});
+
 test.each([
   [{ selector: [] }, 'selector is not a known field; did you mean selectors?'],
   [
@@ -31,6 +38,7 @@ test.each([
     'selectors[0].counters.a.maxCount must be 0, for no limit',
   ],
   [selecting({ lists: { a: { minAvailable: -1 } } }), 'selectors[0].lists.a.minAvailable must be at least 0'],
+  [selecting({ lists: { a: { minAvailable: 0.5 } } }), 'selectors[0].lists.a.minAvailable must be a whole number'],
   [{ priorities: [{ type: 'Counter', order: '' }] }, 'priorities[0].key is required'],
   [{ counters: { a: { amount: 1 } } }, 'counters.a must have both action and amount'],
   [{ lists: { a: { capacity: 1001 } } }, 'lists.a.capacity must be at most 1000'],

@@ -14,11 +14,9 @@ import {
 
 const STATES = ['Ready', 'Allocated'];
 
-/** A message's own fields, with 64-bit integers as numbers. Clients give the largest of them to mean no limit. */
+/** A message's own fields, with 64-bit integers as numbers. */
 function plain({ $typeName, $unknown, ...fields }: { $typeName: string; $unknown?: unknown }): Record<string, unknown> {
-  return mapValues<unknown, unknown>(fields, (value) =>
-    typeof value === 'bigint' ? Math.min(Number(value), Number.MAX_SAFE_INTEGER) : value,
-  );
+  return mapValues<unknown, unknown>(fields, (value) => (typeof value === 'bigint' ? Number(value) : value));
 }
 
 function selectorFrom({ matchLabels, gameServerState, players, counters, lists }: Selector): object {
