@@ -204,6 +204,15 @@ describe.concurrent('scaling', () => {
     },
   );
 
+  test("a template's annotations reach its servers, but not those that only we write", async ({ expect }) => {
+    const arena = await cluster.arena('annotated');
+    const annotations = { mode: 'duel', 'kube-up.dev/served-requests': 'old', 'agones.dev/last-allocated': 'old' };
+    await arena.applyFleet(1, {}, { template: { metadata: { annotations }, spec: arena.game() } });
+    await expect.poll(() => arena.tally()).toEqual({ Ready: 1 });
+    const held = arena.servers()[0]!.metadata.annotations!;
+    expect(Object.keys(annotations).filter((key) => key in held)).toEqual(['mode']);
+  });
+
   test('the status sums counters, lists and players, and priorities order a scale-down', async ({ expect }) => {
     const arena = await cluster.arena('summed');
     const game = {

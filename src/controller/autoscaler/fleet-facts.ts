@@ -20,7 +20,10 @@ function roomIn({ counters, lists }: Holder, type: 'Counter' | 'List', key: stri
 }
 
 /** Read from the servers themselves, which the fleet's status would show only later. */
-export function fleetFacts({ census, occupancy, clock }: Context, fleet: Fleet): Omit<Facts, 'answerOf'> {
+export function fleetFacts(
+  { census, occupancy, clock }: Pick<Context, 'census' | 'occupancy' | 'clock'>,
+  fleet: Fleet,
+): Omit<Facts, 'answerOf'> {
   const sets = census.setsOf(fleet);
   return {
     now: clock.now(),
