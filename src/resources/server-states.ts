@@ -1,6 +1,6 @@
 import type { KubeObject, OwnerReference } from '../base/kube-object.js';
 import { NO_AGENT_TAINT } from './agent.js';
-import { isNodeReady, type Node, pressuresOn } from './core/index.js';
+import { isNodeReady, type Node, nodeAffinityOf, pressuresOn, selectsNode } from './core/index.js';
 import type { GameServer } from './game-server.js';
 import { ANNOTATIONS, LABELS } from './names.js';
 
@@ -49,3 +49,7 @@ export const isNodeOpen = (node: Node): boolean =>
 
 export const nodeHasAddress = (node: Node, address: string | undefined): boolean =>
   node.status?.addresses?.some((entry) => entry.address === address) ?? false;
+
+/** Whether the node has the labels that the server asks for. If not, its kubelet rejects the pod when it next starts. */
+export const selectsItsNode = ({ spec }: GameServer, node: Node): boolean =>
+  selectsNode(nodeAffinityOf(spec.template.spec), node);

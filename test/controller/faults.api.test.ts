@@ -120,6 +120,18 @@ test('a node that the cache has not heard of yet is no evidence against a server
   expect(arena.server('game')?.status.state).not.toBe('Unhealthy');
 });
 
+test('nor is a label that the cache has not heard of yet', async () => {
+  const arena = await cluster.arena('relabelled', 1, { pods: 0, labels: { tier: 'gold' } });
+  const name = await arena.addNode();
+  await arena.applyFleet(1, { pod: { nodeSelector: { tier: 'gold' } } });
+  await expect.poll(() => arena.servers()[0]?.status.reason).toBe('Unschedulable');
+  const waiting = namesOf(arena.servers());
+  cluster.controllerApi.lagOf = ({ kind }) => (kind === 'Node' ? 3 * SECOND : 0);
+  await cluster.admin.patch(Node, { name }, { merge: { metadata: { labels: { tier: 'gold' } } } });
+  await expect.poll(() => arena.tally()).toEqual({ Ready: 1 });
+  expect(namesOf(arena.servers())).toEqual(waiting);
+});
+
 test('nodes added and deleted while the controller is dead are reconciled, and its restart ends no match', async () => {
   const arena = await cluster.arena('orphaned', 2);
   await arena.applyFleet(8, FEW);

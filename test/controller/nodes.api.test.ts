@@ -7,6 +7,8 @@ import { useGameCluster } from '../support/game-cluster.js';
 
 const cluster = useGameCluster({ settings: { portRanges: { default: '7000-7004' } } });
 
+const GOLD_NODES = { nodeSelectorTerms: [{ matchExpressions: [{ key: 'tier', operator: 'In', values: ['gold'] }] }] };
+
 const whereabouts = (arena: Arena) =>
   arena.tally(({ status }) => `${status.state} on ${status.nodeName?.at(-1) ?? 'none'}`);
 
@@ -114,6 +116,34 @@ describe.concurrent('a node that changes', () => {
       expect(cluster.controllerApi.writesIn(name, 'POST', 'gameservers')).toHaveLength(5);
 
       await press(false);
+      await expect.poll(() => arena.server('lone')?.status.reason).toBeUndefined();
+      expect(await arena.request()).toMatchObject({ gameServerName: 'lone' });
+    },
+  );
+
+  test.for([
+    ['selector', { nodeSelector: { tier: 'gold' } }],
+    ['affinity', { affinity: { nodeAffinity: { requiredDuringSchedulingIgnoredDuringExecution: GOLD_NODES } } }],
+  ] as const)(
+    "loses a label that a game's %s needs: no idle server there is handed out, and the match is kept",
+    async ([name, pod], { expect }) => {
+      const arena = await cluster.arena(name, 1, { labels: { tier: 'gold' } });
+      await arena.applyFleet(3, { pod });
+      await arena.createServer('lone', { pod });
+      await expect.poll(() => arena.tally()).toEqual({ Ready: 4 });
+      await arena.allocate(1, ({ metadata }) => metadata.name !== 'lone');
+      const label = (tier: string | null) =>
+        cluster.admin.patch(Node, { name: `${name}-0` }, { merge: { metadata: { labels: { tier } } } });
+
+      await label(null);
+      await expect
+        .poll(() => arena.tally(({ status }) => `${status.state} ${status.reason}`))
+        .toEqual({ 'Allocated undefined': 1, 'Ready NodeNotSelected': 1, 'PortAllocation NoUsableNode': 2 });
+      expect(await arena.request()).toMatchObject({ state: 'UnAllocated' });
+      await arena.addNode({ labels: { tier: 'gold' } });
+      await expect.poll(() => whereabouts(arena)).toEqual({ 'Allocated on 0': 1, 'Ready on 0': 1, 'Ready on 1': 2 });
+
+      await label('gold');
       await expect.poll(() => arena.server('lone')?.status.reason).toBeUndefined();
       expect(await arena.request()).toMatchObject({ gameServerName: 'lone' });
     },

@@ -7,10 +7,12 @@ import {
   devAddressOf,
   type GameServer,
   hasEnded,
+  isMatch,
   isNodeOpen,
   nodeHasAddress,
   type Priority,
   selectorsOf,
+  selectsItsNode,
   type ServerSelector,
 } from '../../resources/index.js';
 import type { PortFaultOf } from '../ports/allowed.js';
@@ -38,7 +40,8 @@ export function isOffered(server: GameServer, { nodes, portFaultOf }: Stock): bo
   if (hasEnded(server) || !address) return false;
   if (devAddressOf(server) !== undefined) return true;
   const node = nodes.get(nodeName);
-  return node !== undefined && isNodeOpen(node) && nodeHasAddress(node, address) && !portFaultOf(server);
+  if (!node || !isNodeOpen(node) || !nodeHasAddress(node, address) || portFaultOf(server)) return false;
+  return isMatch(server) || selectsItsNode(server, node);
 }
 
 /** The first selector with any match wins. */

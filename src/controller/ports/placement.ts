@@ -1,29 +1,26 @@
 import { NO_AGENT_TAINT } from '../../resources/agent.js';
 import {
-  matchesRequirement,
-  matchesSelector,
   type Node,
-  type NodeSelectorTerm,
+  type NodeAffinity,
+  nodeAffinityOf,
   type PodSpec,
   PRESSURE_TAINTS,
+  selectsNode,
   type Taint,
   type Toleration,
 } from '../../resources/core/index.js';
 import { isNodeOpen } from '../../resources/index.js';
 
 /** What a pod demands of its node. */
-export interface Placement {
+export interface Placement extends NodeAffinity {
   readonly nodeName?: string;
-  readonly nodeSelector?: Record<string, string>;
-  readonly terms?: readonly NodeSelectorTerm[];
   readonly tolerations?: readonly Toleration[];
   /** Nodes to leave out. No pod asks for this. */
   readonly except?: readonly string[];
 }
 
-export function placementOf({ nodeName, nodeSelector, affinity, tolerations }: PodSpec): Placement {
-  const terms = affinity?.nodeAffinity?.requiredDuringSchedulingIgnoredDuringExecution?.nodeSelectorTerms;
-  return { nodeName, nodeSelector, terms, tolerations };
+export function placementOf(pod: PodSpec): Placement {
+  return { nodeName: pod.nodeName, ...nodeAffinityOf(pod), tolerations: pod.tolerations };
 }
 
 export const SILENCE_TAINTS = ['node.kubernetes.io/not-ready', 'node.kubernetes.io/unreachable'];
@@ -47,23 +44,15 @@ function tolerates(tolerations: readonly Toleration[] = [], taint: Taint): boole
   );
 }
 
-function matchesTerm({ matchExpressions = [], matchFields = [] }: NodeSelectorTerm, { metadata }: Node): boolean {
-  return (
-    matchExpressions.length + matchFields.length > 0 &&
-    matchExpressions.every((requirement) => matchesRequirement(requirement, metadata.labels)) &&
-    matchFields.every((requirement) => matchesRequirement(requirement, { 'metadata.name': metadata.name }))
-  );
-}
-
 /** The scheduler's own filters, less those for CPU and memory. */
-export function canUse({ nodeName, nodeSelector, terms, tolerations, except }: Placement, node: Node): boolean {
+export function canUse(placement: Placement, node: Node): boolean {
+  const { nodeName, tolerations, except } = placement;
   const taints = node.spec?.taints ?? [];
   return (
     isNodeOpen(node) &&
     !except?.includes(node.metadata.name) &&
     (!nodeName || nodeName === node.metadata.name) &&
-    matchesSelector({ matchLabels: nodeSelector }, node.metadata.labels) &&
-    (terms?.some((term) => matchesTerm(term, node)) ?? true) &&
+    selectsNode(placement, node) &&
     taints.every(
       (taint) =>
         taint.effect === 'PreferNoSchedule' || (!CLOSING_TAINTS.includes(taint.key) && tolerates(tolerations, taint)),

@@ -14,6 +14,7 @@ import {
   isStarting,
   lacksAgent,
   nodeHasAddress,
+  selectsItsNode,
 } from '../../resources/index.js';
 import { awaitsPorts } from '../ports/allocator.js';
 import type { ServerChange } from '../writes.js';
@@ -153,6 +154,12 @@ function faultOf(node: Node): Cause | undefined {
   return lacksAgent(node) ? { reason: 'NoAgent', message: `No agent runs on node ${name}.` } : undefined;
 }
 
+function selectionFaultOf(server: GameServer, node: Node): Cause | undefined {
+  if (selectsItsNode(server, node)) return undefined;
+  const message = `The labels of node ${node.metadata.name} no longer match the server's nodeSelector or affinity.`;
+  return { reason: 'NodeNotSelected', message };
+}
+
 function decidePlaced({ server, node, now, leadingSince, portFault }: Situation, pod: Pod, nodeName: string): Step {
   if (!node) return unhealthy('node', 'NodeGone', `Node ${nodeName} is gone.`);
   if (!isNodeReady(node)) {
@@ -169,6 +176,10 @@ function decidePlaced({ server, node, now, leadingSince, portFault }: Situation,
 
   const nodeFault = faultOf(node);
   if (nodeFault && isExpendable(server)) return unhealthy('node', nodeFault.reason, nodeFault.message);
+  const selectionFault = selectionFaultOf(server, node);
+  if (selectionFault && isExpendable(server)) {
+    return { do: 'end', evidence: 'node', ending: { state: 'Shutdown', ...selectionFault } };
+  }
 
   const { status } = server;
   const address = nodeHasAddress(node, status.address) ? status.address : addressOf(node);
@@ -185,7 +196,7 @@ function decidePlaced({ server, node, now, leadingSince, portFault }: Situation,
   const addressesDue = status.state !== 'Scheduled' && !isDeepStrictEqual(addresses, status.addresses);
   const holdUp = isStarting(server) ? holdUpOf(pod) : undefined;
   return updateIfNeeded({
-    ...causeChange(server, isIdle(server) ? (portFault ?? nodeFault ?? holdUp) : undefined),
+    ...causeChange(server, isIdle(server) ? (portFault ?? nodeFault ?? selectionFault ?? holdUp) : undefined),
     ...(!status.nodeName && { nodeName, ports: statusPortsOf(server.spec.ports) }),
     ...((address !== status.address || addressesDue) && { address, addresses }),
     ...(isUnannounced && { state: 'Scheduled' }),

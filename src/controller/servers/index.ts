@@ -12,7 +12,7 @@ const CONCURRENCY = 32;
 
 /** What a node's servers care about. A heartbeat changes none of it. */
 const standingOf = (node: Node | undefined): unknown =>
-  node && [isNodeReady(node), lacksAgent(node), pressuresOn(node), node.status?.addresses];
+  node && [isNodeReady(node), lacksAgent(node), pressuresOn(node), node.status?.addresses, node.metadata.labels];
 
 /** Gives each server its ports and its pod, follows the pod and its node, and removes the server when it ends. */
 export function serversPart(context: Context): Part {
