@@ -7,6 +7,7 @@ const LAYERS = [
   ['cli'],
   ['library'],
   ['provision', 'local', 'controller', 'agent'],
+  ['machines'],
   ['install'],
   ['aws', 'kube', 'resources', 'config'],
   ['base'],

@@ -10,10 +10,10 @@ import { DEFAULT_NODE_IMAGE, DEFAULTS } from '../../src/config/defaults.js';
 import { applyExample, installAll } from '../../src/install/index.js';
 import { KubeClient, parseKubeconfig } from '../../src/kube/index.js';
 import { createMetadataServer, type MachineFacts } from '../../src/local/daemon/metadata.js';
-import { newJoinToken } from '../../src/provision/boot/join-token.js';
-import { type Boot, renderUserData } from '../../src/provision/boot/user-data.js';
-import { approveNewcomers } from '../../src/provision/cluster/approvals.js';
-import { storeNodeSetUp, type WiredMachine } from '../../src/provision/cluster/node-setup.js';
+import { joinTokenFor } from '../../src/machines/boot/join-token.js';
+import { type Boot, renderUserData } from '../../src/machines/boot/user-data.js';
+import { approveNewcomers } from '../../src/machines/join.js';
+import { admit, type NodeSetUp } from '../../src/machines/admit.js';
 import { isNodeReady, Node } from '../../src/resources/core/index.js';
 import { GameServer, isReady } from '../../src/resources/index.js';
 import type { Mirror } from '../../test/support/mirror.js';
@@ -23,7 +23,21 @@ import { playScript, report } from './report.js';
 const RANGES = { nodeCidr: '10.0.0.0/21', podCidr: DEFAULTS.podCidr };
 const KUBECTL = 'sudo kubectl --kubeconfig /etc/kubernetes/admin.conf';
 
-function machineAt(privateIp: string, role: WiredMachine['role']): WiredMachine {
+type Machine = Record<
+  'id' | 'role' | 'privateIp' | 'publicIp' | 'podCidr' | 'region' | 'zone' | 'instanceType',
+  string
+>;
+
+const setUpOf = ({ id, role, privateIp: address, podCidr, zone }: Machine): NodeSetUp => ({
+  providerId: `aws:///${zone}/${id}`,
+  podCidr,
+  addresses: ['InternalIP', 'ExternalIP'].map((type) => ({ type, address })),
+  labels: { 'kube-up.dev/role': role },
+  groupLabels: {},
+  taints: [],
+});
+
+function machineAt(privateIp: string, role: 'master' | 'minion'): Machine {
   const place = { region: 'us-east-1', zone: 'us-east-1a', instanceType: 'c6i.large' };
   return {
     ...place,
@@ -44,7 +58,7 @@ function factsAt(address: string): MachineFacts | undefined {
   return machine && { spec: { ...machine, ...rest, instanceId: machine.id }, publicIp: machine.publicIp };
 }
 
-async function launch(lab: Lab, mirror: Mirror, { privateIp, podCidr }: WiredMachine, boot: Boot): Promise<Guest> {
+async function launch(lab: Lab, mirror: Mirror, { privateIp, podCidr }: Machine, boot: Boot): Promise<Guest> {
   await execa('ip', ['route', 'add', podCidr, 'via', privateIp]);
   // These are the overrides that our stand-ins for the etcd and CoreDNS images need.
   const overrides = ['cluster.yaml', 'Corefile'].map((name) => `/etc/kube-up/overrides/${name}`);
@@ -78,7 +92,7 @@ async function hostGame(api: KubeClient, minion: Guest): Promise<void> {
   report('The minion', await minion.untilConsole(BOOT_ENDED, approve), BOOTED_BY_CLOUD_INIT);
   for (const machine of [MASTER, MINION]) {
     await persist(`${machine.id} to be set up`, async () =>
-      storeNodeSetUp(api, await api.get(Node, { name: machine.id }), machine),
+      admit(api, await api.get(Node, { name: machine.id }), setUpOf(machine)),
     );
   }
   const settings = { nodeImage: DEFAULT_NODE_IMAGE, portRange: DEFAULTS.portRange, portRanges: {}, reservedPorts: [] };
@@ -120,7 +134,7 @@ export async function tryBootScript(lab: Lab, mirror: Mirror): Promise<void> {
     ...RANGES,
     versions: mirror.versions,
     arch: 'amd64',
-    joinToken: newJoinToken(),
+    joinToken: joinTokenFor('by hand', 'any key'),
     pullsFromEcr: false,
   } as const;
   const { cert } = await createAuthority('operators', { now: Date.now(), lifetimeMs: DAY });

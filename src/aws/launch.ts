@@ -1,4 +1,4 @@
-import type { _InstanceType, Reservation, RunInstancesRequest } from '@aws-sdk/client-ec2';
+import type { _InstanceType, RunInstancesRequest } from '@aws-sdk/client-ec2';
 import { SECOND } from '../base/clock.js';
 import { messageOf, UsageError } from '../base/errors.js';
 import type { Image } from './catalog.js';
@@ -47,18 +47,11 @@ function freePlanRemedy(isMaster: boolean, { arch }: Image): string {
 }
 
 export async function runInstances(aws: Aws, request: LaunchRequest): Promise<Instance[]> {
-  const send = (input: RunInstancesRequest): Promise<Reservation> =>
-    aws.retry(
+  const { Instances = [] } = await aws
+    .retry(
       (error) => (isUnknownProfile(error) ? FAULT_PATIENCE_MS : 0),
-      () => aws.call('ec2:RunInstances', input, { notYet: isNetworkBehind }),
-    );
-  const input = toInput(request);
-  const { Instances = [] } = await send(input)
-    .catch((error: unknown) => {
-      if (!hasCode(error, 'IdempotentParameterMismatch')) throw error;
-      // The token may be from the first release, which left this option out. A repeat is surer than a search.
-      return send({ ...input, MetadataOptions: { ...input.MetadataOptions, InstanceMetadataTags: undefined } });
-    })
+      () => aws.call('ec2:RunInstances', toInput(request), { notYet: isNetworkBehind }),
+    )
     .catch((error: unknown) => {
       const isMaster = 'interfaceId' in request.network;
       throw isBeyondFreePlan(error) ? error.withRemedy(freePlanRemedy(isMaster, request.image)) : error;

@@ -93,7 +93,12 @@ const ON_FRESH_TARGET: CallOptions = {
 };
 
 /** Makes the route, or points the one that has this destination at the target. */
-export async function setRoute(aws: Aws, table: RouteTable, destination: string, target: RouteTarget): Promise<void> {
+export async function setRoute(
+  aws: Aws,
+  table: Pick<RouteTable, 'id' | 'routes'>,
+  destination: string,
+  target: RouteTarget,
+): Promise<void> {
   const input = {
     RouteTableId: table.id,
     DestinationCidrBlock: destination,

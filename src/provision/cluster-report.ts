@@ -2,21 +2,18 @@ import { consoleOutput, type Instance } from '../aws/index.js';
 import { SECOND } from '../base/clock.js';
 import { packageVersion } from '../base/package-files.js';
 import { done, notYet, waitFor } from '../base/wait.js';
+import { consoleTail, drainReasonOf, groupOf, isMaster, podRangeOf } from '../machines/index.js';
 import { isNodeReady } from '../resources/core/index.js';
-import { consoleTail } from './boot/console-log.js';
-import { writeKubeconfig } from './connection.js';
-import { factsOf, settingsOf } from './facts.js';
+import { CLUSTER } from './graph/cluster.js';
 import { type Facts, type Finding, reviewSteps } from './graph/step.js';
 import { holdingsOf } from './graph/teardown.js';
-import { podRangeOf } from './pod-routes.js';
+import { writeKubeconfig } from './masters/connection.js';
+import type { ClusterRecord } from './records/schemas.js';
 import type { ClusterReport, NodeReport, Place, Problem } from './reports.js';
 import { describePlace, type Session } from './session.js';
-import { isLeaving } from './sizes.js';
-import { CLUSTER } from './steps/index.js';
-import type { ClusterRecord } from './store/records.js';
+import { factsOf, settingsOf } from './survey/facts.js';
 import { masterIn, minionsIn } from './survey/inventory.js';
 import { type Survey, takeSurvey } from './survey/survey.js';
-import { groupOf, isMaster } from './tags.js';
 
 const CONSOLES_SHOWN = 3;
 const CATCH_UP_MS = 5 * SECOND;
@@ -49,7 +46,7 @@ function nodeReport(facts: Facts, instance: Instance): NodeReport {
     podCidr: podRangeOf(instance, facts.settings) ?? null,
     ready,
     readiness: isRunning && !facts.cluster ? 'Unknown' : ready ? 'Ready' : 'NotReady',
-    draining: isLeaving(facts, instance),
+    draining: node !== undefined && drainReasonOf(node) !== undefined,
   };
 }
 
@@ -110,7 +107,7 @@ export function reportAfterChange(session: Session, justTaken?: Survey): Promise
   const giveUpAt = clock.now() + CATCH_UP_MS;
   let unused = justTaken;
   return waitFor('the report', { clock, signal, everyMs: SECOND, withinMs: Infinity }, async () => {
-    const report = await reportOn(session, unused ?? (await takeSurvey(session, { patient: true })));
+    const report = await reportOn(session, unused ?? (await takeSurvey(session, { awaits: 'network' })));
     unused = undefined;
     const mayBeLag = report.problems.some(({ code }) => /^(route|rule|resource|source|tags|instance)-/.test(code));
     return mayBeLag && clock.now() < giveUpAt ? notYet('drift') : done(report);

@@ -6,7 +6,7 @@ export { consoleLog, type OpenCluster, openCluster, storedSettings } from './com
 export { shrink } from './commands/shrink.js';
 export { status } from './commands/status.js';
 export { up } from './commands/up.js';
-export { contextNameOf, removeKubeconfig } from './connection.js';
+export { contextNameOf, removeKubeconfig } from './masters/connection.js';
 export type * from './options.js';
-export { describePlan } from './plan.js';
+export { describePlan } from './plan/consent.js';
 export type * from './reports.js';

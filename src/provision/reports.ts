@@ -11,6 +11,8 @@ export interface Place {
   /** The address of the EC2 and SSM APIs, unless they are AWS's own. */
   readonly endpoint: string | null;
   readonly target: TargetKind;
+  /** The profile that signs, but only if the environment also has keys. */
+  readonly profile?: string;
 }
 
 export interface NodeReport {

@@ -7,14 +7,9 @@ import { targetOf } from '../config/index.js';
 import type { CommandOptions } from './options.js';
 import type { Place } from './reports.js';
 
-export interface SignedPlace extends Place {
-  /** The profile that signs, but only if the environment also has keys. */
-  readonly profile?: string;
-}
-
 /** One command's way to one cluster. */
 export interface Session {
-  readonly place: SignedPlace;
+  readonly place: Place;
   /** Whether instances are machines here. If not, no address is ever dialled. */
   readonly boots: boolean;
   /** The ARN of the credentials. */
@@ -77,7 +72,7 @@ export function alsoStoppedBy<S extends Session>(session: S, stop: AbortSignal):
 export const notice = ({ progress }: Session, text: string): void => progress({ kind: 'notice', text });
 
 /** Such as "the cluster eu in eu-west-1 (account 123456789012)". */
-export function describePlace({ name, region, account, endpoint, target, profile }: SignedPlace): string {
+export function describePlace({ name, region, account, endpoint, target, profile }: Place): string {
   if (target === 'local') return `the cluster ${name} on this machine`;
   const details = [`account ${account}`, profile && `by the profile ${profile}`, endpoint && `at ${endpoint}`];
   return `the cluster ${name} in ${region} (${details.filter(Boolean).join(', ')})`;

@@ -9,9 +9,9 @@ import { HOUR } from '../../src/base/clock.js';
 import { createAuthority } from '../../src/base/certificates.js';
 import { addressesOf, HOST_DOMAIN, ROUTER_ADDRESS } from '../../src/local/daemon/addresses.js';
 import { loadImage, removeCloud } from '../../src/local/index.js';
-import { bootFailureIn } from '../../src/provision/boot/console-log.js';
-import { newJoinToken } from '../../src/provision/boot/join-token.js';
-import { type Boot, renderBootScript } from '../../src/provision/boot/user-data.js';
+import { bootFailureIn } from '../../src/machines/boot/console-log.js';
+import { joinTokenFor } from '../../src/machines/boot/join-token.js';
+import { type Boot, renderBootScript } from '../../src/machines/boot/user-data.js';
 import { type Cloud, contextFor, type Machine, NODE_CIDR, openCloud } from '../support/local-cloud.js';
 import { BOOT_PACKAGES, installMirror, listenOn, type Mirror, serveMirror } from '../support/mirror.js';
 import { temporaryFile, temporaryFolder } from '../support/temporary.js';
@@ -166,7 +166,7 @@ describe('the boot script, on a machine with nothing installed', () => {
     arch: 'amd64',
     nodeCidr: NODE_CIDR,
     podCidr: '10.128.0.0/13',
-    joinToken: newJoinToken(),
+    joinToken: joinTokenFor('by hand', 'any key'),
     pullsFromEcr: false,
   } as const;
   let mirror: Mirror;

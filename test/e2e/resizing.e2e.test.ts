@@ -32,6 +32,7 @@ async function expectGamesAt(address: string | null) {
 }
 
 async function startMatch() {
+  await expect.poll(async () => (await readyServers()).length, PATIENT).toBeGreaterThan(0);
   const request = { metadata: { namespace: EXAMPLE.namespace }, spec: {} };
   const { gameServerName } = (await cluster.api.create(GameServerAllocation, request)).status!;
   return cluster.api.get(GameServer, { ...EXAMPLE, name: gameServerName });
@@ -66,6 +67,7 @@ test('a match outlives down, the deadline of a shrink, and a second shrink whose
     stderr: expect.stringContaining('1 match is running'),
   });
   const late = await cluster.start(['shrink', '--yes', '--deadline', '2s']);
+  expect(late.stderr).toContain('The fleet default/example will have nowhere to run');
   expect(late).toMatchObject({ exitCode: 1, stderr: expect.stringContaining(`1 match (${match.metadata.name})`) });
   expect(problemCodes(await status())).toContain('node-draining');
 
@@ -107,12 +109,13 @@ test('a dead minion is cleared away, and a replacement that never joins is shown
   const tokens = { namespace: 'kube-system', fieldSelector: 'type=bootstrap.kubernetes.io/token' };
   expect((await cluster.api.list(Secret, tokens)).items).toEqual([]);
 
-  // Stopped before it admits the new machine, whose kubelet is then broken.
+  // Stopped before it admits the new machine, whose kubelet is then broken. The launch always has a line of progress,
+  // where the wait for the instance has none if it runs by the first look.
   const stop = new AbortController();
-  const stopOnceRunning = (event: ProgressEvent) =>
-    event.kind === 'done' && event.step === 'Instances running' && stop.abort();
-  expect((await failureOf(growHere({ signal: stop.signal, progress: stopOnceRunning }))).message).toBe('Stopped.');
+  const stopOnceLaunched = (event: ProgressEvent) => event.kind === 'done' && event.step === 'Minions' && stop.abort();
+  expect((await failureOf(growHere({ signal: stop.signal, progress: stopOnceLaunched }))).message).toBe('Stopped.');
   const broken = await minion();
+  await expect.poll(() => stateOf(broken.id), PATIENT).toBe('running');
   await cluster.shell(broken.id, 'ln -sf /bin/false /usr/local/bin/kubelet; systemctl stop kubelet || true');
   const reported = async () => (await status()).problems.find(({ code }) => code === 'node-not-joined')?.output;
   await expect.poll(reported, PATIENT).toMatch(/\w/);
@@ -132,6 +135,45 @@ test('a dead minion is cleared away, and a replacement that never joins is shown
   const names = (await cluster.api.list(Node)).items.map(({ metadata }) => metadata.name);
   expect(names.sort()).toEqual(report.nodes.map(({ id }) => id).sort());
   await expectGamesAt(report.nodes[1]!.publicIp);
+});
+
+test('a hung minion is replaced at once, and is kept until it can say that it holds no game', async () => {
+  const [hung, [server]] = [await minion(), await readyServers()];
+  await cluster.shell(hung.id, 'systemctl stop kubelet');
+  await expect.poll(async () => problemCodes(await status()), PATIENT).toContain('node-not-ready');
+  expect(await cluster.start(['down', '--yes'])).toMatchObject({
+    exitCode: 1,
+    stderr: expect.stringContaining(`${hung.id} is running but not Ready`),
+  });
+
+  const { nodes } = await cluster.json<ClusterReport>(['up', '--yes']);
+  const heir = nodes.find(({ role, id }) => role === 'minion' && id !== hung.id)!;
+  expect(nodes).toContainEqual(expect.objectContaining({ id: hung.id, state: 'running', draining: true }));
+  await expectGamesAt(heir.publicIp);
+  expect(await cluster.start(['shrink', '--node', hung.id, '--yes', '--deadline', '1s'])).toMatchObject({
+    exitCode: 1,
+    stderr: expect.stringContaining('may be playing unseen'),
+  });
+  expect(await say(server!, 'hello')).toContain('hello');
+
+  await cluster.shell(hung.id, 'systemctl start kubelet');
+  const onHung = { fieldSelector: `status.nodeName=${hung.id}` };
+  await expect.poll(async () => (await cluster.api.list(GameServer, onHung)).items, PATIENT).toEqual([]);
+  const report = await cluster.json<ClusterReport>(['up', '--yes']);
+  expect([minionIds(report), report.problems]).toEqual([[heir.id], []]);
+});
+
+test('a stopped master changes no version and hides every match, and up waits for it', async () => {
+  const before = await status();
+  const master = before.nodes[0]!.id;
+  await ec2().stopInstances({ InstanceIds: [master] });
+  await expect.poll(() => stateOf(master), PATIENT).toBe('stopped');
+  expect(await status()).toMatchObject({
+    kubernetesVersion: before.kubernetesVersion,
+    nodes: [{ state: 'stopped' }, { readiness: 'Unknown' }],
+  });
+  expect((await cluster.start(['down', '--yes'])).exitCode).toBe(1);
+  expect(minionIds(await cluster.json(['up', '--yes']))).toEqual(minionIds(before));
 });
 
 test('with --force, the deadline ends the match', async () => {

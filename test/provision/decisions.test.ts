@@ -1,13 +1,13 @@
 import { describe, expect, test } from 'vitest';
 import { MINUTE, SECOND } from '../../src/base/clock.js';
 import { resolveSettings } from '../../src/config/index.js';
-import { deadRoutes } from '../../src/provision/pod-routes.js';
-import { chooseZone } from '../../src/provision/preflight.js';
-import { compareRules, describeRule, wantedRules } from '../../src/provision/rules.js';
-import { isHeld } from '../../src/provision/store/lease.js';
+import { deadRoutes } from '../../src/machines/wire.js';
+import { chooseZone } from '../../src/provision/plan/preflight.js';
+import { compareRules, describeRule, wantedRules } from '../../src/provision/network/rules.js';
+import { isHeld } from '../../src/provision/records/lease.js';
 import { resourcesIn, splitTwins } from '../../src/provision/survey/inventory.js';
 import { stillUnseen } from '../../src/provision/survey/lag.js';
-import { inventoryOf, minion } from './seen.js';
+import { inventoryOf, minion } from '../machines/seen.js';
 
 describe('rules', () => {
   const rulesFor = (portRange: string) => wantedRules('minion', resolveSettings({ portRange }));

@@ -1,3 +1,4 @@
+import { gunzipSync } from 'node:zlib';
 import { expect, test } from 'vitest';
 import { MINUTE, SECOND } from '../../src/base/clock.js';
 import { useCloud } from '../support/cloud.js';
@@ -35,6 +36,39 @@ test('grow, killed just after RunInstances three times over, launches each minio
   expect(await launched()).toHaveLength(5);
   const tokens = cloud.calls.filter(({ action }) => action === 'RunInstances').map(({ params }) => params.ClientToken);
   expect(new Set(tokens.slice(-4)).size).toBe(1);
+});
+
+test.each([0, 1])('up, killed just before launch %i, sends its stored token again at once', async (skip) => {
+  const stop = new AbortController();
+  const lift = cloud.inject({ kind: 'server-error', action: 'RunInstances', skip });
+  let seen = 0;
+  onCall = (action) => action === 'RunInstances' && seen++ === skip && stop.abort();
+  await failureOf(me.up({ minions: 1 }, { signal: stop.signal }));
+  onCall = () => {};
+  lift();
+
+  const start = cloud.clock.now();
+  expect((await me.up()).problems).toEqual([]);
+  expect(cloud.clock.now() - start).toBeLessThan(45 * SECOND);
+  const tokens = cloud.calls.filter(({ action }) => action === 'RunInstances').map(({ params }) => params.ClientToken);
+  expect([tokens.length, new Set(tokens).size]).toEqual([3, 2]);
+});
+
+test("a failed command's join token is in no later machine's user-data", async () => {
+  await killedAfter('ModifyInstanceAttribute', (signal) => me.up({ minions: 1 }, { signal }));
+  await me.up({ minions: 2 });
+  const tokens = cloud.calls
+    .filter(({ action, outcome }) => action === 'RunInstances' && outcome === 'ok')
+    .map(({ params }) => gunzipSync(Buffer.from(params.UserData as string, 'base64')).toString())
+    .map((script) => /^TOKEN_SECRET=([a-z0-9]{16})$/m.exec(script)![1]);
+  expect(new Set(tokens).size).toBe(3);
+});
+
+test('status straight after a grow waits for the minions that searches still miss', async () => {
+  await me.up({ minions: 0 });
+  cloud.inject({ kind: 'invisible', action: 'RunInstances', lagMs: 30 * SECOND, onlySearches: true });
+  await killedAfter('CreateRoute', (signal) => me.grow({ to: 1, signal }));
+  expect(await me.status()).toMatchObject({ problems: [], nodes: [{ role: 'master' }, { role: 'minion' }] });
 });
 
 test('a relative grow or shrink that was stopped is finished by the same command, not repeated', async () => {

@@ -3,9 +3,8 @@ import type { Aws } from '../../src/aws/index.js';
 import { pause } from '../../src/base/clock.js';
 import type { ProgressEvent } from '../../src/base/progress.js';
 import { runSteps } from '../../src/provision/graph/run.js';
-import { type Context, step } from '../../src/provision/graph/step.js';
-import { gateway, subnet, vpc } from '../../src/provision/steps/network.js';
-import { forEach } from '../../src/provision/steps/running.js';
+import { step, type StepContext } from '../../src/provision/graph/step.js';
+import { gateway, subnet, vpc } from '../../src/provision/network/vpc.js';
 import { VirtualClock } from '../support/virtual-clock.js';
 
 function bench({ boots = true } = {}) {
@@ -13,7 +12,12 @@ function bench({ boots = true } = {}) {
   const log: string[] = [];
   const events: ProgressEvent[] = [];
   const aws = { manner: {}, with: (): unknown => aws } as unknown as Aws;
-  const context = { clock, boots, aws, progress: (event: ProgressEvent) => events.push(event) } as unknown as Context;
+  const context = {
+    clock,
+    boots,
+    aws,
+    progress: (event: ProgressEvent) => events.push(event),
+  } as unknown as StepContext;
   const note = (what: string) => log.push(`${what} at ${clock.now()}`);
   const taking = (ms: number, title: string) =>
     step({ title, needs: {}, run: ({ signal }) => pause(clock, ms, signal).then(() => title) });
@@ -25,7 +29,7 @@ function bench({ boots = true } = {}) {
     await clock.advance(1000);
     await outcome;
   }
-  return { clock, log, events, note, taking, run };
+  return { clock, context, log, events, note, taking, run };
 }
 
 // The type check is what runs this: an expected error that is absent fails it.
@@ -57,23 +61,12 @@ test('each step starts as soon as its own needs are met, and runs once', async (
   expect(log).toEqual(['quick at 10', 'slow at 50', 'end at 50']);
 });
 
-test('parts are handed on one by one, and a step is done when its last part is', async () => {
-  const { clock, log, events, note, run } = bench();
-  const arriving = step({
-    title: 'Arriving',
-    needs: {},
-    run: ({ update }) => (update('waiting'), [30, 10].map((ms) => pause(clock, ms).then(() => `part ${ms}`))),
-    parts: (parts) => parts,
-  });
-  const acting = step({
-    title: 'Acting',
-    needs: { arriving },
-    run: (_, inputs) => forEach(inputs.arriving, async (part) => note(`${part} after ${events.length} events`)),
-    parts: (parts) => parts,
-  });
-  await run(acting);
-  expect(log).toEqual(['part 10 after 2 events at 10', expect.stringMatching(/^part 30 .* at 30$/), 'end at 30']);
-  expect(events.map(({ kind }) => kind)).toEqual(['started', 'update', 'done']);
+test('a second run takes the outputs of the first, and runs only the rest', async () => {
+  const { log, note, context } = bench();
+  const first = step({ title: 'First', needs: {}, run: () => (note('first'), 'its output') });
+  const second = step({ title: 'Second', needs: { first }, run: (_, inputs) => note(inputs.first) });
+  await runSteps([second], context, await runSteps([first], context));
+  expect(log).toEqual(['first at 0', 'its output at 0']);
 });
 
 test('a failure stops waits, starts nothing more, and is thrown once calls in flight have ended', async () => {

@@ -1,13 +1,14 @@
 import { describe, expect, test } from 'vitest';
 import { UsageError } from '../../src/base/errors.js';
 import { resolveSettings } from '../../src/config/index.js';
-import { chooseDepartures, instanceNamed } from '../../src/provision/departures.js';
-import { checkAmounts, grownSize, shortageOf } from '../../src/provision/sizes.js';
-import { minion, seen, type Sketch } from './seen.js';
+import { headcount } from '../../src/machines/index.js';
+import { chooseDepartures, instanceNamed } from '../../src/provision/minions/departures.js';
+import { checkAmounts, grownSize } from '../../src/provision/minions/sizes.js';
+import { minion, seen, type Sketch } from '../machines/seen.js';
 
 const ids = (instances: readonly { id: string }[]) => instances.map(({ id }) => id).join('');
 const [a, b, c] = [{ id: 'a' }, { id: 'b' }, { id: 'c' }];
-const draining = (sketch: Sketch) => ({ ...sketch, draining: true });
+const draining = (sketch: Sketch) => ({ ...sketch, draining: true as const });
 
 describe('grow', () => {
   const growing = (count?: number) => ({ command: 'grow' as const, group: 'default', count });
@@ -28,12 +29,6 @@ describe('grow', () => {
     { rule: 'takes --to as it is', size: 7, staying: 4, unfinished: growing(), ask: { to: 4 }, becomes: 4 },
   ])('$rule', ({ size, staying, unfinished, ask, becomes }) => {
     expect(grownSize({ size, staying, unfinished }, ask).size).toBe(becomes);
-  });
-
-  test('takes back a draining minion before it launches one, but not one that AWS is taking', () => {
-    const doomed = { ...draining(c), annotations: { 'kube-up.dev/spot-interruption': 'soon' } };
-    const { takeBack, launch } = shortageOf(seen(a, doomed, draining(b)), resolveSettings({ minions: 4 }).groups[0]!);
-    expect([ids(takeBack), launch]).toEqual(['b', 2]);
   });
 
   test.each([{ count: 0 }, { count: 1.5 }, { to: -1 }, { to: NaN }, { count: 1, to: 2 }, { to: 1, nodes: ['a'] }])(
@@ -57,6 +52,25 @@ describe('shrink', () => {
     { rule: 'then one that does not work', have: [a, { ...b, notReady: true }, { ...c, launchedAt: 9 }], leaving: 'b' },
     { rule: 'but not for its matches', have: [{ ...a, notReady: true, matches: 1 }, b, c], leaving: 'b' },
     { rule: 'then the newest', have: [a, b, { ...c, launchedAt: 9 }], leaving: 'c' },
+    {
+      rule: 'but first one that AWS is taking anyway',
+      have: [a, b, { ...c, matches: 2, annotations: { 'kube-up.dev/spot-interruption': 'soon' } }],
+      leaving: 'c',
+    },
+    {
+      rule: 'leaves one that was replaced to up',
+      have: [a, b, { ...c, draining: 'broken' }],
+      size: 2,
+      leaving: 'a',
+      becomes: 1,
+    },
+    {
+      rule: 'unless a number in all is asked for',
+      have: [a, b, { ...c, draining: 'broken' }],
+      size: 2,
+      ask: { to: 2 },
+      leaving: 'c',
+    },
     { rule: 'counts from the living', have: [a, b], size: 3, leaving: 'a', becomes: 1 },
     {
       rule: 'finishes a removal and starts no other',
@@ -87,12 +101,11 @@ describe('shrink', () => {
     { rule: 'counts a named one once', have: [a, b, draining(c)], size: 2, ask: { nodes: ['c'] }, leaving: 'c' },
     { rule: 'leaves other groups alone', have: [{ ...a, group: 'x' }, b, c], size: 2, leaving: 'b', becomes: 1 },
   ])('$rule', ({ have, size = 3, resize, ask = {}, leaving, spared = '', becomes = 2 }) => {
-    const chosen = chooseDepartures(seen(...have), { settings: resolveSettings({ minions: size }), resize }, ask);
-    expect([ids(chosen.leaving), ids(chosen.spared), chosen.settings.groups[0]!.size]).toEqual([
-      leaving,
-      spared,
-      becomes,
-    ]);
+    const cluster = seen(...have);
+    const chosen = chooseDepartures(cluster, { settings: resolveSettings({ minions: size }), resize }, ask);
+    const wanted = { settings: chosen.settings, leaving: new Set(chosen.leaving.map(({ id }) => id)) };
+    const { takeBack } = headcount(cluster, wanted, chosen.settings.groups[0]!);
+    expect([ids(chosen.leaving), ids(takeBack), chosen.settings.groups[0]!.size]).toEqual([leaving, spared, becomes]);
   });
 
   test('a node is named by any unique start of its id', () => {

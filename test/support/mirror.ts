@@ -13,7 +13,7 @@ import { condaEnvironment } from '../../src/local/index.js';
 import { isRoot } from '../../src/local/root.js';
 import { buildOnce, cacheEntry } from '../../src/local/setup/cache.js';
 import { KUBERNETES, machineImage } from '../../src/local/setup/image.js';
-import { BOOT_VERSIONS, type BootVersions } from '../../src/provision/boot/versions.js';
+import { BOOT_VERSIONS, type BootVersions } from '../../src/machines/boot/versions.js';
 
 /** What the boot script installs on a machine that has none of it. */
 export const BOOT_PACKAGES = [

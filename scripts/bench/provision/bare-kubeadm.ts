@@ -6,9 +6,9 @@ import { join } from 'node:path';
 import { gzipSync } from 'node:zlib';
 import { resolveSettings } from '../../../src/config/index.js';
 import { removeCloud } from '../../../src/local/index.js';
-import { newJoinToken } from '../../../src/provision/boot/join-token.js';
-import { type Boot, renderBootScript } from '../../../src/provision/boot/user-data.js';
-import { BOOT_VERSIONS } from '../../../src/provision/boot/versions.js';
+import { joinTokenFor } from '../../../src/machines/boot/join-token.js';
+import { type Boot, renderBootScript } from '../../../src/machines/boot/user-data.js';
+import { BOOT_VERSIONS } from '../../../src/machines/boot/versions.js';
 import { type Cloud, contextFor, type Machine, NODE_CIDR, openCloud } from '../../../test/support/local-cloud.js';
 import { timed, type Timing } from './stopwatch.js';
 
@@ -32,7 +32,7 @@ async function prepared(cloud: Cloud, boot: Boot): Promise<Machine> {
 
 async function initAndJoin(cloud: Cloud): Promise<Timing> {
   const { podCidr, serviceCidr } = resolveSettings({});
-  const joinToken = newJoinToken();
+  const joinToken = joinTokenFor('by hand', 'any key');
   const node = { versions: BOOT_VERSIONS, nodeCidr: NODE_CIDR, podCidr, joinToken, pullsFromEcr: false };
   const unused = { masterPublicIp: '127.0.0.1', clientCaCert: '' };
   const master = await prepared(cloud, { ...node, ...unused, arch: 'amd64', role: 'master', serviceCidr });

@@ -4,20 +4,20 @@ import { KubeUpError, messageOf, UsageError } from '../../base/errors.js';
 import { reported } from '../../base/progress.js';
 import { counted } from '../../base/text.js';
 import { isMatch } from '../../resources/index.js';
-import { removeKubeconfig } from '../connection.js';
+import { CLUSTER } from '../graph/cluster.js';
 import { type Failure, holdingsOf, tearDown } from '../graph/teardown.js';
+import { removeKubeconfig } from '../masters/connection.js';
+import { findStrangers } from '../network/strangers.js';
 import type { DownOptions } from '../options.js';
-import { Consent } from '../plan.js';
+import { Consent } from '../plan/consent.js';
+import { holdingLock } from '../records/lock.js';
+import { pathOfCluster } from '../records/store.js';
 import type { DownReport, Plan } from '../reports.js';
 import { describePlace, type Session } from '../session.js';
-import { CLUSTER } from '../steps/index.js';
-import { withChanges } from '../stopping.js';
-import { holdingLock } from '../store/lock.js';
-import { pathOfCluster } from '../store/store.js';
-import { findStrangers } from '../strangers.js';
 import { type Inventory, resourcesIn, takeInventory } from '../survey/inventory.js';
 import { minionsInPlay, whyMatchesAreUnknown } from '../survey/matches.js';
 import { refuseUnknownEndpoint, type Survey, takeSurvey } from '../survey/survey.js';
+import { withChanges } from './failure-message.js';
 
 const MOST_PASSES = 30;
 
@@ -34,7 +34,7 @@ async function remove(session: Session, options: DownOptions, begin: () => void)
       remedy: `To delete ${describePlace(place)}, add --name ${place.name}.`,
     });
   }
-  const first = await takeSurvey(session, { patient: true, insistent: !force && !dryRun });
+  const first = await takeSurvey(session, { awaits: 'all', insistent: !force && !dryRun });
   const plan = planOf(session, first);
   const report = { ...place, found: plan.changes.length > 0, plan, dryRun };
   if (dryRun) return report;
@@ -43,7 +43,7 @@ async function remove(session: Session, options: DownOptions, begin: () => void)
     await consent.require(plan, checkMatches(session, first, force));
     const request = { command: 'down', tags: first.store.cluster?.settings.tags };
     await holdingLock(session, request, async (locked, lock) => {
-      const survey = await takeSurvey(locked, { patient: true, insistent: !force && !first.unreachable });
+      const survey = await takeSurvey(locked, { awaits: 'all', insistent: !force && !first.unreachable });
       const askedAt = session.clock.now();
       await consent.require(planOf(session, survey), checkMatches(session, survey, force));
       // A match may have started while a person read the new plan.

@@ -1,35 +1,57 @@
 import { KubeUpError, UsageError } from '../../base/errors.js';
 import { counted } from '../../base/text.js';
 import { crossCheck, groupNamed } from '../../config/index.js';
-import { type Aim, converge } from '../converge.js';
-import { settingsOf } from '../facts.js';
+import { drainReasonOf, hasHadAgent, headcount, nodeOf } from '../../machines/index.js';
+import { checkAmounts, grownSize } from '../minions/sizes.js';
 import type { GrowOptions } from '../options.js';
+import { isGrowRunning } from '../records/lock.js';
 import type { ChangeReport } from '../reports.js';
 import type { Session } from '../session.js';
-import { checkAmounts, grownSize, headcount } from '../sizes.js';
+import { settingsOf } from '../survey/facts.js';
 import { existingRecord, type Survey } from '../survey/survey.js';
+import { type Aim, converge } from './converge.js';
 
 /** Adds minions to one group, and returns when they can take game servers. */
 export async function grow(options: GrowOptions): Promise<ChangeReport> {
   checkAmounts(options);
-  return converge(options, { command: 'grow', aim: (session, survey) => aim(session, survey, options) });
+  let running: Promise<boolean> | undefined;
+  let last: Aim | undefined;
+  const report = await converge(options, {
+    command: 'grow',
+    aim: async (session, survey) =>
+      (last = await aim(session, survey, options, () => (running ??= isGrowRunning(session)))),
+  });
+  // A `shrink` can come between, as the lock is not held through a boot.
+  const { name, size = 0 } = last?.settings.groups.find((group) => group.name === last?.resize?.group) ?? {};
+  const now = report.groups.find((group) => group.name === name)?.size ?? 0;
+  if (report.dryRun || now >= size) return report;
+  throw new KubeUpError(`Another command set the size of the group ${name} to ${now} before it had reached ${size}.`, {
+    remedy: `If you still want ${size}, run \`kube-up grow --to ${size} --group ${name}\`.`,
+  });
 }
 
 /** Of all that was given, only the growing group's description counts: changing the rest is for `up`. */
-function aim(session: Session, survey: Survey, options: GrowOptions): Aim {
+async function aim(
+  session: Session,
+  survey: Survey,
+  options: GrowOptions,
+  isRunning: () => Promise<boolean>,
+): Promise<Aim> {
+  const { machines: seen, unreachable } = survey;
   const record = existingRecord(session, survey.store);
   // Minions that nobody can admit would only cost money.
-  if (survey.unreachable) throw new KubeUpError(survey.unreachable.reason, { remedy: survey.unreachable.remedy });
+  if (unreachable) throw new KubeUpError(unreachable.reason, { remedy: unreachable.remedy });
   const { minions, ...given } = options.settings;
-  const described = settingsOf(session, given, record.settings);
-  const group = groupNamed(described, options.group);
+  const group = groupNamed(settingsOf(session, given, record.settings), options.group);
   const stored = settingsOf(session, { routeQuota: given.routeQuota }, record.settings);
   const before = stored.groups.find(({ name }) => name === group.name);
 
   const { to } = options;
   const count = to === undefined ? (options.count ?? 1) : undefined;
-  const staying = headcount(survey, group.name).staying.length;
-  const unfinished = record.resize?.group === group.name ? record.resize : undefined;
+  const staying = headcount(seen, { settings: stored }, group).staying.length;
+  const earlier = record.resize?.group === group.name ? record.resize : undefined;
+  // One that still runs will finish by itself, so this one adds to it.
+  const unfinished = count && earlier?.count === count && (await isRunning()) ? undefined : earlier;
   const { size, resumes } = grownSize({ size: before?.size ?? 0, staying, unfinished }, options);
   if (to !== undefined && to < Math.min(staying, before?.size ?? 0)) {
     throw new UsageError(`The group ${group.name} already has ${counted(staying, 'minion')}.`, {
@@ -41,9 +63,17 @@ function aim(session: Session, survey: Survey, options: GrowOptions): Aim {
   );
   const settings = { ...stored, groups };
   crossCheck(settings);
+
+  const addsToAnother = count !== undefined && !resumes && earlier?.command === 'grow';
+  const bystanders = seen.instances.filter((instance) => {
+    const node = nodeOf(seen, instance);
+    if (node && hasHadAgent(node)) return instance.state === 'running' && !drainReasonOf(node);
+    return addsToAnother && instance.state !== 'stopped' && !(node && drainReasonOf(node));
+  });
   return {
     settings,
-    resize: { command: 'grow', group: group.name, count },
+    resize: { command: 'grow', group: group.name, count, since: session.clock.now() },
     notices: resumes ? [`Finishing the earlier grow to ${counted(size, 'minion')}, and starting no other.`] : [],
+    bystanders: new Set(bystanders.map(({ id }) => id)),
   };
 }

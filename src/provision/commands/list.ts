@@ -1,9 +1,9 @@
 import { findAddresses, findInstances, findVpcs, isAlive } from '../../aws/index.js';
 import { groupBy } from '../../base/collections.js';
+import { CLUSTER_TAG, isMaster, isMinion } from '../../machines/index.js';
 import type { CommandOptions } from '../options.js';
 import type { ClusterSummary } from '../reports.js';
 import { withSession } from '../session.js';
-import { CLUSTER_TAG, isMaster, isMinion } from '../tags.js';
 
 /** Every cluster of the region that has a VPC or anything that is billed, half-made ones too. */
 export function list(options: CommandOptions): Promise<ClusterSummary[]> {

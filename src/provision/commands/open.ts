@@ -3,15 +3,15 @@ import { consoleOutput, findAddresses, findInstances } from '../../aws/index.js'
 import { KubeUpError } from '../../base/errors.js';
 import type { ClusterSettings, Settings } from '../../config/index.js';
 import type { KubeClient } from '../../kube/index.js';
-import { connectToCluster, contextNameOf, type Kubeconfig, writeKubeconfig } from '../connection.js';
-import { instanceNamed } from '../departures.js';
-import { settingsOf } from '../facts.js';
+import { isMaster, ownedBy } from '../../machines/index.js';
+import { connectToCluster, contextNameOf, type Kubeconfig, writeKubeconfig } from '../masters/connection.js';
+import { instanceNamed } from '../minions/departures.js';
 import type { CommandOptions } from '../options.js';
+import { Store } from '../records/store.js';
 import type { Place } from '../reports.js';
 import { withSession } from '../session.js';
-import { Store } from '../store/store.js';
+import { settingsOf } from '../survey/facts.js';
 import { existingRecord } from '../survey/survey.js';
-import { isMaster, ownedBy } from '../tags.js';
 
 export interface OpenCluster {
   readonly place: Place;

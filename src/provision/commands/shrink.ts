@@ -1,32 +1,36 @@
-import { MINUTE } from '../../base/clock.js';
-import { KubeUpError } from '../../base/errors.js';
+import { MINUTE, SECOND } from '../../base/clock.js';
+import { formatDuration } from '../../base/duration.js';
+import { DeadlineError, KubeUpError } from '../../base/errors.js';
 import { reported } from '../../base/progress.js';
-import { isMatch } from '../../resources/index.js';
+import { ifPresent } from '../../kube/index.js';
+import { drainReasonOf, minionsOf, nodeOf, type Seen, waitForEnd, type Wanted } from '../../machines/index.js';
+import { nodeAffinityOf, selectsNode } from '../../resources/core/index.js';
+import { Fleet, isMatch } from '../../resources/index.js';
 import { reportAfterChange, reportOn } from '../cluster-report.js';
-import { startDraining, takeBack } from '../cluster/drain.js';
-import { chooseDepartures, type Departures } from '../departures.js';
-import { Drain, DRAIN_STEP } from '../draining.js';
-import { settingsOf } from '../facts.js';
+import { chooseDepartures, type Departures } from '../minions/departures.js';
+import { reviewMachines } from '../minions/findings.js';
+import { DRAIN_LINE } from '../minions/progress.js';
+import { MachineLoop } from '../minions/settle.js';
+import { checkAmounts } from '../minions/sizes.js';
 import type { ShrinkOptions } from '../options.js';
-import { Consent, hourlyCost } from '../plan.js';
-import { deadRoutes } from '../pod-routes.js';
-import { waitForEnd } from '../removal.js';
+import { Consent, hourlyCost } from '../plan/consent.js';
+import { changesOfSettings } from '../plan/settings-changes.js';
+import { holdingLock } from '../records/lock.js';
+import { relockFor } from '../records/relock.js';
+import { wantedRecord } from '../records/step.js';
 import type { Change, ChangeReport } from '../reports.js';
 import { notice, type Session } from '../session.js';
-import { checkAmounts, isLeaving } from '../sizes.js';
-import { changesOfSettings } from '../settings-changes.js';
-import { wantedRecord } from '../steps/records.js';
-import { withChanges } from '../stopping.js';
-import { holdingLock } from '../store/lock.js';
-import { Store } from '../store/store.js';
+import { settingsOf } from '../survey/facts.js';
 import { masterIn } from '../survey/inventory.js';
 import { whyNoView } from '../survey/matches.js';
 import { existingRecord, refuseUnknownEndpoint, type Survey, takeSurvey } from '../survey/survey.js';
+import { withChanges } from './failure-message.js';
 
-// A `grow` may hold the cluster for as long as a boot takes, twice.
-const LOCK_AGAIN_WITHIN_MS = 25 * MINUTE;
+const DEFAULT_DEADLINE_MS = 30 * MINUTE;
+// A look at one minion is two requests, so many minions are looked at less often.
+const LOOKS_PER_SECOND = 10;
 
-interface Course extends Departures {
+interface Planned extends Departures {
   readonly survey: Survey;
   readonly changes: readonly Change[];
   readonly warnings: readonly string[];
@@ -36,10 +40,10 @@ interface Course extends Departures {
 export async function shrink(options: ShrinkOptions): Promise<ChangeReport> {
   checkAmounts(options);
   return withChanges(options, async (session, begin) => {
-    const first = await chart(session, options);
+    const first = await planChanges(session, options);
     if (first.resumes) notice(session, 'Finishing the earlier shrink, and starting no other.');
     const usdPerHour = first.changes.length > 0 ? await hourlyCost(session, first.settings) : null;
-    const skipped = session.boots ? [] : [DRAIN_STEP];
+    const skipped = session.boots ? [] : [DRAIN_LINE];
     const outcome = { plan: { changes: first.changes, usdPerHour }, dryRun: options.dryRun ?? false, skipped };
     if (outcome.dryRun || (first.changes.length === 0 && first.survey.store.cluster?.resize?.command !== 'shrink')) {
       return { ...(await reportOn(session, first.survey, { writes: !outcome.dryRun })), ...outcome };
@@ -47,57 +51,99 @@ export async function shrink(options: ShrinkOptions): Promise<ChangeReport> {
 
     const consent = new Consent(session.place, options.confirm);
     await consent.require(outcome.plan, first.warnings);
-    const drain = new Drain(session, options);
-    const lock = { command: 'shrink', tags: first.settings.tags };
-    const again = { ...lock, withinMs: LOCK_AGAIN_WITHIN_MS };
-    let left = await holdingLock(session, lock, async (locked) => {
-      const course = await chart(locked, options);
-      await consent.require({ changes: course.changes, usdPerHour }, course.warnings);
+    const request = { command: 'shrink', tags: first.settings.tags };
+    const relock = relockFor(request, first.survey.store);
+    const leaving = new Set<string>();
+    let [force, isCordoned] = [false, false];
+    const wants = ({ cluster }: Seen): Partial<Wanted> => {
+      for (const id of isCordoned ? leaving : []) {
+        const node = cluster?.nodes.get(id);
+        if (node && !drainReasonOf(node) && leaving.delete(id)) notice(session, `${id} was taken back, so it stays.`);
+      }
+      return { leaving, force };
+    };
+    const loop = await holdingLock(session, request, async (locked) => {
+      const { survey, settings, resize, changes, warnings, ...chosen } = await planChanges(locked, options);
+      await consent.require({ changes, usdPerHour }, warnings);
       begin();
-      await start(locked, course);
-      return drain.removeEmpty(locked, course.survey, course.leaving);
+      // The size goes first, so that no `up` replaces what is about to leave.
+      await survey.store.update('cluster', { ...wantedRecord({ store: survey.store, settings }), resize });
+      for (const { id } of chosen.leaving) leaving.add(id);
+      force = endsMatchesNow(options) || warnings.length > 0;
+      const routeTableId = survey.inventory.routeTables[0]?.id ?? '';
+      const started = new MachineLoop(session, survey, { routeTableId }, { wants });
+      const { seen, passingError } = await started.act(locked, survey.store);
+      if (passingError) throw passingError;
+      isCordoned = seen.cluster !== undefined && !force;
+      return started;
     });
-    if (!session.boots) session.progress({ kind: 'skipped', step: DRAIN_STEP, text: 'nothing boots here' });
-    while (left.length > 0) {
-      const waiting = left;
-      await drain.waitForOne(waiting);
-      left = await holdingLock(session, again, async (locked) =>
-        drain.removeEmpty(locked, await takeSurvey(locked), waiting),
-      );
-    }
-    await reported(session.progress, 'Instances terminated', () => waitForEnd(session.aws, [...drain.ending]));
+    if (!session.boots) session.progress({ kind: 'skipped', step: DRAIN_LINE, text: 'nothing boots here' });
+
+    const { deadlineMs = DEFAULT_DEADLINE_MS } = options;
+    const everyMs = SECOND * Math.max(1, leaving.size / LOOKS_PER_SECOND);
+    const giveUpAt = session.clock.now() + deadlineMs;
+    await loop.settle(session, relock, {
+      everyMs,
+      withinMs: deadlineMs + 30 * MINUTE,
+      onOnlyWaiting(reasons) {
+        if (session.clock.now() < giveUpAt) return;
+        if (!options.force) throw stillBusy(deadlineMs, reasons);
+        force = true;
+      },
+    });
+    const ending = loop.looks.seen.instances.filter(({ state }) => state === 'shutting-down');
+    await reported(session.progress, 'Instances terminated', () => waitForEnd(session.aws, ending));
     const report = await reportAfterChange(session);
     // This comes last: until then the same command must finish this shrink, and not start another.
-    await holdingLock(session, again, async ({ aws, place }) => {
-      const store = await Store.read(aws, place.name);
+    await relock(session, async (_, store) => {
       if (store.cluster?.resize?.command === 'shrink') await store.update('cluster', { resize: undefined });
     });
     return { ...report, ...outcome };
   });
 }
 
-async function chart(session: Session, options: ShrinkOptions): Promise<Course> {
-  const survey = await takeSurvey(session, { patient: true, insistent: !endsMatchesNow(options) });
-  const { inventory, cluster, staleNodes } = survey;
+const stillBusy = (waitedMs: number, reasons: string): KubeUpError =>
+  new DeadlineError(
+    `After ${formatDuration(waitedMs)}, not every minion is empty (${reasons}). No match was ended, and no new one starts there.`,
+    {
+      remedy:
+        'Allow longer with --deadline, end the matches at the deadline with --force, or keep the minions with `kube-up grow`.',
+    },
+  );
+
+async function planChanges(session: Session, options: ShrinkOptions): Promise<Planned> {
+  const survey = await takeSurvey(session, { awaits: 'all', insistent: !endsMatchesNow(options) });
+  const { machines: seen, cluster } = survey;
   const record = existingRecord(session, survey.store);
   const warnings = checkView(session, survey, options);
   const stored = settingsOf(session, {}, record.settings);
-  const departures = chooseDepartures(survey, { settings: stored, resize: record.resize }, options);
-  const matchesOn = (id: string): number =>
-    cluster?.servers.filter((server) => isMatch(server) && server.status.nodeName === id).length ?? 0;
+  const servers = cluster?.servers ?? [];
+  const departures = chooseDepartures({ ...seen, servers }, { settings: stored, resize: record.resize }, options);
+  const leaving = new Set(departures.leaving.map(({ id }) => id));
+  const busy = new Set(servers.filter(isMatch).map(({ status }) => status.nodeName));
+  const others = reviewMachines({ machines: seen, wanted: { settings: departures.settings, leaving } });
   const change = (action: Change['action']) => (what: string) => ({ action, what });
   const changes = [
     ...changesOfSettings(stored, departures.settings).map(change('change')),
-    ...departures.spared.map(({ id }) => change('change')(`Take back ${id}, which is draining`)),
-    ...[
-      ...departures.leaving.map(({ id }) => `Minion ${id}${matchesOn(id) > 0 ? ', once its matches have ended' : ''}`),
-      ...deadRoutes(inventory.routeTables[0]?.routes ?? [], inventory.instances, stored).map(
-        (to) => `Dead route ${to}`,
-      ),
-      ...staleNodes.map((name) => `Stale Node ${name}`),
-    ].map(change('delete')),
+    ...[...leaving].map((id) => change('delete')(`Minion ${id}${busy.has(id) ? ', once its matches have ended' : ''}`)),
+    ...others.flatMap(({ subject, change }) => (change && !leaving.has(subject) ? change : [])),
+    ...(await homelessFleets(survey, leaving)).map((name) =>
+      change('change')(`The fleet ${name} will have nowhere to run`),
+    ),
   ];
   return { ...departures, survey, changes, warnings };
+}
+
+/** Those that want servers, and select a minion that leaves but none that stays. */
+async function homelessFleets({ machines: seen, cluster }: Survey, leaving: ReadonlySet<string>): Promise<string[]> {
+  const fleets = cluster && leaving.size > 0 ? await ifPresent(cluster.client.list(Fleet)) : undefined;
+  const nodes = minionsOf(seen).flatMap((minion) => nodeOf(seen, minion) ?? []);
+  return (fleets?.items ?? []).flatMap(({ metadata, spec }) => {
+    const homes = nodes.filter((node) => selectsNode(nodeAffinityOf(spec.template.spec.template.spec), node));
+    const goes = homes.filter((node) => leaving.has(node.metadata.name));
+    const stays = homes.some((node) => !goes.includes(node) && !drainReasonOf(node));
+    return spec.replicas && goes.length > 0 && !stays ? `${metadata.namespace}/${metadata.name}` : [];
+  });
 }
 
 const endsMatchesNow = ({ force, deadlineMs }: ShrinkOptions): boolean => force === true && deadlineMs === 0;
@@ -114,13 +160,4 @@ function checkView(session: Session, survey: Survey, options: ShrinkOptions): st
   throw new KubeUpError(`Cannot see which minions have matches. ${reason}`, {
     remedy: `${remedy} To remove them with any match that they have, add --force --deadline 0s.`,
   });
-}
-
-/** The size goes first, so that no `up` replaces what is about to leave. */
-async function start({ clock }: Session, { survey, settings, resize, leaving, spared }: Course): Promise<void> {
-  const { store, cluster } = survey;
-  await store.update('cluster', { ...wantedRecord({ store, settings }), resize });
-  if (!cluster) return;
-  for (const { id } of spared) await takeBack(cluster.client, id);
-  for (const minion of leaving) if (!isLeaving(survey, minion)) await startDraining(cluster.client, minion.id, clock);
 }

@@ -8,15 +8,16 @@ import {
   sizeNotices,
 } from '../../config/index.js';
 import { isNewerVersion } from '../../install/index.js';
-import { type Aim, converge } from '../converge.js';
-import { settingsOf } from '../facts.js';
+import { headcount } from '../../machines/index.js';
+import { withSize } from '../minions/sizes.js';
 import type { ChangeOptions } from '../options.js';
+import { changedKeys } from '../plan/settings-changes.js';
 import type { ChangeReport } from '../reports.js';
 import type { Session } from '../session.js';
-import { changedKeys } from '../settings-changes.js';
-import { headcount, withSize } from '../sizes.js';
+import { settingsOf } from '../survey/facts.js';
 import { masterIn } from '../survey/inventory.js';
 import type { Survey } from '../survey/survey.js';
+import { type Aim, converge } from './converge.js';
 
 const FIXED_AT_LAUNCH = ['sshKey', 'instanceProfile', 'image', 'reservedCpu', 'reservedMemory'];
 
@@ -32,9 +33,10 @@ function aim(session: Session, survey: Survey, given: GivenSettings): Aim {
 
   const notices = sizeNotices(given, record.settings);
   let { resize } = record;
-  for (const { name, size } of settings.groups) {
-    const stored = record.settings.groups.find((group) => group.name === name)?.size ?? size;
-    const floor = Math.min(stored, headcount(survey, name).staying.length);
+  for (const group of settings.groups) {
+    const { name, size } = group;
+    const stored = record.settings.groups.find((old) => old.name === name)?.size ?? size;
+    const floor = Math.min(stored, headcount(survey.machines, { settings }, group).staying.length);
     if (size < floor) {
       notices.push(
         `up removes no minion, so the group ${name} keeps ${floor}. For ${size}, run \`kube-up shrink --to ${size}\`.`,

@@ -1,18 +1,17 @@
 import { alsoStoppedBy } from '../session.js';
-import { type Context, inOrder, isSkipped, type Step } from './step.js';
+import { inOrder, isSkipped, type Step, type StepContext } from './step.js';
 
-type Shared = Omit<Context, 'update'>;
+type Outputs = ReadonlyMap<Step<unknown>, Promise<unknown>>;
+type Shared = Omit<StepContext, 'update'>;
 
 /**
  * Starts each step as soon as its needs are met. The first failure stops the others, and is thrown once none of them
- * has a call in flight.
+ * has a call in flight. A step that is among the `earlier` outputs does not run again.
  */
-export async function runSteps(goals: readonly Step<unknown>[], base: Shared): Promise<void> {
+export async function runSteps(goals: readonly Step<unknown>[], base: Shared, earlier?: Outputs): Promise<Outputs> {
   const failure = new AbortController();
   const context = alsoStoppedBy(base, failure.signal);
-  const outputs = new Map<Step<unknown>, Promise<unknown>>();
-  const endings: Promise<unknown>[] = [];
-  const watch = (work: Promise<unknown>): void => void endings.push(work.catch((error) => failure.abort(error)));
+  const outputs = new Map(earlier);
 
   const start = async (next: Step<unknown>): Promise<unknown> => {
     const inputs = await Promise.all(
@@ -22,9 +21,7 @@ export async function runSteps(goals: readonly Step<unknown>[], base: Shared): P
     const line = lineFor(next, context);
     try {
       const output = await next.run(line.context, Object.fromEntries(inputs));
-      const parts = next.parts?.(output) ?? [];
-      parts.forEach(watch);
-      watch(Promise.all(parts).then(line.done, line.failed));
+      line.done();
       return output;
     } catch (error) {
       line.failed();
@@ -32,27 +29,26 @@ export async function runSteps(goals: readonly Step<unknown>[], base: Shared): P
     }
   };
 
-  for (const next of inOrder(goals)) {
+  for (const next of inOrder(goals).filter((one) => !outputs.has(one))) {
     if (isSkipped(next, context.boots)) {
       context.progress({ kind: 'skipped', step: next.title, text: 'nothing boots here' });
     } else {
-      const output = start(next);
-      outputs.set(next, output);
-      watch(output);
+      outputs.set(next, start(next));
     }
   }
-  // The list grows while it is awaited.
-  for (const ending of endings) await ending;
+  await Promise.all([...outputs.values()].map((output) => output.catch((error) => failure.abort(error))));
   failure.signal.throwIfAborted();
+  return outputs;
 }
 
 /** A step's line of progress. One that finds nothing to change or wait for never shows. */
-function lineFor(next: Step<unknown>, shared: Shared): { context: Context; done: () => void; failed: () => void } {
+function lineFor(next: Step<unknown>, shared: Shared): { context: StepContext; done: () => void; failed: () => void } {
   const { progress, aws } = shared;
   const step = next.title;
   let shown = false;
   const show = (): void => {
-    if (!shown) progress({ kind: 'started', step });
+    if (shown || next.quiet) return;
+    progress({ kind: 'started', step });
     shown = true;
   };
   if ([...(next.review?.(shared) ?? [])].some(({ change }) => change)) show();

@@ -1,10 +1,11 @@
 import type { Aws, Resource } from '../../aws/index.js';
-import type { KubeUpError } from '../../base/errors.js';
 import type { Settings } from '../../config/index.js';
-import type { Catalog } from '../catalog.js';
+import type { Wanted } from '../../machines/index.js';
+import type { Catalog } from '../plan/catalog.js';
+import type { Relock } from '../records/relock.js';
+import type { Resize } from '../records/schemas.js';
 import type { Change } from '../reports.js';
 import type { Session } from '../session.js';
-import type { Resize } from '../store/records.js';
 import type { Inventory } from '../survey/inventory.js';
 import { stampsForCreate } from '../survey/lag.js';
 import type { Survey } from '../survey/survey.js';
@@ -15,15 +16,18 @@ export interface Facts extends Survey {
   readonly boots: boolean;
   /** Whether the controller and the agent have yet to be installed or brought up to date. */
   readonly needsDeploy: boolean;
+  /** What the planner is asked for, at first. */
+  readonly wanted: Wanted;
 }
 
-export interface Context extends Facts, Session {
+/** The same for every step. What one step learns reaches another only as its output. */
+export interface StepContext extends Facts, Session {
   readonly catalog: Catalog;
+  /** The unfinished change of size to store with the settings. */
   readonly resize: Resize | undefined;
-  /** Whether to wait for the nodes that were already serving, as `up` does and `grow` does not. */
-  readonly waitsForAll: boolean;
-  /** Failures that cost the cluster a minion and need not stop the other steps. */
-  readonly setbacks: KubeUpError[];
+  readonly bystanders: ReadonlySet<string>;
+  /** A step that comes after the launches runs without the lock, and makes its changes through this. */
+  readonly relock: Relock;
   /** Says what the step is doing. */
   readonly update: (text: string) => void;
 }
@@ -60,12 +64,12 @@ interface Common<N extends Needs> {
 export interface StepDefinition<N extends Needs, Output> extends Common<N> {
   /** Where nothing boots it is skipped, and so is every step that needs it. */
   readonly needsMachines?: boolean;
+  /** It gets no line of progress: another covers it, or it has nothing to tell. */
+  readonly quiet?: boolean;
   /** Pure. */
   review?(facts: Facts): Iterable<Finding>;
   /** Looks before it changes anything, so that a second run resumes. */
-  run(context: Context, inputs: Inputs<N>): Output | Promise<Output>;
-  /** Work in its output that goes on while the next steps take each part as it arrives. */
-  parts?(output: Output): readonly Promise<unknown>[];
+  run(context: StepContext, inputs: Inputs<N>): Output | Promise<Output>;
   /** What `down` deletes for it, after all that the steps which need it hold. */
   holds?(inventory: Inventory): Holding[];
 }
@@ -77,7 +81,7 @@ export function step<const N extends Needs, Output>(definition: StepDefinition<N
 }
 
 export interface Repair<N extends Needs> extends Finding {
-  readonly apply: (context: Context, inputs: Inputs<N>) => Promise<void>;
+  readonly apply: (context: StepContext, inputs: Inputs<N>) => Promise<void>;
 }
 
 interface ResourceDefinition<N extends Needs, R extends Resource> extends Common<N> {
@@ -85,14 +89,14 @@ interface ResourceDefinition<N extends Needs, R extends Resource> extends Common
   find(inventory: Inventory): readonly R[];
   /** What would be created, for the plan. */
   describe?(settings: Settings): string;
-  create(context: Context, inputs: Inputs<N>): Promise<R>;
+  create(context: StepContext, inputs: Inputs<N>): Promise<R>;
   /** A new resource gets these too, so one that was left half-made is finished by the same code. */
   repairs?(facts: Facts, found: R): Iterable<Repair<NoInfer<N>>>;
   destroy(aws: Aws, found: R, inventory: Inventory): Promise<void>;
 }
 
 /** So that the next command knows to wait for what this one made, however it ends. */
-function stampingCreates(context: Context): Context {
+function stampingCreates(context: StepContext): StepContext {
   const { aws, store, clock } = context;
   const beforeCreate = (isRepeat: boolean): Promise<void> =>
     store.update('recent', stampsForCreate(store.recent, clock.now(), isRepeat));

@@ -1,7 +1,7 @@
 import { pause, SECOND } from '../../base/clock.js';
 import { KubeUpError, systemCode } from '../../base/errors.js';
 import { ifPresent, isForbidden, isTransient, isUnreachable, type KubeClient } from '../../kube/index.js';
-import { Node } from '../../resources/core/index.js';
+import { type ClusterState, freshLister, readCluster } from '../../machines/index.js';
 import { GameServer } from '../../resources/index.js';
 import type { Session } from '../session.js';
 
@@ -12,9 +12,8 @@ const READ_CONSOLE = "read the master's console with `kube-up logs master`.";
 export const UNREACHABLE_REMEDY = `If your address has changed, let yourself back in with \`kube-up up --admin-cidr ADDRESS/32\`. Otherwise ${READ_CONSOLE}`;
 
 /** What Kubernetes says. */
-export interface ClusterView {
+export interface ClusterView extends ClusterState {
   readonly client: KubeClient;
-  readonly nodes: ReadonlyMap<string, Node>;
   readonly servers: readonly GameServer[];
 }
 
@@ -60,13 +59,13 @@ function remedyFor(error: KubeUpError, now: number): string {
 async function read(client: KubeClient, signal: AbortSignal | undefined): Promise<ClusterView> {
   await client.text({ path: '/version', timeoutMs: FIRST_ANSWER_MS, signal });
   // A cluster whose `up` stopped early does not have our resources yet.
-  const [nodes, servers] = await Promise.all([
-    client.list(Node, { signal }),
+  const [state, servers] = await Promise.all([
+    readCluster(freshLister(client, signal)),
     ifPresent(client.list(GameServer, { signal })),
   ]);
   return {
+    ...state,
     client,
-    nodes: new Map(nodes.items.map((node) => [node.metadata.name, node])),
     servers: servers?.items ?? [],
   };
 }

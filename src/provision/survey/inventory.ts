@@ -1,6 +1,6 @@
 import * as cloud from '../../aws/index.js';
 import { sum } from '../../base/collections.js';
-import { hasRole, isMaster, isMinion, ownedBy, type Role } from '../tags.js';
+import { hasRole, isMaster, isMinion, ownedBy, type Role } from '../../machines/index.js';
 
 /** What carries a cluster's tag. */
 export interface Inventory {

@@ -1,14 +1,11 @@
 // An empty search does not prove absence. The records say what was asked for lately, and so what to wait for.
-import { CONSISTENCY_PATIENCE_MS, FAULT_PATIENCE_MS } from '../../aws/index.js';
 import { SECOND } from '../../base/clock.js';
-import { groupBy } from '../../base/collections.js';
+import { sum } from '../../base/collections.js';
 import { counted } from '../../base/text.js';
-import type { Launch, Records } from '../store/records.js';
-import { isMaster } from '../tags.js';
+import { DOUBT_MS, isMaster, unlistedOf } from '../../machines/index.js';
+import type { Records } from '../records/schemas.js';
 import type { Inventory } from './inventory.js';
 
-/** How long a search gets to show what a command may or may not have made before it stopped. */
-export const DOUBT_MS = 45 * SECOND;
 // Creates this close together share one write of the record.
 const STAMP_EVERY_MS = 5 * SECOND;
 
@@ -22,25 +19,25 @@ export function stampsForCreate({ networkAt = -Infinity }: Recent, now: number, 
 
 export const mayHideTwin = ({ repeatedAt = -Infinity }: Recent, now: number): boolean => now < repeatedAt + DOUBT_MS;
 
-export const isRecent = ({ at }: Launch, now: number): boolean => now < at + CONSISTENCY_PATIENCE_MS;
-
 export function hasWholeNetwork(inventory: Inventory): boolean {
   const { vpcs, subnets, gateways, routeTables, addresses, securityGroups, interfaces } = inventory;
   const single = [vpcs, subnets, gateways, routeTables, addresses, interfaces.filter(isMaster)];
   return single.every(({ length }) => length > 0) && securityGroups.length >= 2;
 }
 
+/**
+ * How much to wait for: the instances that EC2 said it had `launched`; also the `network`; or `all`, also what a launch
+ * that got no answer may have made. A command that launches repeats such a launch, and need not wait.
+ */
+export type Lag = 'launched' | 'network' | 'all';
+
 /** What the inventory may lack only because EC2's searches trail its changes. */
-export function stillUnseen(inventory: Inventory, recent: Recent, now: number): string | undefined {
-  if (now < (recent.networkAt ?? -Infinity) + DOUBT_MS && !hasWholeNetwork(inventory)) return 'the network';
-  if (mayHideTwin(recent, now)) return 'a spare';
-  const byToken = groupBy(inventory.instances, ({ clientToken }) => clientToken);
-  for (const launch of recent.launches) {
-    const unseen = (launch.launched ?? launch.count) - (byToken.get(launch.token)?.length ?? 0);
-    // The call that launched them may have been the last of its retries.
-    const isDue =
-      launch.launched === undefined ? now < launch.at + FAULT_PATIENCE_MS + DOUBT_MS : isRecent(launch, now);
-    if (unseen > 0 && isDue) return counted(unseen, 'instance');
+export function stillUnseen(inventory: Inventory, recent: Recent, now: number, lag: Lag = 'all'): string | undefined {
+  if (lag !== 'launched') {
+    if (now < (recent.networkAt ?? -Infinity) + DOUBT_MS && !hasWholeNetwork(inventory)) return 'the network';
+    if (mayHideTwin(recent, now)) return 'a spare';
   }
-  return undefined;
+  const launches = recent.launches.filter(({ launched }) => lag === 'all' || launched !== undefined);
+  const unseen = sum(launches, (launch) => unlistedOf(launch, inventory.instances, now));
+  return unseen > 0 ? counted(unseen, 'instance') : undefined;
 }

@@ -1,23 +1,15 @@
-import {
-  type Aws,
-  CONSISTENCY_PATIENCE_MS,
-  FAULT_PATIENCE_MS,
-  findInstances,
-  getInstances,
-  type Instance,
-  isAlive,
-} from '../../aws/index.js';
+import { CONSISTENCY_PATIENCE_MS, FAULT_PATIENCE_MS, findInstances } from '../../aws/index.js';
 import { SECOND } from '../../base/clock.js';
 import { KubeUpError } from '../../base/errors.js';
 import { done, notYet, waitFor } from '../../base/wait.js';
-import { connectToCluster } from '../connection.js';
+import { isMaster, lookUpUnlisted, ownedBy, type Seen, staleAmong } from '../../machines/index.js';
+import { connectToCluster } from '../masters/connection.js';
+import type { ClusterRecord } from '../records/schemas.js';
+import { Store } from '../records/store.js';
 import { describePlace, notice, type Session } from '../session.js';
-import type { ClusterRecord } from '../store/records.js';
-import { Store } from '../store/store.js';
-import { isMaster, ownedBy } from '../tags.js';
 import { type ClusterView, type NoView, viewCluster } from './cluster-view.js';
 import { type Inventory, masterIn, splitTwins, takeInventory } from './inventory.js';
-import { hasWholeNetwork, mayHideTwin, stillUnseen } from './lag.js';
+import { hasWholeNetwork, type Lag, mayHideTwin, stillUnseen } from './lag.js';
 import { minionsInPlay } from './matches.js';
 
 /** All that is known of a cluster at one moment. Plans and reports are pure functions of it. */
@@ -30,25 +22,25 @@ export interface Survey {
   readonly twins: Inventory;
   readonly cluster: ClusterView | undefined;
   readonly unreachable: NoView | undefined;
-  /** The Nodes whose instances are gone. */
-  readonly staleNodes: readonly string[];
+  /** The planner's part of all this. */
+  readonly machines: Seen;
 }
 
 interface Patience {
-  /** First waits for searches to show what the last command made. */
-  readonly patient?: boolean;
+  /** First waits for searches to show this much of what the last command asked for. */
+  readonly awaits?: Lag;
   /** Waits out an API server that is away, because matches depend on what it says. */
   readonly insistent?: boolean;
 }
 
 /** Only reads. */
-export async function takeSurvey(session: Session, { patient, insistent }: Patience = {}): Promise<Survey> {
+export async function takeSurvey(session: Session, { awaits = 'launched', insistent }: Patience = {}): Promise<Survey> {
   const { aws, place } = session;
   const startedAt = session.clock.now();
   const [store, first] = await Promise.all([Store.read(aws, place.name), takeInventory(aws, place.name)]);
-  const searched = patient ? await outwaitLag(session, store, first, startedAt) : first;
+  const searched = await outwaitLag(session, store, first, startedAt, awaits);
   const masterId = store.cluster?.master?.id;
-  const unlisted = await lookUpUnlisted(aws, searched, masterId ? [masterId] : []);
+  const unlisted = await lookUpUnlisted(aws, searched.instances, masterId ? [masterId] : []);
   const everything = { ...searched, instances: [...searched.instances, ...unlisted.filter(isMaster)] };
   const { kept: inventory, twins } = splitTwins(everything);
 
@@ -56,34 +48,28 @@ export async function takeSurvey(session: Session, { patient, insistent }: Patie
   const client = address && (await connectToCluster(session, store, address.publicIp));
   const view = client && (await viewCluster(client, session, insistent ? FAULT_PATIENCE_MS : 0));
   const [cluster, unreachable] = view && 'reason' in view ? [undefined, view] : [view, undefined];
-  const staleNodes = cluster ? await staleAmong(aws, cluster.nodes, inventory) : [];
-  return { store, everything, inventory, twins, cluster, unreachable, staleNodes };
-}
-
-/** That a search does not show an instance is no evidence that it is gone, so those are asked for by id. */
-function lookUpUnlisted(aws: Aws, { instances }: Inventory, ids: readonly string[]): Promise<Instance[]> {
-  const listed = new Set(instances.map(({ id }) => id));
-  return getInstances(
-    aws,
-    ids.filter((id) => !listed.has(id)),
-  );
-}
-
-/** The Nodes whose instances are gone. A machine that someone joined by hand is not judged. */
-export async function staleAmong(aws: Aws, nodes: ClusterView['nodes'], inventory: Inventory): Promise<string[]> {
-  const ids = [...nodes.keys()].filter((name) => /^i-[0-9a-f]{8,17}$/.test(name));
-  const instances = [...inventory.instances, ...(await lookUpUnlisted(aws, inventory, ids))];
-  const alive = new Set(instances.filter(isAlive).map(({ id }) => id));
-  return ids.filter((id) => !alive.has(id));
+  const { instances, routeTables } = inventory;
+  const machines = {
+    ...{ now: startedAt, boots: session.boots, instances, cluster, launches: store.recent.launches },
+    routes: routeTables[0]?.routes ?? [],
+    staleNodes: cluster ? await staleAmong(aws, cluster.nodes, instances) : [],
+  };
+  return { store, everything, inventory, twins, cluster, unreachable, machines };
 }
 
 /** A search counts from when it began, since one that was throttled may be old when it ends. */
-async function outwaitLag(session: Session, store: Store, first: Inventory, startedAt: number): Promise<Inventory> {
+async function outwaitLag(
+  session: Session,
+  store: Store,
+  first: Inventory,
+  startedAt: number,
+  lag: Lag,
+): Promise<Inventory> {
   const { aws, clock, signal, place } = session;
   // The times were stored by another machine's clock, which may be ahead.
   const giveUpAt = clock.now() + CONSISTENCY_PATIENCE_MS;
   const unseenIn = (inventory: Inventory, searchedAt: number): string | undefined =>
-    searchedAt < giveUpAt ? stillUnseen(inventory, store.recent, searchedAt) : undefined;
+    searchedAt < giveUpAt ? stillUnseen(inventory, store.recent, searchedAt, lag) : undefined;
   const unseen = unseenIn(first, startedAt);
   if (!unseen) return first;
   notice(session, `Waiting to see whether EC2 lists ${unseen} that a command asked for a moment ago.`);

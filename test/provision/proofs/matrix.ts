@@ -25,10 +25,12 @@ export interface Point {
 const VICTIM = 'victim';
 const LOCK_HELD = '"released":false';
 /** Writes that recur as time passes, and how many of the first stand for them all. */
-const RECURRING: Record<string, number> = { [LOCK_HELD]: 2, '"launches":[]': 1 };
+const RECURRING: Record<string, number> = { [LOCK_HELD]: 2, '"released":true': 2, '/lock/': 1, '"launches":[]': 1 };
 
 /** SSM's writes are told apart by what they write, since the lock's renewals fall between them at varying places. */
 function subjectOf({ action, params }: CallRecord) {
+  // Each turn at the lock deletes the one before.
+  if (action === 'DeleteParameters') return /\/cluster/.exec(JSON.stringify(params))?.[0] ?? '/lock/';
   if (action !== 'PutParameter') return undefined;
   return /"released":\w+|"launches":\[./.exec(String(params.Value))?.[0] ?? /\/\w+$/.exec(String(params.Name))?.[0];
 }

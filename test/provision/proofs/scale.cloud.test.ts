@@ -33,15 +33,15 @@ test('200 minions come up and go down, with throttling and paging on', { timeout
   expect(routes.map((route) => `${route.DestinationCidrBlock} ${route.InstanceId} ${route.State}`).sort()).toEqual(
     instances.map((each) => `${podCidrOf(each.PrivateIpAddress!, ranges)} ${each.InstanceId} active`).sort(),
   );
-  const pageTokens = cloud.calls
-    .filter(({ action }) => action === 'DescribeInstances')
-    .map((call) => call.params.NextToken);
-  expect(new Set(pageTokens).size).toBeGreaterThan(3);
   // Calls are paced, so the front's own buckets refuse next to none.
   expect(cloud.calls.filter(({ outcome }) => outcome === 'RequestLimitExceeded').length).toBeLessThan(30 + 20);
 
   await down();
   expect(await cloud.snapshot()).toEqual(empty);
+  const pageTokens = cloud.calls
+    .filter(({ action }) => action === 'DescribeInstances')
+    .map((call) => call.params.NextToken);
+  expect(new Set(pageTokens).size).toBeGreaterThan(3);
 });
 
 test('shrink then grow, and down then up under the same name, spend no client token twice', async () => {
@@ -81,14 +81,55 @@ test('two of `up` at once in an empty account make one cluster', async () => {
 
 test('a command that waits too long for the cluster names its holder, and changes nothing', async () => {
   await inspector(cloud).up({ minions: 0 });
-  cloud.inject({ kind: 'stuck-pending' });
+  // A fresh id is waited for longer than the lock is.
+  cloud.inject({ kind: 'error', action: 'CreateRoute', code: 'InvalidInstanceID.NotFound', status: 400 });
   const stop = new AbortController();
   const holder = failureOf(operatorNamed('holder', cloud).grow({ to: 1, signal: stop.signal }));
-  await expect.poll(() => launches().length, { interval: 5 }).toBe(1);
+  await expect
+    .poll(() => cloud.calls.some(({ action, accessKeyId }) => action === 'CreateRoute' && accessKeyId === 'holder'), {
+      interval: 5,
+    })
+    .toBe(true);
 
   const { message } = await failureOf(operatorNamed('second', cloud).down());
   expect(message).toMatch(/has been running grow since/);
   expect(cloud.calls.filter(({ accessKeyId, changing }) => accessKeyId === 'second' && changing)).toEqual([]);
   stop.abort();
   expect((await holder).remedy).toMatch(/same command.*kube-up down.*Still billed.*2 instances/s);
+});
+
+/** A `grow` by one whose minion never leaves pending. */
+async function stuckGrow() {
+  await inspector(cloud).up({ minions: 1 });
+  const empty = launches().length;
+  cloud.inject({ kind: 'stuck-pending', times: 1 });
+  const stop = new AbortController();
+  const ended = failureOf(operatorNamed('first', cloud).grow({ signal: stop.signal }));
+  await expect.poll(() => launches().length, { interval: 5 }).toBe(empty + 1);
+  return { ended, stop, second: operatorNamed('second', cloud) };
+}
+
+test("a second grow adds its own minion, and does not wait for the first one's boot", async () => {
+  const { ended, stop, second } = await stuckGrow();
+  const start = cloud.clock.now();
+  const { nodes } = await second.grow();
+  expect(nodes.map(({ state }) => state).sort()).toEqual(['pending', 'running', 'running', 'running']);
+  expect(cloud.clock.now() - start).toBeLessThan(45_000);
+  stop.abort();
+  await ended;
+});
+
+test('a grow whose booting minion a shrink takes does not report success', async () => {
+  const { ended, second } = await stuckGrow();
+  expect(minionIds(await second.shrink({ to: 1 }))).toHaveLength(1);
+  expect((await ended).message).toMatch(/Another command set the size of the group default to 1/);
+  expect(await second.instances('minion')).toHaveLength(1);
+});
+
+test('a down under a booting grow leaves nothing, and the grow makes nothing more', async () => {
+  const empty = await cloud.snapshot();
+  const { ended, second } = await stuckGrow();
+  await second.down();
+  expect((await ended).message).toMatch(/Another command removed the cluster/);
+  expect(await cloud.snapshot()).toEqual(empty);
 });

@@ -1,0 +1,136 @@
+// A draining node is cordoned, and goes once it holds nothing that must be waited for.
+import { messageOf } from '../base/errors.js';
+import { counted } from '../base/text.js';
+import { ifPresent, isConflict, isNotFound, type KubeApi, KubeApiError } from '../kube/index.js';
+import { hasFinished, Node, Pod } from '../resources/core/index.js';
+import {
+  GameServer,
+  hasEnded,
+  isCordoned,
+  isIdle,
+  isMatch,
+  isReplaceable,
+  ownerOf,
+  SYSTEM_NAMESPACE,
+} from '../resources/index.js';
+
+// Tells our cordon from a person's, so that a later command can finish the removal or take the node back.
+const DRAINING = 'kube-up.dev/draining';
+const DRAIN_REASON = 'kube-up.dev/drain-reason';
+
+export type DrainReason = 'shrink' | 'spot' | 'broken';
+
+export interface NodeContents {
+  readonly servers: readonly GameServer[];
+  readonly pods: readonly Pod[];
+}
+
+/** Nothing, unless the node is draining. The first release drained only for size, and wrote no reason. */
+export function drainReasonOf(node: Node): DrainReason | undefined {
+  const { [DRAINING]: since, [DRAIN_REASON]: reason = 'shrink' } = node.metadata.annotations ?? {};
+  return isCordoned(node) && since ? (reason as DrainReason) : undefined;
+}
+
+/** With no reason, it takes the node back. */
+export async function setDraining(
+  api: KubeApi,
+  name: string,
+  drain?: { reason: DrainReason; since: number },
+): Promise<void> {
+  const annotations = {
+    [DRAINING]: drain ? new Date(drain.since).toISOString() : null,
+    [DRAIN_REASON]: drain?.reason ?? null,
+  };
+  const merge = { metadata: { annotations }, spec: { unschedulable: drain ? true : null } };
+  await ifPresent(api.patch(Node, { name }, { merge }));
+}
+
+/** None, in a cluster whose `up` stopped before it had installed our resources. */
+export async function serversOn(api: KubeApi, node: string): Promise<GameServer[]> {
+  return (await ifPresent(api.list(GameServer, { fieldSelector: `status.nodeName=${node}` })))?.items ?? [];
+}
+
+export async function contentsOf(api: KubeApi, node: string): Promise<NodeContents> {
+  const { items: pods } = await api.list(Pod, { fieldSelector: `spec.nodeName=${node}` });
+  return { pods, servers: await serversOn(api, node) };
+}
+
+/** Returns why the pod may not go yet, such as its disruption budget. */
+export async function evict(api: KubeApi, { metadata: { name, namespace, uid } }: Pod): Promise<string[]> {
+  const eviction = {
+    apiVersion: 'policy/v1',
+    kind: 'Eviction',
+    metadata: { name, namespace },
+    deleteOptions: { preconditions: { uid } },
+  };
+  try {
+    await api.create<Pod | typeof eviction>(Pod, eviction, { subresource: 'eviction' });
+    return [];
+  } catch (error) {
+    if (isNotFound(error) || isConflict(error)) return [];
+    if (error instanceof KubeApiError) return [`${name}: ${error.causes[0]?.message ?? messageOf(error)}`];
+    throw error;
+  }
+}
+
+export interface DrainPlan {
+  readonly evict: readonly Pod[];
+  /** What keeps the node, as phrases. None means that it can go. */
+  readonly waitingFor: readonly string[];
+}
+
+const NAMES_SHOWN = 3;
+const UNSEEN = 'that it may be playing unseen, as it is silent';
+
+function phrase(objects: readonly (GameServer | Pod)[], one: string, many: string): string[] {
+  if (objects.length === 0) return [];
+  const names = objects.slice(0, NAMES_SHOWN).map(({ metadata }) => metadata.name);
+  return [`${counted(objects.length, one, many)} (${names.join(', ')}${objects.length > NAMES_SHOWN ? ', …' : ''})`];
+}
+
+/** These would only come back, and go with the node. */
+const belongsToNode = (pod: Pod): boolean =>
+  Boolean(ownerOf(pod, 'DaemonSet') ?? ownerOf(pod, 'Node')) || pod.metadata.namespace === SYSTEM_NAMESPACE;
+
+/** Game pods are never evicted here. The controller moves idle servers, with writes that lose to an allocation. */
+export function planDrain({
+  isReady,
+  isRunning,
+  servers,
+  pods,
+}: NodeContents & { isReady: boolean; isRunning: boolean }): DrainPlan {
+  const running = pods.filter((pod) => !hasFinished(pod) && !belongsToNode(pod));
+  const others = running.filter((pod) => !ownerOf(pod, 'GameServer'));
+  const evict = isReady ? others.filter(({ metadata }) => !metadata.deletionTimestamp) : [];
+
+  const byUid = new Map(servers.map((server) => [server.metadata.uid, server]));
+  const isOnItsWay = (pod: Pod): boolean => {
+    const owner = ownerOf(pod, 'GameServer');
+    const server = byUid.get(owner?.uid);
+    // A server does not name its node until just after its pod is placed.
+    if (owner && !server) return true;
+    // Nothing will ever remove a dead server that has no fleet.
+    return (
+      Boolean(pod.metadata.deletionTimestamp) || (server !== undefined && hasEnded(server) && isReplaceable(server))
+    );
+  };
+  // A silent node never reports that a pod has stopped.
+  const inTransit = isReady ? running.filter(isOnItsWay) : [];
+
+  // It may only be cut off, and its games can allocate themselves.
+  const unseen = !isReady && isRunning ? running.filter((pod) => !others.includes(pod)) : [];
+
+  const idle = servers.filter(isIdle);
+  const fleetless = idle.filter((server) => !isReplaceable(server));
+  return {
+    evict,
+    waitingFor: [
+      ...phrase(servers.filter(isMatch), 'match', 'matches'),
+      ...phrase(fleetless, 'server with no fleet', 'servers with no fleet'),
+      ...phrase(idle.filter(isReplaceable), 'idle server to move', 'idle servers to move'),
+      ...phrase(unseen, `game ${UNSEEN}`, `games ${UNSEEN}`),
+      ...phrase(evict, 'pod to be evicted', 'pods to be evicted'),
+      ...phrase(inTransit, 'pod to stop', 'pods to stop'),
+    ],
+  };
+}

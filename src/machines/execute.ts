@@ -1,0 +1,115 @@
+// The one executor: it carries out the planner's actions, each kind as a batch.
+import * as cloud from '../aws/index.js';
+import type { KubeUpError } from '../base/errors.js';
+import { allEnded } from '../base/wait.js';
+import type { NodeGroup } from '../config/index.js';
+import { ifPresent, type KubeApi, writeEach } from '../kube/index.js';
+import { Node } from '../resources/core/index.js';
+import { admit } from './admit.js';
+import { joinTokenFor } from './boot/join-token.js';
+import { evict, setDraining } from './drain.js';
+import { approveNewcomers, offerJoinToken, withdrawJoinToken } from './join.js';
+import { launchFromTypes, type LaunchSite, repeatLaunch } from './launch.js';
+import type { Action } from './plan.js';
+import { terminate } from './remove.js';
+import { wire } from './wire.js';
+
+/** Where the machines are. */
+export interface Site extends LaunchSite {
+  readonly api: KubeApi | undefined;
+  readonly routeTableId: string;
+  /** A caller that only removes minions needs none. */
+  readonly launching?: {
+    readonly network: { readonly subnetId: string; readonly groupId: string };
+    readonly masterPrivateIp: string;
+    /** The group's image, and those of its types that the zone sells. */
+    readonly choicesFor: (group: NodeGroup) => Promise<{ image: cloud.Image; types: readonly string[] }>;
+  };
+}
+
+/** What came of a batch, beyond what the next look will show. */
+export interface Outcome {
+  readonly launched: cloud.Instance[];
+  /** The groups that could not be filled. */
+  readonly shortfalls: Map<string, KubeUpError>;
+  /** The instances for which the route table has no room. */
+  readonly unrouted: Map<cloud.Instance, KubeUpError>;
+  /** By node: why a pod may not leave it yet. */
+  readonly refusals: Map<string, string>;
+}
+
+const UNDER_LOCK: readonly Action['do'][] = [
+  ...(['launch', 'start', 'wire', 'drain', 'take back', 'remove'] as const),
+  ...(['delete route', 'delete node'] as const),
+];
+
+/** Such an action must come from a look that was taken under the cluster's lock. Any other is safe to repeat. */
+export const needsLock = (action: Action): boolean => UNDER_LOCK.includes(action.do);
+
+const ofKind = <K extends Action['do']>(actions: readonly Action[], kind: K): (Action & { do: K })[] =>
+  actions.filter((action): action is Action & { do: K } => action.do === kind);
+
+/** Kubernetes comes second, so that trouble there loses nothing of the outcome, which is filled in as it goes. */
+export async function execute(site: Site, actions: readonly Action[], outcome: Outcome): Promise<void> {
+  await changeCloud(site, actions, outcome);
+  if (site.api) await changeCluster(site, site.api, actions, outcome);
+}
+
+async function changeCloud(site: Site, actions: readonly Action[], outcome: Outcome): Promise<void> {
+  const { aws, routeTableId } = site;
+  await terminate(
+    aws,
+    ofKind(actions, 'remove').map(({ instance }) => instance),
+  );
+  await allEnded(
+    ofKind(actions, 'delete route').map(({ destination }) => cloud.deleteRoute(aws, routeTableId, destination)),
+  );
+  for (const { group, count, repeat } of ofKind(actions, 'launch')) {
+    const { network, masterPrivateIp, choicesFor } = cloud.required(site.launching, 'subnet to launch into');
+    const order = { role: 'minion', group, diskGb: group.diskGb, network, masterPrivateIp } as const;
+    const { launched, failure } = repeat
+      ? { launched: await repeatLaunch(site, order, repeat), failure: undefined }
+      : await launchFromTypes(site, order, { count, ...(await choicesFor(group)) });
+    outcome.launched.push(...launched);
+    if (failure) outcome.shortfalls.set(group.name, failure);
+  }
+  await cloud.startInstances(
+    aws,
+    ofKind(actions, 'start').map(({ instance }) => instance.id),
+  );
+  const wirings = ofKind(actions, 'wire').map((action) =>
+    wire(aws, routeTableId, action).catch((error: unknown) => {
+      if (!(error instanceof cloud.AwsError && error.code === 'RouteLimitExceeded')) throw error;
+      outcome.unrouted.set(action.instance, error);
+    }),
+  );
+  await allEnded(wirings);
+}
+
+async function changeCluster(site: Site, api: KubeApi, actions: readonly Action[], outcome: Outcome): Promise<void> {
+  const since = site.aws.clock.now();
+  // A dead minion's Node goes before a new minion takes over its pod range.
+  await writeEach(ofKind(actions, 'delete node'), ({ name }) => ifPresent(api.delete(Node, { name })));
+  await writeEach(actions, async (action) => {
+    switch (action.do) {
+      case 'offer token':
+        return offerJoinToken(api, joinTokenFor(action.clientToken, site.joinKey), action.expiresAt);
+      case 'withdraw token':
+        return withdrawJoinToken(api, action.id);
+      case 'admit':
+        return admit(api, action.node, action.setUp);
+      case 'drain':
+        return setDraining(api, action.instance.id, { reason: action.reason, since });
+      case 'take back':
+        return setDraining(api, action.instance.id);
+      case 'wait':
+        for (const [refusal] of await Promise.all(action.evict?.map((pod) => evict(api, pod)) ?? [])) {
+          if (refusal) outcome.refusals.set(action.instance.id, refusal);
+        }
+    }
+  });
+  await approveNewcomers(
+    api,
+    ofKind(actions, 'approve').map(({ instance }) => instance.id),
+  );
+}

@@ -1,0 +1,73 @@
+// Which minions count towards their group's size. Nothing here does I/O.
+import { type Instance, isAlive } from '../aws/index.js';
+import { MINUTE } from '../base/clock.js';
+import { sum } from '../base/collections.js';
+import type { NodeGroup } from '../config/index.js';
+import { AGENT_ANNOTATIONS } from '../resources/agent.js';
+import { conditionOf, isNodeReady, type Node } from '../resources/core/index.js';
+import { hasHadAgent, isAdmitted } from './admit.js';
+import { type DrainReason, drainReasonOf } from './drain.js';
+import { unlistedOf } from './launch.js';
+import type { Seen, Wanted } from './state.js';
+import { groupOf, isMinion } from './tags.js';
+
+// A kubelet that has just started says for a moment that it is not Ready.
+const NOT_READY_MS = MINUTE;
+
+export const nodeOf = ({ cluster }: Seen, { id }: Instance): Node | undefined => cluster?.nodes.get(id);
+
+export const minionsOf = ({ instances }: Seen, group?: string): Instance[] =>
+  instances.filter((one) => isAlive(one) && isMinion(one) && (group === undefined || groupOf(one) === group));
+
+export const hasSpotNotice = (node: Node | undefined): boolean =>
+  Boolean(node?.metadata.annotations?.[AGENT_ANNOTATIONS.spotInterruption]);
+
+/** It has served, it has been heard since EC2 last started it, and now it is silent or stays not Ready. */
+function isHung(instance: Instance, node: Node, now: number): boolean {
+  const { status, lastHeartbeatTime = '', lastTransitionTime = '' } = conditionOf(node, 'Ready') ?? {};
+  if (instance.state !== 'running' || !hasHadAgent(node) || Date.parse(lastHeartbeatTime) < instance.launchedAt) {
+    return false;
+  }
+  return status === 'Unknown' || now - Date.parse(lastTransitionTime) > NOT_READY_MS;
+}
+
+/** Why a minion is draining, or should be. Nothing, if it stays. */
+export function reasonToGo(seen: Seen, wanted: Wanted, minion: Instance): DrainReason | undefined {
+  const node = nodeOf(seen, minion);
+  const begun = node && drainReasonOf(node);
+  if (begun || wanted.leaving) return begun ?? (wanted.leaving?.has(minion.id) ? 'shrink' : undefined);
+  if (hasSpotNotice(node)) return 'spot';
+  if (!node || !isAdmitted(node) || isNodeReady(node)) return undefined;
+  const isBroken = wanted.givenUp?.has(minion.id) || (!wanted.excusesSilence && isHung(minion, node, seen.now));
+  return isBroken ? 'broken' : undefined;
+}
+
+export interface Headcount {
+  readonly group: NodeGroup;
+  readonly staying: readonly Instance[];
+  /** Draining for the group's size, and wanted after all. */
+  readonly takeBack: readonly Instance[];
+  /** How many EC2 has launched, and does not list yet. */
+  readonly unlisted: number;
+  /** How many are missing even so. */
+  readonly launch: number;
+}
+
+/** Only a healthy minion is taken back, and that goes before a launch. */
+export function headcount(seen: Seen, wanted: Wanted, group: NodeGroup): Headcount {
+  const members = minionsOf(seen, group.name);
+  const staying = members.filter((minion) => !reasonToGo(seen, wanted, minion));
+  const answered = seen.launches.filter((launch) => launch.group === group.name && launch.launched !== undefined);
+  const unlisted = sum(answered, (launch) => unlistedOf(launch, seen.instances, seen.now));
+  const missing = Math.max(0, group.size - staying.length - unlisted);
+  const canReturn = (minion: Instance): boolean => {
+    const node = nodeOf(seen, minion);
+    const isHealthy = node && minion.state === 'running' && isNodeReady(node) && !hasSpotNotice(node);
+    return isHealthy === true && drainReasonOf(node) === 'shrink' && !wanted.leaving?.has(minion.id);
+  };
+  const takeBack = members.filter(canReturn).slice(0, missing);
+  return { group, staying, takeBack, unlisted, launch: missing - takeBack.length };
+}
+
+export const headcounts = (seen: Seen, wanted: Wanted): Headcount[] =>
+  wanted.settings.groups.map((group) => headcount(seen, wanted, group));

@@ -1,0 +1,17 @@
+// A machine's life is launch.ts, boot/, wire.ts, join.ts, admit.ts, drain.ts and remove.ts, in that order.
+// observe.ts reads how far each machine has got, plan.ts decides its next action, and execute.ts carries that out.
+export { hasHadAgent, hasRightAddresses, heldLabels, nodeSetUpOf } from './admit.js';
+export * from './boot/console-log.js';
+export * from './boot/join-token.js';
+export * from './boot/user-data.js';
+export * from './boot/versions.js';
+export { drainReasonOf } from './drain.js';
+export * from './execute.js';
+export * from './headcount.js';
+export * from './launch.js';
+export * from './observe.js';
+export * from './plan.js';
+export * from './remove.js';
+export type * from './state.js';
+export * from './tags.js';
+export * from './wire.js';

@@ -1,0 +1,182 @@
+// Each launch's token is stored before its call, so that no kill and no lost reply launches anything twice.
+import { randomUUID } from 'node:crypto';
+import * as cloud from '../aws/index.js';
+import { SECOND } from '../base/clock.js';
+import { KubeUpError, messageOf } from '../base/errors.js';
+import { counted } from '../base/text.js';
+import { architectureOf, type NodeGroup, type Settings } from '../config/index.js';
+import { joinTokenFor } from './boot/join-token.js';
+import { type Boot, renderUserData } from './boot/user-data.js';
+import type { BootVersions } from './boot/versions.js';
+import { tagsFor } from './tags.js';
+
+/** How long a search gets to show what a command may or may not have made before it stopped. */
+export const DOUBT_MS = 45 * SECOND;
+
+/** With the settings, all that is needed to repeat one RunInstances call exactly. */
+export interface Launch {
+  readonly token: string;
+  /** Absent for the master. */
+  readonly group?: string;
+  readonly count: number;
+  readonly type: string;
+  readonly image: cloud.Image;
+  readonly pinsClusterCa: boolean;
+  readonly at: number;
+  /** How many instances the reply had. Absent until one came. */
+  readonly launched?: number;
+}
+
+export interface LaunchSite {
+  readonly aws: cloud.Aws;
+  readonly settings: Settings;
+  readonly versions: BootVersions;
+  /** Each launch's join token is made from it. */
+  readonly joinKey: string;
+  readonly clusterCaCert: string | undefined;
+  readonly launches: () => readonly Launch[];
+  readonly saveLaunches: (launches: Launch[]) => Promise<void>;
+}
+
+/** What tells one kind of machine from another. */
+export type Order = { readonly diskGb: number; readonly network: cloud.LaunchRequest['network'] } & (
+  | { readonly role: 'minion'; readonly group: NodeGroup; readonly masterPrivateIp: string }
+  | { readonly role: 'master'; readonly group?: never; readonly masterPublicIp: string; readonly clientCaCert: string }
+);
+
+const isRecent = ({ at }: Launch, now: number): boolean => now < at + cloud.CONSISTENCY_PATIENCE_MS;
+
+const notAmong = (instances: readonly cloud.Instance[], { token, count, launched = count }: Launch): number =>
+  launched - instances.filter(({ clientToken }) => clientToken === token).length;
+
+/** How many of its instances may be missing from the list only because EC2's searches trail its changes. */
+export function unlistedOf(launch: Launch, instances: readonly cloud.Instance[], now: number): number {
+  // The call that launched them may have been the last of its retries.
+  const isDue =
+    launch.launched === undefined ? now < launch.at + cloud.FAULT_PATIENCE_MS + DOUBT_MS : isRecent(launch, now);
+  return isDue ? Math.max(0, notAmong(instances, launch)) : 0;
+}
+
+/** The launch whose answer was never heard, if it asks for no more than is still missing. */
+export function launchToRepeat(
+  launches: readonly Launch[],
+  { instances, now }: { readonly instances: readonly cloud.Instance[]; readonly now: number },
+  missing: number,
+): Launch | undefined {
+  return launches.find((launch) => {
+    const unseen = notAmong(instances, launch);
+    return launch.launched === undefined && isRecent(launch, now) && unseen > 0 && unseen <= missing;
+  });
+}
+
+/** Launches as many as fit, up to `count`. EC2 may refuse all of a launch that is over a quota, so then half is tried. */
+export function launch(
+  site: LaunchSite,
+  order: Order,
+  wanted: Pick<Launch, 'count' | 'type' | 'image'>,
+): Promise<cloud.Instance[]> {
+  const at = Math.floor(site.aws.clock.now());
+  // The time lets the join token expire an hour after this, however often its machine is started again.
+  const token = `${at}.${randomUUID()}`;
+  const pinsClusterCa = site.clusterCaCert !== undefined;
+  return send(site, order, { ...wanted, token, group: order.group?.name, pinsClusterCa, at }).catch(
+    (error: unknown) => {
+      if (!cloud.isOverLaunchQuota(error) || wanted.count === 1) throw error;
+      return launch(site, order, { ...wanted, count: Math.floor(wanted.count / 2) });
+    },
+  );
+}
+
+/** Sends a stored launch again. It gives the instances of the first call if that arrived, and launches them if not. */
+export async function repeatLaunch(site: LaunchSite, order: Order, stored: Launch): Promise<cloud.Instance[]> {
+  try {
+    return await send(site, order, stored);
+  } catch (error) {
+    // The first call did arrive, and only a search can tell what came of it.
+    if (cloud.hasCode(error, 'IdempotentInstanceTerminated', 'IdempotentParameterMismatch')) {
+      await keep(site, stored.token, { ...stored, launched: stored.count });
+    } else if (!cloud.isRefusal(error)) throw error;
+    return [];
+  }
+}
+
+/** Takes each type for as long as it gives instances, then the next. If they all run out, the failure says so. */
+export async function launchFromTypes(
+  site: LaunchSite,
+  order: Order,
+  { count, types, image }: { count: number; types: readonly string[]; image: cloud.Image },
+): Promise<{ launched: cloud.Instance[]; failure?: KubeUpError }> {
+  const launched: cloud.Instance[] = [];
+  let cause: unknown;
+  for (const type of types) {
+    try {
+      while (launched.length < count) {
+        const more = await launch(site, order, { count: count - launched.length, type, image });
+        if (more.length === 0) break;
+        launched.push(...more);
+      }
+    } catch (error) {
+      if (!cloud.isOutOfCapacity(error)) throw error;
+      cause = error;
+    }
+  }
+  if (launched.length >= count) return { launched };
+  const outcome = `${launched.length} of ${counted(count, 'minion')} launched in the group ${order.group?.name}`;
+  const message = `Only ${outcome} (${types.join(', ')} in ${site.settings.zone}). ${messageOf(cause)}`;
+  const remedy = cause instanceof KubeUpError ? cause.remedy : undefined;
+  return { launched, failure: new KubeUpError(message, { cause, remedy }) };
+}
+
+/** The same stored launch must give the same request. */
+function requestFor(
+  site: LaunchSite,
+  order: Order,
+  { token, count, type, image, pinsClusterCa }: Launch,
+): cloud.LaunchRequest {
+  const { settings, versions } = site;
+  const boot: Boot = {
+    ...settings,
+    ...order,
+    versions,
+    arch: order.group?.arch ?? architectureOf(type),
+    joinToken: joinTokenFor(token, site.joinKey),
+    pullsFromEcr: settings.instanceProfile !== undefined,
+    ...(pinsClusterCa && { clusterCaCert: site.clusterCaCert }),
+  };
+  return {
+    ...{ token, count, type, image, diskGb: order.diskGb, network: order.network },
+    spot: order.group?.spot ?? false,
+    terminationProtection: order.role === 'master',
+    keyName: settings.sshKey,
+    instanceProfile: settings.instanceProfile,
+    tags: tagsFor(settings, order.role, order.group?.name),
+    userData: renderUserData(boot),
+  };
+}
+
+async function send(site: LaunchSite, order: Order, stored: Launch): Promise<cloud.Instance[]> {
+  const { aws } = site;
+  const request = requestFor(site, order, stored);
+  await keep(site, stored.token, { ...stored, at: aws.clock.now() });
+  let instances: cloud.Instance[];
+  try {
+    instances = await cloud.runInstances(aws, request);
+  } catch (error) {
+    // If this write fails too, the next command repeats the launch and is refused in the same way.
+    if (cloud.isRefusal(error)) await keep(site, stored.token, undefined).catch(() => undefined);
+    throw error;
+  }
+  await keep(site, stored.token, { ...stored, at: aws.clock.now(), launched: instances.length });
+  // A reply never has the public address, so each is looked at again.
+  return instances.map((one) => ({
+    ...one,
+    clientToken: stored.token,
+    state: cloud.isAlive(one) ? 'pending' : one.state,
+  }));
+}
+
+/** Stores or forgets one launch, and drops those that any search shows by now. */
+function keep({ aws, launches, saveLaunches }: LaunchSite, token: string, launch: Launch | undefined): Promise<void> {
+  const others = launches().filter((other) => other.token !== token && isRecent(other, aws.clock.now()));
+  return saveLaunches(launch ? [...others, launch] : others);
+}

@@ -1,0 +1,142 @@
+// The one planner: from what is wanted and what was seen to each machine's next action. Nothing here does I/O.
+import { type Instance, isAlive, type Route } from '../aws/index.js';
+import type { NodeGroup } from '../config/index.js';
+import { isNodeReady, type Node, type Pod } from '../resources/core/index.js';
+import { isCordoned, lacksAgent } from '../resources/index.js';
+import { changesLabels, hasHadAgent, isAdmitted, isSetUp, type NodeSetUp, nodeSetUpOf } from './admit.js';
+import { type DrainReason, drainReasonOf, planDrain } from './drain.js';
+import { type Headcount, headcounts, nodeOf, reasonToGo } from './headcount.js';
+import { planJoinTokens, type TokenAction } from './join.js';
+import { type Launch, launchToRepeat, unlistedOf } from './launch.js';
+import type { Seen, Wanted } from './state.js';
+import { isMaster, isMinion } from './tags.js';
+import { deadRoutes, faultOfRoute, podRangeOf } from './wire.js';
+
+/** How far a machine has got. It is read from its instance, its route and its Node, and is stored nowhere. */
+export type Phase = 'launched' | 'wired' | 'admitted' | 'draining';
+
+type Step =
+  | { readonly do: 'start' | 'approve' | 'take back' }
+  | { readonly do: 'wire'; readonly podCidr: string; readonly route: Route | undefined }
+  | { readonly do: 'admit'; readonly node: Node; readonly setUp: NodeSetUp }
+  | { readonly do: 'drain'; readonly reason: DrainReason }
+  | { readonly do: 'remove' }
+  /** `state` says what it lacks, or what keeps it. Meanwhile some pods may be asked to leave. */
+  | { readonly do: 'wait'; readonly state: string; readonly evict?: readonly Pod[] };
+
+export type MachineAction = Step & { readonly instance: Instance; readonly phase: Phase };
+
+export type Action =
+  | MachineAction
+  | TokenAction
+  | { readonly do: 'launch'; readonly group: NodeGroup; readonly count: number; readonly repeat?: Launch }
+  | { readonly do: 'await listing'; readonly group: NodeGroup }
+  | { readonly do: 'delete route'; readonly destination: string }
+  | { readonly do: 'delete node'; readonly name: string };
+
+export function planMachines(seen: Seen, wanted: Wanted): Action[] {
+  const counts = headcounts(seen, wanted);
+  const takenBack = new Set(counts.flatMap(({ takeBack }) => takeBack));
+  const routes = new Map(seen.routes.map((route) => [route.destination, route]));
+  const machines = seen.instances.filter((one) => isAlive(one) && (isMaster(one) || isMinion(one)));
+  const nextFor = (instance: Instance): MachineAction[] => {
+    if (takenBack.has(instance)) return [{ do: 'take back', instance, phase: 'draining' }];
+    const going = isMinion(instance) ? departure(seen, wanted, instance) : undefined;
+    if (wanted.leaving || going?.do === 'remove') return going ? [going] : [];
+    const coming = arrival(seen, wanted, instance, routes);
+    // The matches on a draining minion still need its route and its addresses.
+    const isUpkeep = coming?.do === 'wire' || coming?.do === 'admit';
+    return [going, going && !isUpkeep ? undefined : coming].filter((action) => action !== undefined);
+  };
+  return [
+    ...leftovers(seen, wanted),
+    ...(wanted.leaving ? [] : counts.flatMap((count) => launchFor(seen, wanted, count))),
+    ...machines.flatMap(nextFor),
+    ...(seen.cluster && !wanted.leaving ? planJoinTokens(seen.instances, seen.cluster, seen.now) : []),
+  ];
+}
+
+/** Whether the planner needs to know what this machine's Node holds. */
+export function needsContents(seen: Seen, wanted: Wanted, instance: Instance): boolean {
+  const node = nodeOf(seen, instance);
+  if (!node || !isAlive(instance)) return false;
+  const isRelabelled = isAdmitted(node) && changesLabels(node, nodeSetUpOf(instance, wanted));
+  return isRelabelled || isOursToRemove(wanted, instance, drainReasonOf(node));
+}
+
+/** What drains for its size is left to the caller that asked for that. */
+const isOursToRemove = ({ leaving }: Wanted, { id }: Instance, reason: DrainReason | undefined): boolean =>
+  leaving ? leaving.has(id) : reason !== undefined && reason !== 'shrink';
+
+/** What looks dead may belong to a new minion that EC2 does not list yet. */
+function leftovers(seen: Seen, { settings }: Wanted): Action[] {
+  const answered = seen.launches.filter(({ launched }) => launched !== undefined);
+  if (answered.some((launch) => unlistedOf(launch, seen.instances, seen.now) > 0)) return [];
+  return [
+    ...deadRoutes(seen.routes, seen.instances, settings).map(
+      (destination) => ({ do: 'delete route', destination }) as const,
+    ),
+    ...seen.staleNodes.map((name) => ({ do: 'delete node', name }) as const),
+  ];
+}
+
+function launchFor(seen: Seen, { exhausted }: Wanted, { group, launch: missing }: Headcount): Action[] {
+  const count = exhausted?.has(group.name) ? 0 : missing;
+  const own = seen.launches.filter((launch) => launch.group === group.name);
+  const repeat = launchToRepeat(own, seen, count);
+  const isInDoubt = own.some((launch) => launch !== repeat && unlistedOf(launch, seen.instances, seen.now) > 0);
+  if (isInDoubt && !exhausted?.has(group.name)) return [{ do: 'await listing', group }];
+  return count > 0 ? [{ do: 'launch', group, count, repeat }] : [];
+}
+
+/** The next step from launched to ready. Nothing, once it is ready. */
+function arrival(
+  seen: Seen,
+  wanted: Wanted,
+  instance: Instance,
+  routes: ReadonlyMap<string | undefined, Route>,
+): MachineAction | undefined {
+  const at = (phase: Phase, step: Step): MachineAction => ({ ...step, instance, phase });
+  const { id, state } = instance;
+  const podCidr = podRangeOf(instance, wanted.settings);
+  const route = routes.get(podCidr);
+  if (state === 'stopped') return at('launched', { do: 'start' });
+  if (state !== 'running' || !podCidr) return at('launched', { do: 'wait', state: `is ${state}` });
+  if (instance.checksSourceDest || faultOfRoute(route, instance)) {
+    return at(
+      'launched',
+      wanted.givenUp?.has(id) ? { do: 'wait', state: 'has no route' } : { do: 'wire', podCidr, route },
+    );
+  }
+  if (!seen.boots) return undefined;
+  if (!seen.cluster) return at('wired', { do: 'wait', state: 'cannot be seen while Kubernetes does not answer' });
+
+  const node = seen.cluster.nodes.get(id);
+  if (!node) return at('wired', { do: 'approve' });
+  const setUp = { ...nodeSetUpOf(instance, wanted), servers: seen.cluster.contents.get(id)?.servers };
+  if (!isSetUp(node, setUp)) return at('wired', { do: 'admit', node, setUp });
+  if (!isNodeReady(node)) return at('admitted', { do: 'wait', state: 'is not Ready' });
+  // A cordoned node takes no games, so it may have no agent.
+  if (isMaster(instance) || isCordoned(node)) return undefined;
+  const hasAgent = seen.cluster.agents.has(id) && hasHadAgent(node) && !lacksAgent(node);
+  return hasAgent ? undefined : at('admitted', { do: 'wait', state: 'has no agent yet' });
+}
+
+/** The next step from draining to gone. A minion is removed only by force, or if it is seen to hold no game. */
+function departure(seen: Seen, wanted: Wanted, instance: Instance): MachineAction | undefined {
+  const at = (step: Step): MachineAction => ({ ...step, instance, phase: 'draining' });
+  const node = nodeOf(seen, instance);
+  const neverServed = seen.cluster ? !node || !isAdmitted(node) : !seen.boots;
+  if (neverServed && wanted.givenUp?.has(instance.id)) return at({ do: 'remove' });
+  const reason = reasonToGo(seen, wanted, instance);
+  if (!reason) return undefined;
+  if (!isOursToRemove(wanted, instance, reason)) return at({ do: 'wait', state: 'is draining' });
+  if (wanted.force || (neverServed && !node)) return at({ do: 'remove' });
+  if (node && !drainReasonOf(node)) return at({ do: 'drain', reason });
+
+  const contents = seen.cluster?.contents.get(instance.id);
+  if (!node || !contents) return at({ do: 'wait', state: 'an answer from Kubernetes' });
+  const isRunning = instance.state === 'running';
+  const { waitingFor, evict } = planDrain({ ...contents, isReady: isNodeReady(node), isRunning });
+  return at(waitingFor.length === 0 ? { do: 'remove' } : { do: 'wait', state: waitingFor.join('; '), evict });
+}

@@ -1,0 +1,46 @@
+// What the planner is given: what there is, and what is wanted.
+import type { Instance, Route } from '../aws/index.js';
+import type { Settings } from '../config/index.js';
+import type { Node } from '../resources/core/index.js';
+import type { NodeContents } from './drain.js';
+import type { Launch } from './launch.js';
+
+export interface ClusterState {
+  readonly nodes: ReadonlyMap<string, Node>;
+  /** The names of the nodes on which an agent runs. */
+  readonly agents: ReadonlySet<string>;
+  /** The ids of the join tokens that work. */
+  readonly joinTokens: ReadonlySet<string>;
+  /** Read only for the nodes that may be removed or relabelled. Of any other, nothing is known. */
+  readonly contents: ReadonlyMap<string, NodeContents>;
+}
+
+export interface Seen {
+  readonly now: number;
+  /** False on an emulator, where an instance is only a record. */
+  readonly boots: boolean;
+  /** Terminated ones too, for as long as EC2 lists them. */
+  readonly instances: readonly Instance[];
+  readonly routes: readonly Route[];
+  readonly launches: readonly Launch[];
+  /** Absent while Kubernetes does not answer. */
+  readonly cluster: ClusterState | undefined;
+  /** The Nodes whose instances are gone. */
+  readonly staleNodes: readonly string[];
+}
+
+export interface Wanted {
+  readonly settings: Settings;
+  /** The master's Elastic IP, which its instance may not show yet. */
+  readonly masterPublicIp?: string;
+  /** The minions to drain and remove. While there is such a list, nothing is launched or mended. */
+  readonly leaving?: ReadonlySet<string>;
+  /** Removes those whatever they hold. */
+  readonly force?: boolean;
+  /** The machines that the caller has stopped waiting for. */
+  readonly givenUp?: ReadonlySet<string>;
+  /** The groups in which no more is to be launched. */
+  readonly exhausted?: ReadonlySet<string>;
+  /** Silence may be the master's or the network's fault, so it is held only against a minion that was given up. */
+  readonly excusesSilence?: boolean;
+}

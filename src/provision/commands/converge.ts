@@ -1,0 +1,168 @@
+// What `up` and `grow` share: look, plan, ask, lock, look again, and run the steps.
+import type { Settings } from '../../config/index.js';
+import { EXAMPLE } from '../../install/index.js';
+import { ifPresent } from '../../kube/index.js';
+import { planMachines } from '../../machines/index.js';
+import { Fleet } from '../../resources/index.js';
+import { findingsOf, reportAfterChange, reportOn } from '../cluster-report.js';
+import { CLUSTER, UNDER_LOCK } from '../graph/cluster.js';
+import { runSteps } from '../graph/run.js';
+import { type Facts, inOrder, isSkipped, type Step } from '../graph/step.js';
+import { tearDown } from '../graph/teardown.js';
+import { example } from '../masters/deploy.js';
+import { MasterEndedError, refuseLostMaster } from '../masters/instance.js';
+import { describeHeldLabels } from '../minions/findings.js';
+import type { ChangeOptions } from '../options.js';
+import { Catalog } from '../plan/catalog.js';
+import { Consent, hourlyCost } from '../plan/consent.js';
+import { preflight } from '../plan/preflight.js';
+import { announceGrow, holdingLock, type LockRequest } from '../records/lock.js';
+import { type Relock, relockFor } from '../records/relock.js';
+import type { Resize } from '../records/schemas.js';
+import { wantedRecord } from '../records/step.js';
+import { refuseOversized } from '../records/store.js';
+import type { Change, ChangeReport, ClusterReport } from '../reports.js';
+import { notice, type Session } from '../session.js';
+import { factsOf } from '../survey/facts.js';
+import { resourcesIn } from '../survey/inventory.js';
+import { hasWholeNetwork } from '../survey/lag.js';
+import { refuseUnknownEndpoint, type Survey, takeSurvey } from '../survey/survey.js';
+import { withChanges } from './failure-message.js';
+
+const UNKNOWN_ENDPOINT = "This endpoint is neither AWS's own nor a known emulator, so no machine will be made a node.";
+
+/** What a command wants of the cluster that it found. */
+export interface Aim {
+  readonly settings: Settings;
+  /** The unfinished change of size to store with them. */
+  readonly resize: Resize | undefined;
+  readonly notices: readonly string[];
+  /** The machines that it will not wait for. */
+  readonly bystanders?: ReadonlySet<string>;
+}
+
+export interface Goal {
+  readonly command: 'up' | 'grow';
+  /** It changes nothing, and is asked again under the lock, since the cluster may have changed. */
+  aim(session: Session, survey: Survey): Aim | Promise<Aim>;
+}
+
+interface Planned extends Aim {
+  readonly facts: Facts;
+  readonly goals: readonly Step<unknown>[];
+  readonly changes: readonly Change[];
+  /** Nothing is amiss and no earlier command is unfinished, so not even the lock is taken. */
+  readonly settled: boolean;
+}
+
+export function converge(options: ChangeOptions, goal: Goal): Promise<ChangeReport> {
+  return withChanges(options, async (session, begin) => {
+    const catalog = new Catalog(session);
+    const first = await planChanges(session, catalog, goal);
+    first.notices.forEach((text) => notice(session, text));
+    const usdPerHour = first.changes.length > 0 ? await hourlyCost(session, first.settings) : null;
+    const skipped = inOrder(first.goals).flatMap((next) => (isSkipped(next, session.boots) ? [next.title] : []));
+    const outcome = { plan: { changes: first.changes, usdPerHour }, dryRun: options.dryRun ?? false, skipped };
+    if (outcome.dryRun || first.settled) {
+      return { ...(await reportOn(session, first.facts, { writes: !outcome.dryRun })), ...outcome };
+    }
+
+    const consent = new Consent(session.place, options.confirm);
+    await consent.require(outcome.plan, session.boots || session.place.target === 'emulator' ? [] : [UNKNOWN_ENDPOINT]);
+    const report = await applyPlan(
+      session,
+      catalog,
+      { command: goal.command, tags: first.settings.tags },
+      async (locked) => {
+        const planned = await planChanges(locked, catalog, goal);
+        await consent.require({ changes: planned.changes, usdPerHour });
+        begin();
+        return planned;
+      },
+    );
+    return { ...report, ...outcome };
+  });
+}
+
+async function planChanges(session: Session, catalog: Catalog, goal: Goal): Promise<Planned> {
+  const survey = await takeSurvey(session, { awaits: 'network' });
+  const { store } = survey;
+  store.refuseDamage();
+  refuseUnknownEndpoint(session, survey);
+  const aim = await goal.aim(session, survey);
+  refuseLostMaster({ ...survey, boots: session.boots });
+  const settings = await preflight(session, catalog, survey, aim.settings);
+  refuseOversized(wantedRecord({ store, settings }));
+  const facts = await factsOf(session, survey, settings, { upgrades: goal.command === 'up' });
+  const goals = settings.example && !(await hasExample(survey)) ? [...CLUSTER, example] : CLUSTER;
+  const findings = findingsOf(facts, goals).filter(({ tolerated }) => !tolerated);
+  const hasToken = planMachines(facts.machines, facts.wanted).some((action) => action.do === 'withdraw token');
+  const settled = findings.length === 0 && !hasToken && store.cluster?.resize?.command !== 'grow';
+  const held = describeHeldLabels(facts);
+  const changes = [
+    ...findings.flatMap(({ change }) => change ?? []),
+    ...(settled ? [] : held).map((what) => ({ action: 'change', what }) as const),
+  ];
+  const notices = [...aim.notices, ...(settled ? held : []).map((text) => `${text}.`)];
+  return { ...aim, settings, facts, goals, changes, notices, settled };
+}
+
+const hasExample = async ({ cluster }: Survey): Promise<boolean> =>
+  cluster !== undefined && (await ifPresent(cluster.client.get(Fleet, EXAMPLE))) !== undefined;
+
+/** The lock covers the plan, the network and the launches. It is given up before the first wait for a boot. */
+async function applyPlan(
+  session: Session,
+  catalog: Catalog,
+  request: LockRequest,
+  plan: (locked: Session) => Promise<Planned>,
+): Promise<ClusterReport> {
+  let again: Relock | undefined;
+  let endGrow: (() => Promise<void>) | undefined;
+  const launch = async (
+    locked: Session,
+  ): Promise<{ planned: Planned; relock: Relock; boot: () => Promise<unknown> }> => {
+    const planned = await plan(locked);
+    const { facts, resize, goals, bystanders = new Set() } = planned;
+    const relock = (again = relockFor(request, facts.store));
+    if (request.command === 'grow' && resize?.count) endGrow ??= await announceGrow(locked, request);
+    const shared = { ...facts, catalog, resize, bystanders, relock };
+    const outputs = await runSteps(UNDER_LOCK, { ...locked, ...shared });
+    return { planned, relock, boot: () => runSteps(goals, { ...session, ...shared }, outputs) };
+  };
+  const finish = async ({ planned, relock, boot }: Awaited<ReturnType<typeof launch>>): Promise<ClusterReport> => {
+    await boot();
+    const { facts, resize } = planned;
+    const mayHaveTwins = isRetry || !hasWholeNetwork(facts.inventory) || resourcesIn(facts.twins).length > 0;
+    const report = await reportAfterChange(session, mayHaveTwins ? await removeTwins(session, relock) : undefined);
+    // This comes last: until then the same command must finish this grow, and not start another.
+    if (resize?.command !== 'grow') return report;
+    await relock(session, async (_, store) => {
+      if (store.cluster?.resize?.command === 'grow' && store.cluster.resize.since === resize.since)
+        await store.update('cluster', { resize: undefined });
+    });
+    return report;
+  };
+  let isRetry = false;
+  try {
+    return await finish(await holdingLock(session, request, launch));
+  } catch (error) {
+    if (!(error instanceof MasterEndedError && again)) throw error;
+    notice(session, error.message);
+    isRetry = true;
+    return await finish(await again(session, launch));
+  } finally {
+    await endGrow?.();
+  }
+}
+
+/** By now all is in use, and a patient survey shows which of two is the spare. Returns it, if it showed none. */
+async function removeTwins(session: Session, relock: Relock): Promise<Survey | undefined> {
+  const survey = await takeSurvey(session, { awaits: 'network' });
+  if (resourcesIn(survey.twins).length === 0) return survey;
+  const [failure] = await relock(session, async (locked) =>
+    tearDown(CLUSTER, locked, (await takeSurvey(locked)).twins),
+  );
+  if (failure) throw failure.error;
+  return undefined;
+}

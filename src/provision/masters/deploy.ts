@@ -1,0 +1,57 @@
+import { packageVersion } from '../../base/package-files.js';
+import { applyExample, EXAMPLE, installAll, waitUntilServing } from '../../install/index.js';
+import { keyOf } from '../../kube/index.js';
+import { step } from '../graph/step.js';
+import { BOOT_MS, patienceWith, waitingOf } from '../graph/waiting.js';
+import { settled } from '../minions/steps.js';
+import { settingsOf } from '../survey/facts.js';
+import { kubernetesApi as api } from './api.js';
+import { masterRunning as master } from './instance.js';
+
+const deploy = step({
+  title: 'Controller and agent',
+  needs: { api },
+  *review({ needsDeploy, store }) {
+    if (!needsDeploy) return;
+    const action = store.cluster?.deployedBy ? 'change' : 'create';
+    yield {
+      code: 'controller-differs',
+      subject: 'controller',
+      message: 'The controller and the agent are missing, or are not those of this release and these settings.',
+      change: { action, what: `Controller and agent ${packageVersion()}` },
+    };
+  },
+  async run(context, { api }) {
+    if (!context.needsDeploy) return;
+    await context.relock(context, async (locked, store) => {
+      // Another `up` may have stored later settings.
+      const { changed } = await installAll(api, settingsOf(locked, {}, store.cluster?.settings), locked);
+      if (changed || !store.cluster?.deployedBy) await store.update('cluster', { deployedBy: packageVersion() });
+    });
+  },
+});
+
+export const serving = step({
+  title: 'Controller serving',
+  needs: { api, deploy, master },
+  run: (context, { api, master }) =>
+    waitUntilServing(
+      api,
+      waitingOf(context, context.needsDeploy ? BOOT_MS : patienceWith(master, context.clock.now())),
+    ),
+});
+
+/** Joins the goals only when it was asked for and is not there. */
+export const example = step({
+  title: 'Example fleet',
+  needs: { api, serving, settled },
+  review: () => [
+    {
+      code: 'example-missing',
+      subject: EXAMPLE.name,
+      message: 'The example fleet is missing.',
+      change: { action: 'create', what: `Fleet ${keyOf(EXAMPLE)}` },
+    },
+  ],
+  run: (context, { api }) => applyExample(api, context.settings, context),
+});

@@ -1,0 +1,133 @@
+// When a command stops waiting for a machine, and what it then tells the user.
+import { consoleOutput, type Instance, isAlive } from '../../aws/index.js';
+import { SECOND } from '../../base/clock.js';
+import { KubeUpError } from '../../base/errors.js';
+import { counted } from '../../base/text.js';
+import {
+  bootFailureIn,
+  consoleTail,
+  groupOf,
+  isMaster,
+  type MachineAction,
+  type Outcome,
+  type Seen,
+} from '../../machines/index.js';
+import { BOOT_MS, patienceWith, RETURN_MS } from '../graph/waiting.js';
+import { notice, type Session } from '../session.js';
+
+const CONSOLES_EVERY_MS = 10 * SECOND;
+const CONSOLES_AT_ONCE = 3;
+
+export class Deadlines {
+  readonly givenUp = new Set<string>();
+  readonly exhausted = new Set<string>();
+  private readonly failures: KubeUpError[] = [];
+  /** Those that are on their way, and whether each has run yet. */
+  private arriving = new Map<string, boolean>();
+  private readonly dueAt = new Map<string, number>();
+  /** What was launched after a machine was lost. Absent until one was. */
+  private replacements: Set<string> | undefined;
+  private readonly consoleReadAt = new Map<string, number>();
+  private consolesDueAt: number | undefined;
+  private answeredAt: number | undefined;
+
+  /** A new agent needs its image, however old its machine is. */
+  constructor(private readonly awaitsNewAgents: boolean) {}
+
+  note({ launched, shortfalls, unrouted }: Outcome): void {
+    for (const { id } of launched) {
+      this.arriving.set(id, false);
+      this.replacements?.add(id);
+    }
+    for (const [group, failure] of shortfalls) this.fail(group, failure);
+    for (const [instance, cause] of unrouted) {
+      this.givenUp.add(instance.id);
+      const message = `${instance.id} could get no route. ${cause.message}`;
+      this.fail(groupOf(instance), new KubeUpError(message, { cause, remedy: cause.remedy }));
+    }
+  }
+
+  /** Comes before each plan, so that a minion is never replaced without being counted. */
+  noteDeaths(session: Session, { instances }: Seen): void {
+    for (const instance of instances.filter((one) => !isAlive(one) && this.arriving.has(one.id))) {
+      const { id, stateReason } = instance;
+      const before = this.arriving.get(id) ? 'it was Ready' : 'it ran';
+      if (!this.givenUp.has(id))
+        this.lose(session, instance, new KubeUpError(`${id} ended before ${before}: ${stateReason}.`));
+      this.arriving.delete(id);
+    }
+  }
+
+  /** `hasApi` is false while the master has yet to answer, which has a deadline of its own. */
+  async judge(session: Session, { cluster }: Seen, awaited: readonly MachineAction[], hasApi: boolean): Promise<void> {
+    const now = session.clock.now();
+    if (hasApi && (cluster || this.answeredAt === undefined)) this.answeredAt = now;
+    const coming = awaited.filter(({ phase }) => phase !== 'draining');
+    if (coming.length > 0 && now - (this.answeredAt ?? now) > RETURN_MS) {
+      throw new KubeUpError('Kubernetes has stopped answering.', { remedy: 'See why with `kube-up status`.' });
+    }
+    const unseen = [...this.arriving].filter(([, hasRun]) => !hasRun);
+    this.arriving = new Map([
+      ...unseen,
+      ...coming.map(({ instance, phase }) => [instance.id, phase !== 'launched'] as const),
+    ]);
+    const inTurn = this.consolesInTurn(coming, now);
+    for (const action of coming.filter(({ phase }) => phase === 'launched' || cluster)) {
+      const { instance, phase } = action;
+      const key = `${instance.id} ${phase === 'launched'}`;
+      const patienceMs = phase === 'launched' || this.awaitsNewAgents ? BOOT_MS : patienceWith(instance, now);
+      if (!this.dueAt.has(key)) this.dueAt.set(key, now + patienceMs);
+      const isOverdue = now >= (this.dueAt.get(key) ?? now);
+      if (isOverdue || inTurn.includes(action)) await this.examine(session, action, isOverdue);
+    }
+  }
+
+  throwFailures(): void {
+    const [first, ...others] = this.failures;
+    if (!first) return;
+    const more = ` There ${others.length === 1 ? 'was' : 'were'} ${counted(others.length, 'more such failure')}.`;
+    throw new KubeUpError(first.message + (others.length > 0 ? more : ''), first);
+  }
+
+  /** A few of those that have not joined, the longest unread first: a console tells of a failed boot early. */
+  private consolesInTurn(coming: readonly MachineAction[], now: number): MachineAction[] {
+    if (now < (this.consolesDueAt ??= now + CONSOLES_EVERY_MS)) return [];
+    this.consolesDueAt = undefined;
+    const readAt = ({ instance }: MachineAction): number => this.consoleReadAt.get(instance.id) ?? 0;
+    const outside = coming.filter((action) => action.do === 'approve');
+    return outside.sort((a, b) => readAt(a) - readAt(b)).slice(0, CONSOLES_AT_ONCE);
+  }
+
+  private async examine(session: Session, action: MachineAction, isOverdue: boolean): Promise<void> {
+    const { instance } = action;
+    const { id } = instance;
+    const log = await consoleOutput(session.aws, id);
+    this.consoleReadAt.set(id, session.clock.now());
+    const bootFailure = action.do === 'approve' ? bootFailureIn(log) : undefined;
+    if (bootFailure === undefined && !isOverdue) return;
+    this.givenUp.add(id);
+    const late = action.do === 'approve' ? `${id} did not join in time.` : `At its deadline, ${id} ${stateOf(action)}.`;
+    const message = bootFailure === undefined ? late : `The boot of ${id} failed: ${bootFailure}`;
+    const error = new KubeUpError(message, { output: consoleTail(log) });
+    // No new machine would mend these.
+    if (isMaster(instance) || stateOf(action) === 'has no agent yet') this.fail(undefined, error);
+    else this.lose(session, instance, error);
+  }
+
+  /** A minion is replaced once. */
+  private lose(session: Session, minion: Instance, error: KubeUpError): void {
+    if (this.replacements?.has(minion.id)) return this.fail(groupOf(minion), error);
+    this.replacements ??= new Set();
+    notice(session, [error.message, error.output].filter(Boolean).join('\n'));
+  }
+
+  private fail(group: string | undefined, error: KubeUpError): void {
+    if (group !== undefined) this.exhausted.add(group);
+    this.failures.push(error);
+  }
+}
+
+export function stateOf(action: MachineAction): string {
+  if (action.do === 'wait') return action.state;
+  return action.do === 'approve' ? 'has not joined' : 'is being set up';
+}

@@ -1,0 +1,117 @@
+// Which minions a `shrink` removes. Nothing here does I/O.
+import { type Instance, isAlive } from '../../aws/index.js';
+import { groupBy } from '../../base/collections.js';
+import { UsageError } from '../../base/errors.js';
+import { counted } from '../../base/text.js';
+import { groupNamed, type Settings } from '../../config/index.js';
+import { drainReasonOf, groupOf, hasSpotNotice, isMaster, minionsOf, nodeOf, type Seen } from '../../machines/index.js';
+import { isNodeReady } from '../../resources/core/index.js';
+import { type GameServer, isMatch } from '../../resources/index.js';
+import type { Resize } from '../records/schemas.js';
+import { type Amount, withSize } from './sizes.js';
+
+export interface Departures {
+  /** With the new sizes. */
+  readonly settings: Settings;
+  readonly leaving: readonly Instance[];
+  readonly resize: Resize | undefined;
+  /** This only finishes an earlier `shrink`. */
+  readonly resumes: boolean;
+}
+
+type SeenWithServers = Seen & { readonly servers: readonly GameServer[] };
+
+/** `draining` for the group's size, or `replaced` since they are broken or AWS is taking them. */
+function membersOf(seen: Seen, group?: string): Record<'staying' | 'draining' | 'replaced', Instance[]> {
+  const byReason = groupBy(minionsOf(seen, group), (minion) => {
+    const node = nodeOf(seen, minion);
+    const reason = node && drainReasonOf(node);
+    return reason && (reason === 'shrink' ? 'draining' : 'replaced');
+  });
+  return {
+    staying: byReason.get(undefined) ?? [],
+    draining: byReason.get('draining') ?? [],
+    replaced: byReason.get('replaced') ?? [],
+  };
+}
+
+export function chooseDepartures(
+  seen: SeenWithServers,
+  { settings, resize }: { settings: Settings; resize: Resize | undefined },
+  request: Amount & { readonly group?: string },
+): Departures {
+  if (request.nodes?.length) return byName(seen, settings, resize, request.nodes);
+  const unfinished = resize?.command === 'shrink' ? resize.group : undefined;
+  const drainingIn = membersOf(seen).draining.map(groupOf);
+  const implied = request.to === undefined ? (unfinished ?? drainingIn[0]) : undefined;
+  const { name, size: stored } = groupNamed(settings, request.group ?? implied);
+  const { staying, draining, replaced } = membersOf(seen, name);
+
+  const resumes = request.to === undefined && (unfinished === name || draining.length > 0);
+  const size = request.to ?? (resumes ? stored : staying.length - (request.count ?? 1));
+  const all = staying.length + draining.length;
+  if (size < 0 || size > Math.max(all, stored)) {
+    throw new UsageError(`The group ${name} has ${counted(all, 'minion')}.`, {
+      remedy:
+        size < 0 ? 'Ask for no more than that.' : `To have ${size}, run \`kube-up grow --to ${size} --group ${name}\`.`,
+    });
+  }
+  // Finishing means removing what is draining, even if another minion has died since.
+  const surplus = Math.max(all - size, resumes ? draining.length : 0);
+  const leaving = [...cheapestFirst(seen, draining), ...cheapestFirst(seen, staying)].slice(0, surplus);
+  return {
+    settings: withSize(settings, name, size),
+    // A number in all counts those that are on their way out too.
+    leaving: request.to === undefined ? leaving : [...leaving, ...replaced],
+    resize: { command: 'shrink', group: name },
+    resumes,
+  };
+}
+
+/** One that AWS is taking anyway first; then the fewest matches; then those that do not work; then the newest. */
+function cheapestFirst({ cluster, servers }: SeenWithServers, minions: readonly Instance[]): Instance[] {
+  const matches = groupBy(servers.filter(isMatch), ({ status }) => status.nodeName);
+  const load = ({ id }: Instance): number =>
+    hasSpotNotice(cluster?.nodes.get(id)) ? -1 : (matches.get(id)?.length ?? 0);
+  const works = ({ id, state }: Instance): number => {
+    const node = cluster?.nodes.get(id);
+    return Number(state === 'running') + Number(node !== undefined && isNodeReady(node) && !node.spec?.unschedulable);
+  };
+  return minions.toSorted(
+    (a, b) => load(a) - load(b) || works(a) - works(b) || b.launchedAt - a.launchedAt || a.id.localeCompare(b.id),
+  );
+}
+
+function byName(seen: Seen, before: Settings, resize: Resize | undefined, prefixes: readonly string[]): Departures {
+  const named = new Set(prefixes.map((prefix) => instanceNamed(seen.instances, prefix)));
+  if ([...named].some(isMaster)) {
+    throw new UsageError('The master cannot be removed by itself.', {
+      remedy: '`kube-up down` removes the whole cluster.',
+    });
+  }
+  let settings = before;
+  const groups = new Set([...named].map(groupOf));
+  for (const { name } of before.groups.filter((group) => groups.has(group.name))) {
+    settings = withSize(settings, name, membersOf(seen, name).staying.filter((minion) => !named.has(minion)).length);
+  }
+  const leaving = [...named].filter(isAlive);
+  return { settings, leaving, resize: groups.has(resize?.group) ? undefined : resize, resumes: false };
+}
+
+/** By its id or the start of it, with or without the `i-`. One that is alive goes before one that has ended. */
+export function instanceNamed(instances: readonly Instance[], prefix: string): Instance {
+  const fitting = instances.filter(
+    ({ id }) => prefix !== '' && (id.startsWith(prefix) || id.startsWith(`i-${prefix}`)),
+  );
+  const [first, ...others] = fitting.some(isAlive) ? fitting.filter(isAlive) : fitting;
+  if (!first) {
+    throw new UsageError(`The cluster has no node ${JSON.stringify(prefix)}.`, {
+      remedy: '`kube-up status` lists them.',
+    });
+  }
+  if (others.length === 0) return first;
+  const ids = [first, ...others].slice(0, 5).map(({ id }) => id);
+  throw new UsageError(`${JSON.stringify(prefix)} fits ${others.length + 1} nodes, such as ${ids.join(', ')}.`, {
+    remedy: 'Give more of the id.',
+  });
+}

@@ -1,0 +1,148 @@
+// Calls the planner and the executor until the machines are as a command wants them.
+import { isAlive } from '../../aws/index.js';
+import { HOUR, SECOND } from '../../base/clock.js';
+import { done, notYet, waitFor } from '../../base/wait.js';
+import { isConflict, isNotFound, isTransient, type KubeApi } from '../../kube/index.js';
+import * as machines from '../../machines/index.js';
+import { masterEnded } from '../masters/instance.js';
+import type { Relock } from '../records/relock.js';
+import { launchSiteOf } from '../records/step.js';
+import type { Store } from '../records/store.js';
+import type { Session } from '../session.js';
+import { settingsOf } from '../survey/facts.js';
+import type { Survey } from '../survey/survey.js';
+import { Deadlines } from './deadlines.js';
+import { Looks, unlessAway } from './looks.js';
+import { describeWaits, Lines } from './progress.js';
+
+/** All that tells one command from another. The groups and their sizes come from the records. */
+export interface MachineGoal {
+  /** Asked before each plan. */
+  readonly wants: (seen: machines.Seen) => Partial<machines.Wanted>;
+  /** The machines that the command does not wait for. */
+  readonly bystanders?: ReadonlySet<string>;
+  readonly awaitsNewAgents?: boolean;
+}
+
+type Place = Pick<machines.Site, 'routeTableId' | 'launching'>;
+
+interface Pace {
+  readonly everyMs?: number;
+  readonly withinMs?: number;
+  /** Told after each round in which there was nothing to do but wait. */
+  readonly onOnlyWaiting?: (reasons: string) => void;
+}
+
+interface Round {
+  readonly seen: machines.Seen;
+  readonly wanted: machines.Wanted;
+  readonly actions: readonly machines.Action[];
+  /** What kept some of them from Kubernetes. The next look shows what is left to do. */
+  readonly passingError?: Error;
+}
+
+export class MachineLoop {
+  readonly looks: Looks;
+  private readonly deadlines: Deadlines;
+  private readonly lines: Lines;
+  private readonly over = new AbortController();
+  private refusals = new Map<string, string>();
+
+  constructor(
+    { progress }: Session,
+    survey: Survey,
+    private readonly place: Place,
+    private readonly goal: MachineGoal,
+  ) {
+    this.looks = new Looks(survey.machines, survey.store, place.routeTableId);
+    this.looks.api = survey.cluster?.client;
+    this.deadlines = new Deadlines(goal.awaitsNewAgents ?? false);
+    this.lines = new Lines(progress);
+  }
+
+  /** One look and its actions, for a caller that holds the lock. */
+  async act(locked: Session, store: Store): Promise<Round> {
+    return this.carryOut(locked, await this.plan(locked, store)).catch((error: unknown) => {
+      this.lines.fail();
+      throw error;
+    });
+  }
+
+  /** Takes the lock only for a round that needs it. Each machine has its own deadline, well within `withinMs`. */
+  async settle(
+    session: Session,
+    relock: Relock,
+    { everyMs = SECOND / 4, withinMs = HOUR, onOnlyWaiting }: Pace = {},
+  ): Promise<void> {
+    const { clock, signal } = session;
+    try {
+      await waitFor('the machines', { clock, signal, everyMs, withinMs }, async () => {
+        const first = await this.plan(session);
+        const round = first.actions.some(machines.needsLock)
+          ? await relock(session, (locked, store) => this.act(locked, store))
+          : await this.carryOut(session, first);
+        const awaited = this.awaited(round);
+        if (awaited.length === 0) return done(undefined);
+        const ofMachines = awaited.filter((action) => 'instance' in action);
+        await this.deadlines.judge(session, round.seen, ofMachines, this.looks.api !== undefined);
+        const waits = describeWaits(awaited, this.refusals);
+        if (awaited.every((action) => action.do === 'wait')) onOnlyWaiting?.(waits);
+        return notYet(waits);
+      });
+    } finally {
+      this.lines.fail();
+      this.over.abort();
+    }
+    this.deadlines.throwFailures();
+  }
+
+  private async plan(session: Session, underLock?: Store): Promise<Round> {
+    const { looks, deadlines } = this;
+    const glance = await looks.take(session, this.over.signal, underLock);
+    const { givenUp, exhausted } = deadlines;
+    const settings = settingsOf(session, {}, looks.store.cluster?.settings);
+    const wanted = { settings, givenUp, exhausted, ...this.goal.wants(glance) };
+    const masters = glance.instances.filter(machines.isMaster);
+    // Without a master, minions would only cost money.
+    if (!wanted.leaving && !masters.some(isAlive)) throw masterEnded(masters.at(-1), looks.store.cluster?.master !== undefined);
+    deadlines.noteDeaths(session, glance);
+    const seen = (await unlessAway(machines.withContents(looks.api, glance, wanted))) ?? glance;
+    return { seen, wanted, actions: machines.planMachines(seen, wanted) };
+  }
+
+  private async carryOut({ aws }: Session, round: Round): Promise<Round> {
+    const { looks } = this;
+    const isBeforeApi = (action: machines.Action): boolean =>
+      'phase' in action && action.phase === 'wired' && !looks.api;
+    this.lines.show(
+      this.awaited(round).filter((action) => !isBeforeApi(action)),
+      this.refusals,
+    );
+    const api: KubeApi | undefined = round.seen.cluster && looks.api;
+    const site = { ...launchSiteOf(looks.store, round.wanted.settings), ...this.place, aws, api };
+    const outcome: machines.Outcome = { launched: [], shortfalls: new Map(), unrouted: new Map(), refusals: new Map() };
+    const passingError = await machines.execute(site, round.actions, outcome).then(
+      () => undefined,
+      (error: Error) => {
+        if (isTransient(error) || isConflict(error) || isNotFound(error)) return error;
+        throw error;
+      },
+    );
+    if (round.actions.some(machines.needsLock)) looks.expect(outcome.launched);
+    this.deadlines.note(outcome);
+    this.refusals = outcome.refusals;
+    return { ...round, passingError };
+  }
+
+  /** The actions that keep the command from ending. */
+  private awaited({ seen, wanted, actions }: Round): machines.Action[] {
+    return actions.filter((action) => {
+      if (!('instance' in action)) return true;
+      const { id } = action.instance;
+      if (action.phase === 'draining') return action.do !== 'wait' || wanted.leaving?.has(id);
+      // Whether it can be removed is known only once Kubernetes answers.
+      if (wanted.givenUp?.has(id)) return seen.boots && !seen.cluster && !machines.isMaster(action.instance);
+      return !(this.goal.bystanders?.has(id) && (action.do === 'wait' || action.do === 'approve'));
+    });
+  }
+}

@@ -1,0 +1,69 @@
+// What the security groups let in. Nothing here does I/O.
+import { EVERYWHERE, type Rule, type SecurityGroup } from '../../aws/index.js';
+import { parsePortRange } from '../../base/port-range.js';
+import type { ClusterSettings } from '../../config/index.js';
+import { ALLOCATOR_PORT } from '../../install/endpoints.js';
+import type { Role } from '../../machines/index.js';
+import { API_PORT } from '../masters/access.js';
+
+const SSH_PORT = 22;
+
+// A rule has no tags of ours, so its description tells it from one that the user added.
+const OURS = 'kube-up: ';
+const GAMES = `${OURS}game ports`;
+
+const tcp = (port: number, sources: readonly string[], use: string): Rule[] =>
+  sources.map((cidr) => ({ protocol: 'tcp', from: port, to: port, cidr, description: OURS + use }));
+
+export function wantedRules(role: Role, settings: ClusterSettings): Rule[] {
+  const { nodeCidr, podCidr, adminCidr, allocatorCidr, sshKey, portRange, portRanges } = settings;
+  const games = [portRange, ...Object.values(portRanges)]
+    .map(parsePortRange)
+    .flatMap(({ min, max }) =>
+      ['udp', 'tcp'].map((protocol) => ({ protocol, from: min, to: max, cidr: EVERYWHERE, description: GAMES })),
+    );
+  const rules = [
+    { protocol: '-1', cidr: nodeCidr, description: `${OURS}nodes` },
+    { protocol: '-1', cidr: podCidr, description: `${OURS}pods` },
+    // "Fragmentation needed": the VPC's packets are larger than the internet's.
+    { protocol: 'icmp', from: 3, to: 4, cidr: EVERYWHERE, description: `${OURS}path MTU discovery` },
+    ...(sshKey ? tcp(SSH_PORT, adminCidr, 'SSH') : []),
+    ...(role === 'master'
+      ? [...tcp(API_PORT, adminCidr, 'Kubernetes API'), ...tcp(ALLOCATOR_PORT, allocatorCidr, 'allocator service')]
+      : games),
+  ];
+  return [...new Map(rules.map((rule) => [describeRule(rule), rule])).values()];
+}
+
+/** Whether the nodes may be unable to reach each other. */
+export const lacksNodeRules = (groups: readonly SecurityGroup[], { nodeCidr }: ClusterSettings): boolean =>
+  groups.some(({ rules }) => !rules.some(({ protocol, cidr }) => protocol === '-1' && cidr === nodeCidr));
+
+export const isGameRule = ({ description }: Rule): boolean => description === GAMES;
+
+/** Such as `udp 7000-8000 from 0.0.0.0/0`. EC2 takes two rules that read alike for the same one. */
+export function describeRule({ protocol, from, to, cidr }: Rule): string {
+  if (protocol === '-1') return `all traffic from ${cidr}`;
+  if (protocol === 'icmp') return `icmp type ${from} code ${to} from ${cidr}`;
+  return `${protocol} ${from === to ? from : `${from}-${to}`} from ${cidr}`;
+}
+
+/**
+ * The user's own rules are left alone. So is a former game range while a server has a port that only it lets in, or
+ * while the servers' ports are unknown.
+ */
+export function compareRules(
+  wanted: readonly Rule[],
+  present: readonly Rule[],
+  usedPorts: readonly number[] | undefined,
+): { add: Rule[]; remove: Rule[] } {
+  const lacking = (rules: readonly Rule[]) => (rule: Rule) => !rules.map(describeRule).includes(describeRule(rule));
+  const opens = ({ description, from = 0, to = 0 }: Rule, port: number): boolean =>
+    description === GAMES && port >= from && port <= to;
+  const stranded = usedPorts?.filter((port) => !wanted.some((rule) => opens(rule, port)));
+  const isInUse = (rule: Rule): boolean => stranded?.some((port) => opens(rule, port)) ?? isGameRule(rule);
+  return {
+    add: wanted.filter(lacking(present)),
+    remove: present.filter(lacking(wanted)).filter((rule) => rule.description.startsWith(OURS) && !isInUse(rule)),
+  };
+}

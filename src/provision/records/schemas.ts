@@ -1,0 +1,106 @@
+// What tags cannot hold. Each record is one SSM parameter, and keeps the fields that a later release adds.
+import * as z from 'zod';
+import type { Image } from '../../aws/index.js';
+import type { Identity } from '../../base/certificates.js';
+import { KubeUpError } from '../../base/errors.js';
+import type { ClusterSettings } from '../../config/index.js';
+import type { BootVersions, Launch } from '../../machines/index.js';
+
+/** Raised when an older release would misread a record. */
+const FORMAT = 1;
+
+const shaped = <T>(shape: z.ZodRawShape): z.ZodType<T> =>
+  z.custom<T>((value) => z.object(shape).safeParse(value).success);
+
+const group = z.object({ name: z.string(), size: z.int().min(0), instanceTypes: z.array(z.string()).min(1) });
+
+const cluster = z.looseObject({
+  settings: shaped<ClusterSettings>({ groups: z.array(group), nodeCidr: z.cidrv4(), podCidr: z.cidrv4() }),
+  versions: shaped<BootVersions>({ kubernetes: z.string(), checksums: z.object({}) }),
+  /** Set once it has run. From then on it holds the cluster's data, and is never replaced. */
+  master: z
+    .looseObject({
+      id: z.string(),
+      publicIp: z.string(),
+      /** The version that it was last seen to run. */
+      kubernetes: z.string().optional(),
+    })
+    .optional(),
+  /** The release whose controller and agent the cluster runs. */
+  deployedBy: z.string().optional(),
+  /** A change of size that has not finished, so that the same command finishes it and starts no other. */
+  resize: z
+    .looseObject({
+      command: z.enum(['grow', 'shrink']),
+      group: z.string(),
+      count: z.int().optional(),
+      since: z.number().optional(),
+    })
+    .optional(),
+});
+
+const launch: z.ZodType<Launch> = z.looseObject({
+  token: z.string(),
+  group: z.string().optional(),
+  count: z.int(),
+  type: z.string(),
+  image: shaped<Image>({
+    id: z.string(),
+    arch: z.enum(['amd64', 'arm64']),
+    rootDevice: z.string(),
+    diskGb: z.number(),
+  }),
+  pinsClusterCa: z.boolean(),
+  at: z.number(),
+  launched: z.int().optional(),
+});
+
+/** What was asked of EC2 so lately that a search may not show it. */
+const recent = z.looseObject({
+  /** When a part of the network was last asked for. */
+  networkAt: z.number().optional(),
+  /** When one was last asked for again, after a call that got no answer. It may then have a twin. */
+  repeatedAt: z.number().optional(),
+  launches: z.array(launch),
+});
+
+const secrets = z.looseObject({
+  clientAuthority: shaped<Identity>({ cert: z.string(), key: z.string() }),
+  clusterCaCert: z.string().optional(),
+  /** Only the first release stored one. It is never offered again, and serves only to learn a booting master's CA. */
+  joinToken: z.string().optional(),
+});
+
+export type ClusterRecord = z.infer<typeof cluster>;
+export type Resize = NonNullable<ClusterRecord['resize']>;
+
+export interface Records {
+  readonly cluster: ClusterRecord;
+  readonly recent: z.infer<typeof recent>;
+  readonly secrets: z.infer<typeof secrets>;
+}
+
+export const RECORD_SCHEMAS: { readonly [K in keyof Records]: z.ZodType<Records[K]> } = { cluster, recent, secrets };
+
+export const formatRecord = (record: object): string => JSON.stringify({ format: FORMAT, ...record });
+
+/** Nothing, if the text is no such record. One from a newer release is refused. */
+export function parseRecord<T>(schema: z.ZodType<T>, { name, value }: { name: string; value: string }): T | undefined {
+  const json = parseJson(value);
+  const format = z.object({ format: z.int().min(1) }).safeParse(json).data?.format;
+  if (format === undefined) return undefined;
+  if (format > FORMAT) {
+    throw new KubeUpError(`A newer kube-up wrote ${name}: its format is ${format}, and this one reads ${FORMAT}.`, {
+      remedy: 'Upgrade kube-up. Nothing was changed.',
+    });
+  }
+  return schema.safeParse(json).data;
+}
+
+function parseJson(text: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch {
+    return undefined;
+  }
+}

@@ -1,0 +1,64 @@
+import { createHash } from 'node:crypto';
+import { isDeepStrictEqual } from 'node:util';
+import { tagParameter } from '../../aws/index.js';
+import { clusterSettingsOf, type Settings } from '../../config/index.js';
+import { BOOT_VERSIONS, type LaunchSite, tagsFor } from '../../machines/index.js';
+import { type Facts, type Finding, step } from '../graph/step.js';
+import { createClientAuthority } from '../masters/access.js';
+import { changesOfSettings } from '../plan/settings-changes.js';
+import { hasWholeNetwork } from '../survey/lag.js';
+import type { ClusterRecord } from './schemas.js';
+import { pathOfCluster, type Store } from './store.js';
+
+/** A cluster keeps the versions that it was made with, and the settings that only a later release knows. */
+export function wantedRecord({ store: { cluster }, settings }: Pick<Facts, 'store' | 'settings'>): ClusterRecord {
+  return { versions: BOOT_VERSIONS, ...cluster, settings: { ...cluster?.settings, ...clusterSettingsOf(settings) } };
+}
+
+function review(facts: Facts): Finding[] {
+  const { store, settings } = facts;
+  const subject = pathOfCluster(settings.name);
+  if (!store.cluster || !store.secrets) {
+    const change = { action: 'create', what: `SSM parameters under ${subject}` } as const;
+    return [{ code: 'records-missing', subject, message: `The SSM parameters under ${subject} are missing.`, change }];
+  }
+  return changesOfSettings(store.cluster.settings, wantedRecord(facts).settings).map((what) => ({
+    code: 'settings-differ',
+    subject,
+    message: `Not stored yet: ${what}.`,
+    change: { action: 'change', what },
+  }));
+}
+
+/** Comes first, so that whatever is made can be found and finished by the next command. */
+export const records = step({
+  title: 'Records in SSM',
+  needs: {},
+  review,
+  async run(context) {
+    const { aws, store, settings, clock, inventory, resize } = context;
+    const tags = tagsFor(settings);
+    if (store.cluster && !isDeepStrictEqual(store.cluster.settings.tags, settings.tags)) {
+      for (const name of store.names) await tagParameter(aws, name, tags);
+    }
+    const cluster = { ...wantedRecord(context), resize };
+    await store.save('cluster', cluster, tags);
+
+    const secrets = store.secrets ?? { clientAuthority: await createClientAuthority(settings.name, clock) };
+    await store.save('secrets', { ...secrets, ...(store.secrets?.clusterCaCert && { joinToken: undefined }) }, tags);
+
+    const networkAt = hasWholeNetwork(inventory) ? store.recent.networkAt : clock.now();
+    await store.save('recent', { ...store.recent, networkAt }, tags);
+    return { launchSite: launchSiteOf(store, settings), clientCaCert: secrets.clientAuthority.cert };
+  },
+});
+
+/** What a launch needs of the records. The operators' key stays behind. */
+export const launchSiteOf = (store: Store, settings: Settings): Omit<LaunchSite, 'aws'> => ({
+  settings,
+  versions: wantedRecord({ store, settings }).versions,
+  joinKey: createHash('sha256').update(`join tokens ${store.secrets?.clientAuthority.key}`).digest('hex'),
+  clusterCaCert: store.secrets?.clusterCaCert,
+  launches: () => store.recent.launches,
+  saveLaunches: (launches) => store.update('recent', { launches }),
+});

@@ -1,0 +1,40 @@
+import { KubeUpError } from '../../base/errors.js';
+import { type ClusterSettings, type GivenSettings, resolveSettings, type Settings } from '../../config/index.js';
+import { isInstalled } from '../../install/index.js';
+import { withContents } from '../../machines/index.js';
+import type { Facts } from '../graph/step.js';
+import { lacksNodeRules } from '../network/rules.js';
+import type { Session } from '../session.js';
+import type { Survey } from './survey.js';
+
+/** What was given over what was stored, in the region that the session found. */
+export function settingsOf({ place }: Session, given: GivenSettings, stored: ClusterSettings | undefined): Settings {
+  return resolveSettings({ ...given, name: place.name, region: place.region }, stored);
+}
+
+/** Only a command that `upgrades` replaces a controller that is installed. */
+export async function factsOf(
+  { boots }: Session,
+  survey: Survey,
+  settings: Settings,
+  { upgrades }: { upgrades: boolean },
+): Promise<Facts> {
+  const deployedBy = survey.store.cluster?.deployedBy;
+  const needsDeploy = boots && (deployedBy === undefined || (upgrades && (await differs(survey, settings))));
+  const { inventory, cluster } = survey;
+  // Only a master that was away, or a rule that is missing, can silence a minion that is well.
+  const excusesSilence = !cluster || lacksNodeRules(inventory.securityGroups, settings);
+  const wanted = { settings, masterPublicIp: inventory.addresses[0]?.publicIp, excusesSilence };
+  const machines = await withContents(cluster?.client, survey.machines, wanted);
+  return { ...survey, settings, boots, needsDeploy, machines, wanted };
+}
+
+async function differs({ cluster }: Survey, settings: Settings): Promise<boolean> {
+  if (!cluster) return true;
+  try {
+    return !(await isInstalled(cluster.client, settings));
+  } catch (error) {
+    if (error instanceof KubeUpError) return true;
+    throw error;
+  }
+}

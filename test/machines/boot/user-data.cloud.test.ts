@@ -1,0 +1,124 @@
+import { execa } from 'execa';
+import fc from 'fast-check';
+import { createHash } from 'node:crypto';
+import { gunzipSync } from 'node:zlib';
+import { expect, onTestFinished, test } from 'vitest';
+import { parse, parseAllDocuments } from 'yaml';
+import { publicKeyPin } from '../../../src/base/certificates.js';
+import { numberToAddress, parseCidr, podCidrOf } from '../../../src/base/cidr.js';
+import { readTemplate } from '../../../src/base/package-files.js';
+import { type Boot, renderBootScript, renderUserData } from '../../../src/machines/boot/user-data.js';
+import { listenOn } from '../../support/mirror.js';
+import { temporaryFile, temporaryFolder } from '../../support/temporary.js';
+import { authority, master, minion } from './boots.js';
+
+const MACHINE = 'INSTANCE_ID=i-0123456789abcdef0 PRIVATE_IP=10.0.0.4 CGROUP_DRIVER=systemd';
+
+/** Runs these commands in place of the script's `main`. */
+async function inScript(boot: Boot, commands: string) {
+  const script = renderBootScript(boot).replace(/main\n$/, () => `${MACHINE}\n${commands}\n`);
+  return (await execa('bash', [await temporaryFile(script)])).stdout;
+}
+
+test.each([master, minion])('the $role’s user-data fits, repeats exactly and passes shellcheck', async (boot) => {
+  const userData = renderUserData(boot);
+  expect(userData.length).toBeLessThan(16_384);
+  expect(renderUserData(boot)).toEqual(userData);
+  const checked = await execa('shellcheck', ['-'], { input: gunzipSync(userData), reject: false });
+  expect(checked).toMatchObject({ stdout: '', exitCode: 0 });
+});
+
+test('the certificate script passes shellcheck', async () => {
+  const input = readTemplate('boot/files/certificates.sh');
+  expect(await execa('shellcheck', ['-'], { input, reject: false })).toMatchObject({ stdout: '', exitCode: 0 });
+});
+
+test.each([
+  { kind: 'master', boot: master },
+  { kind: 'minion that pins the CA', boot: minion },
+  { kind: 'minion launched beside the master', boot: { ...minion, clusterCaCert: undefined } },
+])('kubeadm accepts the configuration of a $kind', async ({ boot }) => {
+  const config = await temporaryFile(await inScript(boot, 'kubeadm_configuration'));
+  const { stdout } = await execa('kubeadm', ['config', 'validate', '--config', config]);
+  expect(stdout).toBe('ok');
+});
+
+test('a later minion trusts only the stored CA', async () => {
+  expect(parse(await inScript(minion, 'kubeadm_configuration')).discovery.bootstrapToken).toMatchObject({
+    token: minion.joinToken,
+    caCertHashes: [publicKeyPin(authority.cert)],
+    unsafeSkipCAVerification: false,
+  });
+});
+
+test('the master never holds the join token before automatic approval is off', async () => {
+  const documents = parseAllDocuments(await inScript(master, 'kubeadm_configuration'));
+  expect(documents[0]?.toJS().bootstrapTokens).toEqual([{ ttl: '1s' }]);
+});
+
+test('a value stays text, whatever it holds', async () => {
+  const text = `it's "$(false)" \`false\` @POD_CIDR@ & \\1 *`;
+  const rendered = await inScript({ ...master, serviceCidr: text }, 'render kubeadm-cluster.yaml');
+  expect(rendered).toContain(`serviceSubnet: ${text}\n`);
+});
+
+test.each([
+  { nodeCidr: '10.0.0.0/21', podCidr: '10.8.0.0/13' },
+  { nodeCidr: '192.168.255.0/24', podCidr: '172.31.0.0/16' },
+])('a node of $nodeCidr works out the pod range that the CLI routes to it', async (ranges) => {
+  const { first, prefix } = parseCidr(ranges.nodeCidr);
+  const hosts = fc.sample(fc.integer({ min: 4, max: 2 ** (32 - prefix) - 2 }), { seed: 1, numRuns: 40 });
+  const addresses = hosts.map((host) => numberToAddress(first + host));
+  const output = await inScript({ ...minion, ...ranges }, addresses.map((ip) => `pod_cidr_of ${ip}`).join('\n'));
+  expect(output.split('\n')).toEqual(addresses.map((ip) => podCidrOf(ip, ranges)));
+});
+
+test('a minion with an instance profile gives its kubelet the ECR provider and the reserved resources', async () => {
+  const files = await inScript(minion, 'put() { render "$1"; }; set_up_kubelet');
+  expect(files).toContain('name: ecr-credential-provider');
+  expect(files).toContain('--system-reserved=cpu=100m,memory=256Mi --image-credential-provider-config=');
+  const plain = await inScript({ ...minion, pullsFromEcr: false }, 'put() { render "$1"; }; set_up_kubelet');
+  expect(plain).not.toContain('credential-provider');
+});
+
+type KubeletSettings = Record<'evictionSoft' | 'evictionHard' | 'evictionSoftGracePeriod', Record<string, string>> & {
+  imageGCHighThresholdPercent: number;
+};
+
+async function minionKubelet(memoryGiB: number) {
+  const machine = `getconf() { [[ $1 == PAGESIZE ]] && echo 4096 || echo ${memoryGiB * 2 ** 18}; }`;
+  return parse(await inScript(minion, `${machine}; put() { render "$1"; }; configure_kubelet`)) as KubeletSettings;
+}
+
+test.each([
+  { memoryGiB: 1, low: '200Mi' },
+  { memoryGiB: 4, low: '409Mi' },
+  { memoryGiB: 768, low: '1024Mi' },
+])('a minion of $memoryGiB GiB reports pressure with $low left', async ({ memoryGiB, low }) => {
+  const { evictionSoft } = await minionKubelet(memoryGiB);
+  expect(evictionSoft).toMatchObject({ 'memory.available': low, 'allocatableMemory.available': low });
+});
+
+test('as its disk fills, a minion collects images, then reports pressure, and only then evicts', async () => {
+  const { imageGCHighThresholdPercent, evictionSoft, evictionHard, evictionSoftGracePeriod } = await minionKubelet(4);
+  for (const signal of ['nodefs.available', 'imagefs.available']) {
+    const [soft, hard] = [parseInt(evictionSoft[signal]!), parseInt(evictionHard[signal]!)];
+    expect(Math.min(100 - imageGCHighThresholdPercent - soft, soft - hard)).toBeGreaterThanOrEqual(10);
+  }
+  // The kubelet does not start otherwise.
+  expect(Object.keys(evictionSoftGracePeriod)).toEqual(Object.keys(evictionSoft));
+});
+
+test('a download that breaks off is tried again', async () => {
+  const program = '#!/bin/sh\necho whole\n';
+  let asked = 0;
+  const mirror = await listenOn('127.0.0.1', (_request, response) => {
+    response.writeHead(200, { 'content-length': program.length });
+    if (++asked > 1) response.end(program);
+    else response.write(program.slice(0, 5), () => response.destroy());
+  });
+  onTestFinished(mirror.close);
+  const [path, sum] = [`${await temporaryFolder()}/program`, createHash('sha256').update(program).digest('hex')];
+  expect(await inScript(minion, `download ${path} ${mirror.url} program ${sum}; ${path}`)).toMatch(/whole$/);
+  expect(asked).toBe(2);
+});
