@@ -59,7 +59,12 @@ export class Deadlines {
   }
 
   /** `hasApi` is false while the master has yet to answer, which has a deadline of its own. */
-  async judge(session: Session, { cluster }: Seen, awaited: readonly MachineAction[], hasApi: boolean): Promise<void> {
+  async judge(
+    session: Session,
+    { cluster, now: seenAt }: Seen,
+    awaited: readonly MachineAction[],
+    hasApi: boolean,
+  ): Promise<void> {
     const now = session.clock.now();
     if (hasApi && (cluster || this.answeredAt === undefined)) this.answeredAt = now;
     const coming = awaited.filter(({ phase }) => phase !== 'draining');
@@ -75,8 +80,8 @@ export class Deadlines {
     for (const action of coming.filter(({ phase }) => phase === 'launched' || cluster)) {
       const { instance, phase } = action;
       const key = `${instance.id} ${phase === 'launched'}`;
-      const patienceMs = phase === 'launched' || this.awaitsNewAgents ? BOOT_MS : patienceWith(instance, now);
-      if (!this.dueAt.has(key)) this.dueAt.set(key, now + patienceMs);
+      const patienceMs = phase === 'launched' || this.awaitsNewAgents ? BOOT_MS : patienceWith(instance, seenAt);
+      if (!this.dueAt.has(key)) this.dueAt.set(key, seenAt + patienceMs);
       const isOverdue = now >= (this.dueAt.get(key) ?? now);
       if (isOverdue || inTurn.includes(action)) await this.examine(session, action, isOverdue);
     }

@@ -104,7 +104,8 @@ export class MachineLoop {
     const wanted = { settings, givenUp, exhausted, ...this.goal.wants(glance) };
     const masters = glance.instances.filter(machines.isMaster);
     // Without a master, minions would only cost money.
-    if (!wanted.leaving && !masters.some(isAlive)) throw masterEnded(masters.at(-1), looks.store.cluster?.master !== undefined);
+    if (!wanted.leaving && !masters.some(isAlive))
+      throw masterEnded(masters.at(-1), looks.store.cluster?.master !== undefined);
     deadlines.noteDeaths(session, glance);
     const seen = (await unlessAway(machines.withContents(looks.api, glance, wanted))) ?? glance;
     return { seen, wanted, actions: machines.planMachines(seen, wanted) };
