@@ -17,7 +17,7 @@ import { Catalog } from '../plan/catalog.js';
 import { Consent, hourlyCost } from '../plan/consent.js';
 import { preflight } from '../plan/preflight.js';
 import { announceGrow, holdingLock, type LockRequest } from '../records/lock.js';
-import { type Relock, relockFor } from '../records/relock.js';
+import { finishResize, type Relock, relockFor } from '../records/relock.js';
 import type { Resize } from '../records/schemas.js';
 import { wantedRecord } from '../records/step.js';
 import { refuseOversized } from '../records/store.js';
@@ -69,17 +69,13 @@ export function converge(options: ChangeOptions, goal: Goal): Promise<ChangeRepo
 
     const consent = new Consent(session.place, options.confirm);
     await consent.require(outcome.plan, session.boots || session.place.target === 'emulator' ? [] : [UNKNOWN_ENDPOINT]);
-    const report = await applyPlan(
-      session,
-      catalog,
-      { command: goal.command, tags: first.settings.tags },
-      async (locked) => {
-        const planned = await planChanges(locked, catalog, goal);
-        await consent.require({ changes: planned.changes, usdPerHour });
-        begin();
-        return planned;
-      },
-    );
+    const request = { command: goal.command, tags: first.settings.tags };
+    const report = await applyPlan(session, catalog, request, async (locked) => {
+      const planned = await planChanges(locked, catalog, goal);
+      await consent.require({ changes: planned.changes, usdPerHour });
+      begin();
+      return planned;
+    });
     return { ...report, ...outcome };
   });
 }
@@ -116,41 +112,32 @@ async function applyPlan(
   catalog: Catalog,
   request: LockRequest,
   plan: (locked: Session) => Promise<Planned>,
+  retry?: Relock,
 ): Promise<ClusterReport> {
-  let again: Relock | undefined;
+  let relock = retry;
   let endGrow: (() => Promise<void>) | undefined;
-  const launch = async (
-    locked: Session,
-  ): Promise<{ planned: Planned; relock: Relock; boot: () => Promise<unknown> }> => {
-    const planned = await plan(locked);
-    const { facts, resize, goals, bystanders = new Set() } = planned;
-    const relock = (again = relockFor(request, facts.store));
-    if (request.command === 'grow' && resize?.count) endGrow ??= await announceGrow(locked, request);
-    const shared = { ...facts, catalog, resize, bystanders, relock };
-    const outputs = await runSteps(UNDER_LOCK, { ...locked, ...shared });
-    return { planned, relock, boot: () => runSteps(goals, { ...session, ...shared }, outputs) };
-  };
-  const finish = async ({ planned, relock, boot }: Awaited<ReturnType<typeof launch>>): Promise<ClusterReport> => {
-    await boot();
-    const { facts, resize } = planned;
-    const mayHaveTwins = isRetry || !hasWholeNetwork(facts.inventory) || resourcesIn(facts.twins).length > 0;
-    const report = await reportAfterChange(session, mayHaveTwins ? await removeTwins(session, relock) : undefined);
-    // This comes last: until then the same command must finish this grow, and not start another.
-    if (resize?.command !== 'grow') return report;
-    await relock(session, async (_, store) => {
-      if (store.cluster?.resize?.command === 'grow' && store.cluster.resize.since === resize.since)
-        await store.update('cluster', { resize: undefined });
-    });
-    return report;
-  };
-  let isRetry = false;
+  const hold = <T>(work: (locked: Session) => Promise<T>): Promise<T> =>
+    retry ? retry(session, work) : holdingLock(session, request, work);
   try {
-    return await finish(await holdingLock(session, request, launch));
+    const { context, goals, outputs } = await hold(async (locked) => {
+      const { facts, resize, goals, bystanders = new Set<string>() } = await plan(locked);
+      const context = { ...facts, catalog, resize, bystanders, relock: (relock ??= relockFor(request, facts.store)) };
+      if (request.command === 'grow' && resize?.count) endGrow = await announceGrow(locked, request);
+      return { context, goals, outputs: await runSteps(UNDER_LOCK, { ...locked, ...context }) };
+    });
+    await runSteps(goals, { ...session, ...context }, outputs);
+    const { inventory, twins, resize } = context;
+    const mayHaveTwins = retry || !hasWholeNetwork(inventory) || resourcesIn(twins).length > 0;
+    const report = await reportAfterChange(
+      session,
+      mayHaveTwins ? await removeTwins(session, context.relock) : undefined,
+    );
+    if (resize?.command === 'grow') await finishResize(session, context.relock, resize);
+    return report;
   } catch (error) {
-    if (!(error instanceof MasterEndedError && again)) throw error;
+    if (retry || !relock || !(error instanceof MasterEndedError)) throw error;
     notice(session, error.message);
-    isRetry = true;
-    return await finish(await again(session, launch));
+    return await applyPlan(session, catalog, request, plan, relock);
   } finally {
     await endGrow?.();
   }

@@ -16,7 +16,7 @@ import type { ShrinkOptions } from '../options.js';
 import { Consent, hourlyCost } from '../plan/consent.js';
 import { changesOfSettings } from '../plan/settings-changes.js';
 import { holdingLock } from '../records/lock.js';
-import { relockFor } from '../records/relock.js';
+import { finishResize, relockFor } from '../records/relock.js';
 import { wantedRecord } from '../records/step.js';
 import type { Change, ChangeReport } from '../reports.js';
 import { notice, type Session } from '../session.js';
@@ -94,10 +94,7 @@ export async function shrink(options: ShrinkOptions): Promise<ChangeReport> {
     const ending = loop.looks.seen.instances.filter(({ state }) => state === 'shutting-down');
     await reported(session.progress, 'Instances terminated', () => waitForEnd(session.aws, ending));
     const report = await reportAfterChange(session);
-    // This comes last: until then the same command must finish this shrink, and not start another.
-    await relock(session, async (_, store) => {
-      if (store.cluster?.resize?.command === 'shrink') await store.update('cluster', { resize: undefined });
-    });
+    await finishResize(session, relock, { command: 'shrink' });
     return { ...report, ...outcome };
   });
 }

@@ -2,6 +2,7 @@ import pLimit from 'p-limit';
 import { MINUTE } from '../../base/clock.js';
 import type { Session } from '../session.js';
 import { holdingLock, type LockRequest } from './lock.js';
+import type { Resize } from './schemas.js';
 import { Store } from './store.js';
 
 // Another command may be wiring hundreds of minions, or removing the cluster.
@@ -23,3 +24,14 @@ export function relockFor(request: LockRequest, first: Store): Relock {
       }),
     );
 }
+
+/** A command's last change: until then the same command must finish this `grow` or `shrink`, and not start another. */
+export const finishResize = (
+  session: Session,
+  relock: Relock,
+  { command, since }: Pick<Resize, 'command' | 'since'>,
+): Promise<void> =>
+  relock(session, async (_, store) => {
+    const stored = store.cluster?.resize;
+    if (stored?.command === command && stored.since === since) await store.update('cluster', { resize: undefined });
+  });
