@@ -17,7 +17,8 @@ const deploy = step({
     yield {
       code: 'controller-differs',
       subject: 'controller',
-      message: 'The controller and the agent are missing, or are not those of this release and these settings.',
+      message:
+        'The controller, the agent or the DNS resolvers are missing, or differ from this release and these settings.',
       change: { action, what: `Controller and agent ${packageVersion()}` },
     };
   },
