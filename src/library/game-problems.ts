@@ -52,14 +52,20 @@ function autoscalerProblems(autoscaler: FleetAutoscaler): Problem[] {
 /** A fleet replaces its own servers and speaks for them. One with no fleet stays as it is until somebody acts. */
 function serverProblems(server: GameServer): Problem[] {
   const { state, reason, message } = server.status;
-  if (isReplaceable(server) || server.metadata.deletionTimestamp || !hasFailed(server)) return [];
+  if (isReplaceable(server) || server.metadata.deletionTimestamp) return [];
   const subject = shortName(server.metadata);
+  const why = message ?? reason ?? 'it gave no reason.';
+  if (hasFailed(server)) {
+    const remedy = `Read \`kube-up logs ${subject}\`, then remove it with \`kube-up delete ${subject}\`.`;
+    return [{ code: 'server-failed', subject, message: `The game server ${subject} is ${state}: ${why}`, remedy }];
+  }
+  if (state !== 'Ready' || (reason !== 'PortNotAllowed' && reason !== 'NodeNotSelected')) return [];
   return [
     {
-      code: 'server-failed',
+      code: 'server-not-allocatable',
       subject,
-      message: `The game server ${subject} is ${state}: ${message ?? reason ?? 'it gave no reason.'}`,
-      remedy: `Read \`kube-up logs ${subject}\`, then remove it with \`kube-up delete ${subject}\`.`,
+      message: `The game server ${subject} is Ready, but will not be allocated: ${why}`,
+      remedy: `No fleet replaces it. Remove it with \`kube-up delete ${subject}\`, and apply its manifest again.`,
     },
   ];
 }
