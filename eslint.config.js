@@ -4,11 +4,11 @@ import tseslint from 'typescript-eslint';
 
 // A folder of src/ may import only from the rows below its own.
 const LAYERS = [
-  ['cli'],
-  ['library'],
+  ['cli', 'library'],
+  ['operations'],
   ['provision', 'local', 'controller', 'agent'],
   ['machines'],
-  ['install'],
+  ['install', 'reports'],
   ['aws', 'kube', 'resources', 'config'],
   ['base'],
 ];

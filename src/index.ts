@@ -9,6 +9,6 @@ export type {
   StatusOptions,
   UpOptions,
 } from './library/options.js';
-export { down, grow, shrink, status, up } from './library/public.js';
-export type { FleetReport, NodeStatus, ServerReport, StatusReport, UpReport } from './library/reports.js';
+export { down, grow, shrink, status, up } from './library/functions.js';
+export type { FleetReport, NodeStatus, ServerReport, StatusReport, UpReport } from './reports/types.js';
 export type { Change, ChangeReport, DownReport, GroupReport, NodeReport, Plan, Problem } from './provision/reports.js';

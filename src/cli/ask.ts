@@ -4,7 +4,7 @@ import type { Question } from '../base/progress.js';
 import type { Display } from './display.js';
 import { isCi, printable } from './views/paint.js';
 
-interface Asking {
+interface AskOptions {
   readonly yes: boolean;
   readonly display: Display;
   readonly signal: AbortSignal;
@@ -14,7 +14,7 @@ interface Asking {
 const canAsk = (): boolean => process.stdin.isTTY && !isCi(process.env);
 
 /** The plan is always shown. Only --yes, or a person at a terminal, agrees to it. */
-export async function ask({ lines, prompt }: Question, { yes, display, signal }: Asking): Promise<boolean> {
+export async function ask({ lines, prompt }: Question, { yes, display, signal }: AskOptions): Promise<boolean> {
   display.say([...lines, '']);
   if (yes) return true;
   if (!canAsk()) {
@@ -30,7 +30,7 @@ export async function ask({ lines, prompt }: Question, { yes, display, signal }:
 export function mfaQuestion({
   display,
   signal,
-}: Omit<Asking, 'yes'>): ((serial: string) => Promise<string>) | undefined {
+}: Omit<AskOptions, 'yes'>): ((serial: string) => Promise<string>) | undefined {
   if (!canAsk()) return undefined;
   return async (serial) => {
     const code = await display.whileHidden(() => readAnswer(`MFA code for ${printable(serial)}: `, signal));

@@ -1,6 +1,6 @@
 import type { SettingInfo } from '../config/catalog.js';
 import type { Results } from './results.js';
-import type { Session } from './session.js';
+import type { CliSession } from './session.js';
 
 /** A flag that is no setting. Its key gives its name and its variable: `dryRun`, `--dry-run`, `KUBE_UP_DRY_RUN`. */
 export interface Flag extends SettingInfo {
@@ -18,8 +18,8 @@ export interface Command<Name extends keyof Results = keyof Results> {
   readonly flags?: Readonly<Record<string, Flag>>;
   /** Whether it takes every setting as a flag, and not only those that pick a cluster. */
   readonly takesSettings?: boolean;
-  /** Resolves to the exit code. */
-  run(session: Session<Results[Name]>, operands: readonly string[]): Promise<number>;
+  /** Resolves to the exit code. None means success. */
+  run(session: CliSession<Results[Name]>, operands: readonly string[]): Promise<number | void>;
 }
 
 export const EXIT = { done: 0, failed: 1, usage: 2 } as const;

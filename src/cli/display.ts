@@ -2,7 +2,7 @@ import ora, { type Ora } from 'ora';
 import { type Clock, SECOND, systemClock } from '../base/clock.js';
 import { formatDuration } from '../base/duration.js';
 import type { ProgressEvent } from '../base/progress.js';
-import type { Spelling } from './spelling.js';
+import type { CommandHints } from './hints.js';
 import { isLive, type Paint, paintFor, printable, type Screen } from './views/paint.js';
 
 interface RunningStep {
@@ -18,7 +18,7 @@ const COUNTER_LOG_MS = 5 * SECOND;
 export class Display {
   verbose = false;
   /** Set once the cluster is known. It makes the commands in messages run as printed. */
-  spelling: Spelling | undefined;
+  hints: CommandHints | undefined;
   readonly paint: Paint;
   private readonly steps = new Map<string, RunningStep>();
   private readonly spinner: Ora | undefined;
@@ -62,7 +62,7 @@ export class Display {
 
   /** Lines that stay, above the live ones. */
   say(lines: readonly string[]): void {
-    const text = lines.map((line) => `${this.spelling?.respell(line) ?? line}\n`).join('');
+    const text = lines.map((line) => `${this.hints?.rewrite(line) ?? line}\n`).join('');
     this.around(() => this.screen.write(text));
   }
 

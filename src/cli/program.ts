@@ -92,8 +92,8 @@ function termOf(parser: Parser): string {
 }
 
 function addFlag(parser: Parser, key: string, { short, value, about, fallback, many }: Flag): void {
-  const spelling = `${short ? `-${short}, ` : ''}${flagOf(key)}${value ? ` <${value}>` : ''}`;
-  const option = new Option(spelling, fallback === undefined ? about : `${about} (default: ${fallback})`);
+  const syntax = `${short ? `-${short}, ` : ''}${flagOf(key)}${value ? ` <${value}>` : ''}`;
+  const option = new Option(syntax, fallback === undefined ? about : `${about} (default: ${fallback})`);
   // Commander would take --no-machines for the opposite of a --machines that we do not have.
   option.negate = false;
   if (many) option.argParser((text, earlier: string[] | undefined) => [...(earlier ?? []), text]);

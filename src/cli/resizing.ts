@@ -1,5 +1,5 @@
 import { LIMITS } from '../config/defaults.js';
-import type { GrowOptions } from '../library/options.js';
+import type { GrowRequest } from '../operations/cluster/resize.js';
 import { DRY_RUN, type Flag } from './command.js';
 import { type Flags, wholeNumber } from './flags.js';
 
@@ -9,7 +9,7 @@ export const RESIZE_FLAGS: Readonly<Record<string, Flag>> = {
   dryRun: DRY_RUN,
 };
 
-export function resizeRequest(flags: Flags, count?: string): Pick<GrowOptions, 'count' | 'to' | 'group' | 'dryRun'> {
+export function resizeRequest(flags: Flags, count?: string): GrowRequest {
   return {
     count: count === undefined ? undefined : wholeNumber(count, 'count', 1, LIMITS.minions),
     to: flags.number('to', 0, LIMITS.minions),

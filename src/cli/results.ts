@@ -1,4 +1,5 @@
 // What each command prints with --json. A field that has no value is null, and only advice and logs are left out.
+import type { ChangeReport, Check, ClusterSummary, DownReport } from '../provision/reports.js';
 import type {
   AllocatedServer,
   Explained,
@@ -8,8 +9,7 @@ import type {
   StatusReport,
   UpReport,
   Validated,
-} from '../library/reports.js';
-import type { ChangeReport, Check, ClusterSummary, DownReport } from '../provision/reports.js';
+} from '../reports/types.js';
 
 interface ObjectName {
   kind: string;

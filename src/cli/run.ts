@@ -3,13 +3,13 @@ import { KubeUpError, UsageError } from '../base/errors.js';
 import { FLAG_KEYS } from '../config/catalog.js';
 import { type Inputs, loadSettings } from '../config/sources.js';
 import { exportedVariables, readVariables } from '../config/variables.js';
-import { explainFileFailure } from '../library/failures.js';
+import { explainFileFailure } from '../operations/failures.js';
 import { ask, mfaQuestion } from './ask.js';
 import { type Command, EXIT, GLOBAL_FLAGS } from './command.js';
 import { Display } from './display.js';
 import { Flags, type TypedFlags } from './flags.js';
-import type { Session } from './session.js';
-import { programName, Spelling, targetFlags } from './spelling.js';
+import { CommandHints, programName, targetFlags } from './hints.js';
+import type { CliSession } from './session.js';
 import { errorLines } from './views/error.js';
 import { paintFor } from './views/paint.js';
 
@@ -25,7 +25,8 @@ export async function runInSession(invocation: Invocation): Promise<number> {
   const display = new Display(process.stderr, process.env);
   const signal = abortOnInterrupt(display);
   try {
-    return await invocation.command.run(await openSession(invocation, display, signal), invocation.operands);
+    const session = await openSession(invocation, display, signal);
+    return (await invocation.command.run(session, invocation.operands)) ?? EXIT.done;
   } catch (thrown) {
     const error =
       signal.aborted && !(thrown instanceof KubeUpError) ? (signal.reason as unknown) : explainFileFailure(thrown);
@@ -37,7 +38,7 @@ export async function runInSession(invocation: Invocation): Promise<number> {
   }
 }
 
-async function openSession(invocation: Invocation, display: Display, signal: AbortSignal): Promise<Session> {
+async function openSession(invocation: Invocation, display: Display, signal: AbortSignal): Promise<CliSession> {
   const { command, typed, flagVariables } = invocation;
   const { env, stdout } = process;
   const cwd = process.cwd();
@@ -51,8 +52,8 @@ async function openSession(invocation: Invocation, display: Display, signal: Abo
   const inputs = { flags: settingFlags(typed), variables, cwd, file: flags.text('config') };
   const loaded = await loadSettings(inputs);
   const settings = command.name.startsWith('local ') ? { ...loaded.given, local: true } : loaded.given;
-  const spelling = new Spelling(programName(process.argv[1] ?? '', env), targetFlags(settings, loaded, inputs.file));
-  display.spelling = spelling;
+  const hints = new CommandHints(programName(process.argv[1] ?? '', env), targetFlags(settings, loaded, inputs.file));
+  display.hints = hints;
   for (const text of [...variables.warnings, ...loaded.warnings]) display.show({ kind: 'notice', text });
 
   const write = (lines: readonly string[], after?: (error?: Error | null) => void): void =>
@@ -66,7 +67,7 @@ async function openSession(invocation: Invocation, display: Display, signal: Abo
     signal,
     flags,
     flagVariables,
-    spelling,
+    hints,
     paint: paintFor(stdout, env),
     progress: (event) => display.show(event),
     confirm: (question) => ask(question, { yes, display, signal }),

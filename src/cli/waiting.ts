@@ -1,6 +1,5 @@
 import { once } from 'node:events';
 import { MINUTE } from '../base/clock.js';
-import { EXIT } from './command.js';
 import type { Flags } from './flags.js';
 
 /** How long to follow a rollout. Nothing without --wait. */
@@ -10,13 +9,12 @@ export function waitMs(flags: Flags): number | undefined {
 }
 
 /** For work whose usual end is Ctrl-C, which is then no failure. */
-export async function untilInterrupted(signal: AbortSignal, work: () => Promise<unknown>): Promise<number> {
+export async function untilInterrupted(signal: AbortSignal, work: () => Promise<unknown>): Promise<void> {
   try {
     await work();
   } catch (error) {
     if (!signal.aborted) throw error;
   }
-  return EXIT.done;
 }
 
 export const interrupt = (signal: AbortSignal): Promise<unknown> =>

@@ -124,6 +124,10 @@ export class Census {
     return this.byNode.get(nodeName);
   }
 
+  countOn(nodeName: string): number {
+    return this.byNode.count(nodeName);
+  }
+
   /** The matches of these sets that no more players are sent to, since their node or their port is closed to them. */
   closedMatches(sets: readonly GameServerSet[]): GameServer[] {
     const uids = new Set(sets.map(({ metadata }) => metadata.uid));

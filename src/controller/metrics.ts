@@ -2,8 +2,10 @@
 import { Counter, Gauge, Histogram } from 'prom-client';
 import { SECOND } from '../base/clock.js';
 import type { KubeObject } from '../base/kube-object.js';
+import { parsePortRange } from '../base/port-range.js';
+import { freePorts } from '../reports/ports.js';
 import type { Node } from '../resources/core/index.js';
-import { type Fleet, fleetNameOf, type GameServer, isNodeOpen, LABELS, STATES, type Sums } from '../resources/index.js';
+import { type Fleet, fleetNameOf, type GameServer, LABELS, STATES, type Sums } from '../resources/index.js';
 import type { Context, Part } from './context.js';
 
 type Labels = Record<string, string>;
@@ -138,10 +140,12 @@ function fleetGauges(context: Context): void {
 }
 
 function nodeGauges(context: Context): void {
-  const { nodes, census, ports, metrics } = context;
+  const { nodes, pods, census, ports, settings, metrics } = context;
+  const podsByNode = pods.index(({ spec }) => spec.nodeName);
+  const reserved = settings.reservedPorts.map(parsePortRange);
   const minions = (): Node[] =>
     [...nodes.values()].filter(({ metadata }) => metadata.labels?.[LABELS.nodeRole] !== 'master');
-  const loads = (): number[] => minions().map(({ metadata }) => census.serversOn(metadata.name).length);
+  const loads = (): number[] => minions().map(({ metadata }) => census.countOn(metadata.name));
   gauge(context, 'agones_nodes_count', 'Minions, with and without game servers', ['empty'], () => [
     [{ empty: 'true' }, loads().filter((load) => load === 0).length],
     [{ empty: 'false' }, loads().filter((load) => load > 0).length],
@@ -160,7 +164,7 @@ function nodeGauges(context: Context): void {
     minions().flatMap((node) =>
       Array.from(ports.ranges, ([range, span]): Sample => {
         const { name } = node.metadata;
-        return [{ node: name, range }, isNodeOpen(node) ? ports.ledger.freeOn(name, span) : 0];
+        return [{ node: name, range }, freePorts(node, podsByNode.values(name), span, reserved)];
       }),
     ),
   );

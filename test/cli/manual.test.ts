@@ -3,7 +3,7 @@ import { readdirSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { packagePath } from '../../src/base/package-files.js';
 import { buildProgram } from '../../src/cli/program.js';
-import { parseManifests } from '../../src/library/manifests/parse.js';
+import { parseManifests } from '../../src/operations/manifests/parse.js';
 import { codeBlocks, readPage } from '../support/cli.js';
 
 const PAGES = ['../README.md', ...readdirSync(packagePath('docs')).filter((name) => name.endsWith('.md'))];

@@ -2,12 +2,12 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { stringify } from 'yaml';
-import { checkSettings } from '../../src/config/index.js';
 import { parseEnvFile } from '../../src/config/env-file.js';
+import { checkSettings } from '../../src/config/index.js';
 import { parseSettingsFile } from '../../src/config/sources.js';
 import { decodeText, readTextStream } from '../../src/config/text-file.js';
 import { parseYaml } from '../../src/config/yaml-file.js';
-import { parseManifests } from '../../src/library/manifests/parse.js';
+import { parseManifests } from '../../src/operations/manifests/parse.js';
 import { stored } from '../interfaces/stored.js';
 import { damaged, jumbleOf, readOrRefuse, seeded } from '../support/properties.js';
 import { SAVED_AS } from '../support/saved-text.js';

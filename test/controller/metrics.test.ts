@@ -14,7 +14,9 @@ test('servers per minion add up from scrape to scrape, so that a rate shows the 
     servers: cache,
     fleets: cache,
     nodes: { values: () => Object.keys(loads).map((name) => ({ metadata: { name } })) },
-    census: { serversOn: (name: string) => ({ length: loads[name] }) },
+    pods: cache,
+    settings: { reservedPorts: [] },
+    census: { countOn: (name: string) => loads[name] },
   } as unknown as Context);
   const scrape = async () => {
     const lines = (await metrics.getSingleMetricAsString(NAME)).split('\n');

@@ -4,8 +4,8 @@ import { expect } from 'vitest';
 import { type Command, GLOBAL_FLAGS } from '../../src/cli/command.js';
 import { COMMANDS } from '../../src/cli/commands/index.js';
 import { Flags, type TypedFlags } from '../../src/cli/flags.js';
-import { Spelling } from '../../src/cli/spelling.js';
-import type { Context } from '../../src/library/context.js';
+import { CommandHints } from '../../src/cli/hints.js';
+import type { OperationContext } from '../../src/operations/context.js';
 import { temporaryFile } from '../support/temporary.js';
 
 type Invocation = readonly [operands: string[], flags?: TypedFlags];
@@ -41,7 +41,10 @@ const WRITES: Record<Command['name'], readonly Invocation[]> = {
 };
 
 /** Runs every command that writes, in this process and with every question answered yes. */
-export async function expectAllRefused(context: Pick<Context, 'settings' | 'env' | 'credentials'>, why: RegExp) {
+export async function expectAllRefused(
+  context: Pick<OperationContext, 'settings' | 'env' | 'credentials'>,
+  why: RegExp,
+) {
   const folder = dirname(await temporaryFile('{"apiVersion":"v1","kind":"Secret","metadata":{"name":"a"}}', MANIFEST));
   await execa('tar', ['-cf', IMAGE, MANIFEST], { cwd: folder });
   const variables = { environment: new Map(), envFile: new Map(), warnings: [] };
@@ -53,7 +56,7 @@ export async function expectAllRefused(context: Pick<Context, 'settings' | 'env'
         signal: new AbortController().signal,
         sources: {},
         flagVariables: [],
-        spelling: new Spelling('kube-up', []),
+        hints: new CommandHints('kube-up', []),
         paint: (_style: string, text: string) => text,
         progress: () => undefined,
         confirm: async () => true,

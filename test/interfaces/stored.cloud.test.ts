@@ -2,7 +2,7 @@
 import { mkdir, readFile, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { expect, test, vi } from 'vitest';
-import { listClusters } from '../../src/library/index.js';
+import { listClusters } from '../../src/operations/index.js';
 import { storedSettings } from '../../src/provision/index.js';
 import { useCloud } from '../support/cloud.js';
 import type { Snapshot } from '../support/cloud-snapshot.js';

@@ -2,8 +2,8 @@
 import assert from 'node:assert/strict';
 import { SECOND } from '../../../src/base/clock.js';
 import { done, notYet, waitFor } from '../../../src/base/wait.js';
-import type { UpReport } from '../../../src/library/reports.js';
 import { runningRecord } from '../../../src/local/clouds.js';
+import type { UpReport } from '../../../src/reports/types.js';
 import { NOTHING, watchLeftovers } from '../../../test/support/leftovers.js';
 import { LocalCluster, minionsOf } from '../../../test/support/local-cluster.js';
 import { play } from '../../../test/support/player.js';

@@ -1,5 +1,5 @@
 import { UsageError } from '../../base/errors.js';
-import { ANY_NAMESPACE, type Command, EXIT } from '../command.js';
+import { ANY_NAMESPACE, type Command } from '../command.js';
 import { addressesOf } from '../views/games.js';
 
 export const allocate: Command<'allocate'> = {
@@ -27,16 +27,15 @@ export const allocate: Command<'allocate'> = {
     if (file ? fleet !== undefined || hasDetails : fleet === undefined) {
       throw new UsageError('Name a fleet, or give a whole request with -f, but not both.');
     }
-    const library = await import('../../library/index.js');
-    const request = file && (await library.readAllocation(file, session.signal));
-    const server = await library.withCluster(session, ({ client }) =>
+    const operations = await import('../../operations/index.js');
+    const request = file && (await operations.readAllocation(file, session.signal));
+    const server = await operations.withCluster(session, ({ client }) =>
       request
-        ? library.sendAllocation(client, request, scope)
-        : library.allocateByName(client, fleet ?? '', { ...scope, ...details }),
+        ? operations.sendAllocation(client, request, scope)
+        : operations.allocateFromFleet(client, { fleet: fleet ?? '', ...scope, ...details }),
     );
     // Only the address goes to stdout, so that a script can use it as it is.
     session.progress({ kind: 'notice', text: `Allocated ${server.gameServerName} on ${server.nodeName}.` });
     session.print(server, () => [addressesOf(server)]);
-    return EXIT.done;
   },
 };

@@ -1,6 +1,6 @@
 import { UsageError } from '../../base/errors.js';
-import { shortName } from '../../library/names.js';
-import { type Command, DRY_RUN, EXIT, FILES, NAMESPACE, WAIT_FLAGS } from '../command.js';
+import { shortName } from '../../reports/names.js';
+import { type Command, DRY_RUN, FILES, NAMESPACE, WAIT_FLAGS } from '../command.js';
 import { DRY_RUN_NOTE } from '../views/cluster.js';
 import { waitMs } from '../waiting.js';
 
@@ -20,24 +20,18 @@ export const apply: Command<'apply'> = {
     const paths = [...(flags.list('file') ?? []), ...operands];
     if (paths.length === 0) throw new UsageError('Nothing to apply.', { remedy: 'Name a manifest: -f fleet.yaml' });
     const [namespace, dryRun, withinMs] = [flags.text('namespace'), flags.isOn('dryRun'), waitMs(flags)];
-    const library = await import('../../library/index.js');
-    const manifests = await library.readManifests(paths, session);
-    await library.withCluster(session, async ({ client }) => {
-      const applied = await library.applyManifests(client, manifests, {
-        namespace,
-        dryRun,
-        force: flags.isOn('force'),
-        progress,
-        signal,
-      });
+    const options = { namespace, dryRun, force: flags.isOn('force'), progress, signal };
+    const operations = await import('../../operations/index.js');
+    const manifests = await operations.readManifests(paths, session);
+    await operations.withCluster(session, async ({ client }) => {
+      const applied = await operations.applyManifests(client, manifests, options);
       const objects = applied.map((one) => ({ ...one, kind: one.kind.kind, namespace: one.namespace ?? null }));
       session.print({ objects, dryRun }, () => [
         ...objects.map((one) => `${one.kind} ${shortName(one)} ${one.outcome}`),
         ...(dryRun ? [DRY_RUN_NOTE] : []),
       ]);
       if (withinMs !== undefined && !dryRun)
-        await library.waitForRollouts(client, applied, { withinMs, progress, signal });
+        await operations.waitForRollouts(client, applied, { withinMs, progress, signal });
     });
-    return EXIT.done;
   },
 };

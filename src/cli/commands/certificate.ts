@@ -1,5 +1,5 @@
 import { DAY } from '../../base/clock.js';
-import { type Command, EXIT } from '../command.js';
+import type { Command } from '../command.js';
 
 const USUAL_DAYS = 365;
 
@@ -15,16 +15,15 @@ export const certificate: Command<'certificate'> = {
     const { flags } = session;
     const lifetimeMs = (flags.number('days', 1, 3650) ?? USUAL_DAYS) * DAY;
     const request = { name, folder: flags.text('out') ?? name, lifetimeMs };
-    const library = await import('../../library/index.js');
-    await library.withCluster(session, async ({ client, settings: { allocatorCidr } }) => {
-      const saved = await library.saveCertificate(client, request);
+    const operations = await import('../../operations/index.js');
+    await operations.withCluster(session, async ({ client, settings: { allocatorCidr } }) => {
+      const saved = await operations.saveCertificate(client, request);
       const closed = 'It is closed to the internet. Open it with `kube-up up --allocator-cidr RANGE`.';
       session.print(saved, () => [
         `Wrote ${Object.values(saved.files).join(', ')}, valid until ${saved.expires}.`,
         `The allocator service is at ${saved.endpoint ?? saved.privateEndpoint}.`,
-        allocatorCidr.length > 0 ? `It is open to ${allocatorCidr.join(', ')}.` : session.spelling.respell(closed),
+        allocatorCidr.length > 0 ? `It is open to ${allocatorCidr.join(', ')}.` : session.hints.rewrite(closed),
       ]);
     });
-    return EXIT.done;
   },
 };

@@ -1,6 +1,6 @@
 import { UsageError } from '../../base/errors.js';
-import { shortName } from '../../library/names.js';
-import { ANY_NAMESPACE, type Command, DRY_RUN, EXIT, FILES } from '../command.js';
+import { shortName } from '../../reports/names.js';
+import { ANY_NAMESPACE, type Command, DRY_RUN, FILES } from '../command.js';
 import { DRY_RUN_NOTE } from '../views/cluster.js';
 
 export const remove: Command<'delete'> = {
@@ -21,13 +21,13 @@ export const remove: Command<'delete'> = {
     }
     const scope = { namespace: flags.text('namespace'), signal };
     const [force, dryRun] = [flags.isOn('force'), flags.isOn('dryRun')];
-    const library = await import('../../library/index.js');
-    const manifests = paths && (await library.readManifests(paths, session));
-    await library.withCluster(session, async ({ client }) => {
+    const operations = await import('../../operations/index.js');
+    const manifests = paths && (await operations.readManifests(paths, session));
+    await operations.withCluster(session, async ({ client }) => {
       const found = await (manifests
-        ? library.findDescribed(client, manifests, scope)
-        : library.findNamed(client, names, { ...scope, unattended: flags.isOn('yes') }));
-      await library.deleteObjects(client, found, { force, dryRun, confirm, signal });
+        ? operations.findDescribed(client, manifests, scope)
+        : operations.findNamed(client, names, { ...scope, unattended: flags.isOn('yes') }));
+      await operations.deleteObjects(client, found, { force, dryRun, confirm, signal });
       const objects = found.map(({ kind, name, namespace = null }) => ({ kind: kind.kind, name, namespace }));
       session.print({ objects, dryRun }, () => {
         if (objects.length === 0) return ['The cluster has none of these objects.'];
@@ -37,6 +37,5 @@ export const remove: Command<'delete'> = {
         ];
       });
     });
-    return EXIT.done;
   },
 };

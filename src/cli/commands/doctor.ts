@@ -5,13 +5,13 @@ export const doctor: Command<'doctor'> = {
   name: 'doctor',
   summary: 'check this machine, the AWS login and the cluster, and say how to mend what is wrong',
   async run(session) {
-    const { paint, spelling } = session;
-    const { diagnose } = await import('../../library/index.js');
+    const { paint, hints } = session;
+    const { diagnose } = await import('../../operations/index.js');
     const checks = await diagnose(session);
     session.print({ checks }, () =>
       checks.flatMap(({ name, ok, detail, remedy }) => [
         `${ok ? paint('green', 'ok  ') : paint('red', 'FAIL')} ${name}: ${printable(detail)}`,
-        ...(remedy ? [`     ${spelling.respell(remedy)}`] : []),
+        ...(remedy ? [`     ${hints.rewrite(remedy)}`] : []),
       ]),
     );
     return checks.every(({ ok }) => ok) ? EXIT.done : EXIT.failed;

@@ -1,4 +1,4 @@
-import { type Command, DRY_RUN, EXIT } from '../command.js';
+import { type Command, DRY_RUN } from '../command.js';
 import { DRY_RUN_NOTE, placeText } from '../views/cluster.js';
 import { paragraphs } from '../views/table.js';
 
@@ -10,15 +10,14 @@ export const down: Command<'down'> = {
   async run(session) {
     const { flags } = session;
     const request = { force: flags.isOn('force'), dryRun: flags.isOn('dryRun'), unattended: flags.isOn('yes') };
-    const library = await import('../../library/index.js');
+    const operations = await import('../../operations/index.js');
     const { describePlan } = await import('../../provision/index.js');
-    const report = await library.down(session, request);
+    const report = await operations.down(session, request);
     const cluster = `${report.name} ${placeText(report)}`;
     session.print(report, () => {
       if (!report.found) return [`Found nothing of a cluster named ${cluster}.`];
       if (report.dryRun) return paragraphs(describePlan(report, report.plan), [DRY_RUN_NOTE]);
       return [`Removed the cluster ${cluster}. Nothing of it is left.`];
     });
-    return EXIT.done;
   },
 };

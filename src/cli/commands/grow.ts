@@ -9,7 +9,7 @@ export const grow: Command<'grow'> = {
   flags: RESIZE_FLAGS,
   async run(session, [count]) {
     const request = resizeRequest(session.flags, count);
-    const library = await import('../../library/index.js');
-    return printChange(session, await library.grow(session, request));
+    const operations = await import('../../operations/index.js');
+    return printChange(session, await operations.grow(session, request));
   },
 };

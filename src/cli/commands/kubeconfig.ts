@@ -1,23 +1,22 @@
-import { type Command, EXIT } from '../command.js';
+import type { Command } from '../command.js';
 
 export const kubeconfig: Command<'kubeconfig'> = {
   name: 'kubeconfig',
   summary: "print the cluster's kubeconfig, or merge it into your own",
   flags: { merge: { about: 'add it to $KUBECONFIG or ~/.kube/config; down takes it out again' } },
   async run(session) {
-    const library = await import('../../library/index.js');
-    const { kubeconfig, contextName: context } = await library.withCluster(session, (cluster) =>
+    const operations = await import('../../operations/index.js');
+    const { kubeconfig, contextName: context } = await operations.withCluster(session, (cluster) =>
       Promise.resolve(cluster),
     );
     if (!session.flags.isOn('merge')) {
       session.print({ kubeconfig: kubeconfig.path, context, current: true }, () => [kubeconfig.text.trimEnd()]);
-      return EXIT.done;
+      return;
     }
-    const { path, current } = await library.mergeKubeconfig(kubeconfig.text, session.env);
+    const { path, current } = await operations.mergeKubeconfig(kubeconfig.text, session.env);
     session.print({ kubeconfig: path, context, current }, () => [
       `${path} now has the context ${context}.`,
       current ? 'It is the current one.' : `To switch to it: kubectl config use-context ${context}`,
     ]);
-    return EXIT.done;
   },
 };

@@ -1,11 +1,7 @@
 import { UsageError } from '../../base/errors.js';
-import { ANY_NAMESPACE, type Command, EXIT } from '../command.js';
-import type { Results } from '../results.js';
-import type { Session } from '../session.js';
+import { ANY_NAMESPACE, type Command } from '../command.js';
+import { clusterTable } from '../views/cluster.js';
 import { fleetTable, serverTable } from '../views/games.js';
-import { table } from '../views/table.js';
-
-const LISTS = { clusters: listClusters, fleets: listFleets, servers: listServers };
 
 export const list: Command<'list'> = {
   name: 'list',
@@ -14,41 +10,25 @@ export const list: Command<'list'> = {
   flags: { namespace: ANY_NAMESPACE },
   async run(session, [what = 'clusters', fleet]) {
     const meant = /^(gs|gameservers?)$/.test(what) ? 'servers' : what;
-    const [name, print] = Object.entries(LISTS).find(([known]) => meant && known.startsWith(meant)) ?? [];
-    if (!print)
+    const kind = ['clusters', 'fleets', 'servers'].find((known) => meant && known.startsWith(meant));
+    if (!kind)
       throw new UsageError(`Cannot list ${JSON.stringify(what)}.`, { remedy: 'List clusters, fleets or servers.' });
-    if (fleet !== undefined && name !== 'servers') throw new UsageError('Only servers are listed by fleet.');
-    await print(session, fleet);
-    return EXIT.done;
+    if (fleet !== undefined && kind !== 'servers') throw new UsageError('Only servers are listed by fleet.');
+    const { flags, paint, settings, signal } = session;
+    const operations = await import('../../operations/index.js');
+    if (kind === 'clusters') {
+      const clusters = await operations.listClusters(session);
+      const where = settings.local ? 'on this machine' : 'in this region';
+      return session.print({ clusters }, () => orNone(clusterTable(paint, clusters), `clusters ${where}`));
+    }
+    const scope = { namespace: flags.text('namespace'), signal };
+    if (kind === 'fleets') {
+      const fleets = await operations.withCluster(session, ({ client }) => operations.listFleets(client, scope));
+      return session.print({ fleets }, () => orNone(fleetTable(paint, fleets), 'fleets'));
+    }
+    const servers = await operations.withCluster(session, ({ client }) => operations.listServers(client, fleet, scope));
+    session.print({ servers }, () => orNone(serverTable(paint, servers), 'game servers'));
   },
 };
 
 const orNone = (lines: string[], what: string): string[] => (lines.length > 0 ? lines : [`There are no ${what}.`]);
-
-async function listClusters(session: Session<Results['list']>): Promise<void> {
-  const library = await import('../../library/index.js');
-  const clusters = await library.listClusters(session);
-  const lines = table(session.paint, clusters, {
-    CLUSTER: ({ name }) => name,
-    REGION: ({ region }) => region,
-    MASTER: ({ master }) => master,
-    MINIONS: ({ minions }) => minions,
-  });
-  session.print({ clusters }, () =>
-    orNone(lines, `clusters ${session.settings.local ? 'on this machine' : 'in this region'}`),
-  );
-}
-
-async function listFleets(session: Session<Results['list']>): Promise<void> {
-  const library = await import('../../library/index.js');
-  const scope = { namespace: session.flags.text('namespace'), signal: session.signal };
-  const fleets = await library.withCluster(session, ({ client }) => library.listFleets(client, scope));
-  session.print({ fleets }, () => orNone(fleetTable(session.paint, fleets), 'fleets'));
-}
-
-async function listServers(session: Session<Results['list']>, fleet?: string): Promise<void> {
-  const library = await import('../../library/index.js');
-  const scope = { namespace: session.flags.text('namespace'), signal: session.signal };
-  const servers = await library.withCluster(session, ({ client }) => library.listServers(client, fleet, scope));
-  session.print({ servers }, () => orNone(serverTable(session.paint, servers), 'game servers'));
-}

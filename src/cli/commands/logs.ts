@@ -1,5 +1,5 @@
 import { UsageError } from '../../base/errors.js';
-import { ANY_NAMESPACE, type Command, EXIT } from '../command.js';
+import { ANY_NAMESPACE, type Command } from '../command.js';
 import { printable } from '../views/paint.js';
 import { untilInterrupted } from '../waiting.js';
 
@@ -24,17 +24,17 @@ export const logs: Command<'logs'> = {
         source ? `${session.paint('dim', source)} ${text}` : text,
       ]);
     };
-    const library = await import('../../library/index.js');
+    const operations = await import('../../operations/index.js');
     if (/^(i-[0-9a-f]*|master)$/.test(id)) {
       if (follow) throw new UsageError("EC2 cannot stream a machine's console.", { remedy: 'Leave --follow out.' });
-      const lines = (await library.consoleOf(session, id)).trimEnd().split(/\r?\n/);
+      const lines = (await operations.consoleOf(session, id)).trimEnd().split(/\r?\n/);
       for (const line of lines.slice(Math.max(0, lines.length - (tail ?? Infinity)))) printLine(line);
-      return EXIT.done;
+      return;
     }
     const read = (): Promise<void> =>
-      library.withCluster(session, ({ client }) =>
-        library.readLogs(client, id, { ...request, progress, signal }, printLine),
+      operations.withCluster(session, ({ client }) =>
+        operations.readLogs(client, id, { ...request, progress, signal }, printLine),
       );
-    return follow ? untilInterrupted(signal, read) : read().then(() => EXIT.done);
+    return follow ? untilInterrupted(signal, read) : read();
   },
 };

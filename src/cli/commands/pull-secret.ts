@@ -1,5 +1,5 @@
 import { UsageError } from '../../base/errors.js';
-import { type Command, EXIT, NAMESPACE } from '../command.js';
+import { type Command, NAMESPACE } from '../command.js';
 
 export const pullSecret: Command<'pull-secret'> = {
   name: 'pull-secret',
@@ -15,15 +15,14 @@ export const pullSecret: Command<'pull-secret'> = {
     const [registry, username] = [flags.text('registry'), flags.text('username')];
     if (!registry || !username) throw new UsageError('A pull secret needs --registry and --username.');
     const namespace = flags.text('namespace') ?? 'default';
-    const library = await import('../../library/index.js');
-    const password = (await library.readStdin('the password', session.signal)).replace(/\n+$/, '');
+    const operations = await import('../../operations/index.js');
+    const password = (await operations.readStdin('the password', session.signal)).replace(/\n+$/, '');
     if (!password) throw new UsageError('The password on stdin is empty.');
     const login = { name, namespace, registry, username, password };
-    await library.withCluster(session, ({ client }) => library.storePullSecret(client, login));
+    await operations.withCluster(session, ({ client }) => operations.storePullSecret(client, login));
     session.print({ name, namespace, registry }, () => [
       `Stored the login to ${registry}. Name it in a fleet's pod template, beside containers:`,
       `  imagePullSecrets: [{ name: ${name} }]`,
     ]);
-    return EXIT.done;
   },
 };

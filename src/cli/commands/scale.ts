@@ -1,5 +1,5 @@
-import { shortName } from '../../library/names.js';
-import { ANY_NAMESPACE, type Command, DRY_RUN, EXIT, WAIT_FLAGS } from '../command.js';
+import { shortName } from '../../reports/names.js';
+import { ANY_NAMESPACE, type Command, DRY_RUN, WAIT_FLAGS } from '../command.js';
 import { wholeNumber } from '../flags.js';
 import { DRY_RUN_NOTE } from '../views/cluster.js';
 import { waitMs } from '../waiting.js';
@@ -14,10 +14,10 @@ export const scale: Command<'scale'> = {
     const { Fleet, MAX_REPLICAS } = await import('../../resources/index.js');
     const size = wholeNumber(written, 'size', 0, MAX_REPLICAS);
     const [withinMs, dryRun] = [waitMs(flags), flags.isOn('dryRun')];
-    const library = await import('../../library/index.js');
-    await library.withCluster(session, async ({ client }) => {
-      const fleet = await library.findFleet(client, typed, { namespace: flags.text('namespace'), signal });
-      await library.scaleFleet(client, fleet, size, progress, { dryRun, signal });
+    const operations = await import('../../operations/index.js');
+    await operations.withCluster(session, async ({ client }) => {
+      const fleet = await operations.findFleet(client, typed, { namespace: flags.text('namespace'), signal });
+      await operations.scaleFleet(client, fleet, size, progress, { dryRun, signal });
       const { name, namespace = 'default' } = fleet.metadata;
       const previousSize = fleet.spec.replicas;
       session.print({ name, namespace, size, previousSize, dryRun }, () => [
@@ -25,8 +25,7 @@ export const scale: Command<'scale'> = {
         ...(dryRun ? [DRY_RUN_NOTE] : []),
       ]);
       if (withinMs === undefined || dryRun) return;
-      await library.waitForRollouts(client, [{ kind: Fleet, name, namespace }], { withinMs, progress, signal });
+      await operations.waitForRollouts(client, [{ kind: Fleet, name, namespace }], { withinMs, progress, signal });
     });
-    return EXIT.done;
   },
 };

@@ -1,7 +1,6 @@
 import type { StandaloneOptions } from '../../agent/standalone.js';
 import { UsageError } from '../../base/errors.js';
-import type { FieldPath } from '../../resources/index.js';
-import { type Command, EXIT } from '../command.js';
+import type { Command } from '../command.js';
 import { printable } from '../views/paint.js';
 import { interrupt } from '../waiting.js';
 
@@ -31,7 +30,6 @@ export const sdk: Command<'sdk'> = {
     ]);
     await interrupt(session.signal);
     await server.close();
-    return EXIT.done;
   },
 };
 
@@ -41,22 +39,11 @@ async function readFirstGame(
 ): Promise<Pick<StandaloneOptions, 'gameServer' | 'placeOf'>> {
   const { describesGame } = await import('../../agent/local-manifest.js');
   const { parseYaml } = await import('../../config/yaml-file.js');
-  const { readInputs } = await import('../../library/manifests/read.js');
-  const candidates = (await readInputs([path], signal)).flatMap(({ name, text }) =>
-    parseYaml(text, name, 'text').flatMap((document) =>
-      objectsIn(document.value).map(([gameServer, at]) => ({
-        gameServer,
-        placeOf: (field: FieldPath) => `${name}:${document.lineOf([...at, ...field])}`,
-      })),
-    ),
-  );
-  const chosen = candidates.find(({ gameServer }) => describesGame(gameServer)) ?? candidates[0];
+  const { readInputs } = await import('../../operations/manifests/read.js');
+  const { entriesIn } = await import('../../operations/manifests/parse.js');
+  const files = await readInputs([path], signal);
+  const entries = files.flatMap(({ name, text }) => entriesIn(parseYaml(text, name, 'text'), name));
+  const chosen = entries.find(({ value }) => describesGame(value)) ?? entries[0];
   if (!chosen) throw new UsageError(`Found no manifest in ${path}.`);
-  return chosen;
-}
-
-/** The document, or the items of an exported List, each with its path. */
-function objectsIn(document: unknown): [unknown, FieldPath][] {
-  const { items } = document as { items?: unknown };
-  return Array.isArray(items) ? items.map((item, n) => [item, ['items', n]]) : [[document, []]];
+  return { gameServer: chosen.value, placeOf: chosen.placeOf };
 }

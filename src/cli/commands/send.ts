@@ -1,6 +1,6 @@
 import { SECOND } from '../../base/clock.js';
 import { UsageError } from '../../base/errors.js';
-import { type Command, EXIT } from '../command.js';
+import type { Command } from '../command.js';
 import { wholeNumber } from '../flags.js';
 import { printable } from '../views/paint.js';
 
@@ -12,12 +12,11 @@ export const send: Command<'send'> = {
   async run(session, [target = '', ...words]) {
     const [, address, port = ''] = /^([^:]+):(.*)$/.exec(target) ?? [];
     if (!address) throw new UsageError(`Expected an address and a port, as in 203.0.113.7:7000; got ${target}.`);
-    const { exchangeDatagram } = await import('../../library/datagram.js');
+    const { exchangeDatagram } = await import('../../operations/games/send.js');
     const answer = await exchangeDatagram({ address, port: wholeNumber(port, 'port', 1, 65_535) }, words.join(' '), {
       withinMs: session.flags.durationMs('timeout') ?? 3 * SECOND,
       signal: session.signal,
     });
     session.print({ answer }, () => [printable(answer).trimEnd()]);
-    return EXIT.done;
   },
 };

@@ -1,4 +1,4 @@
-import { type Command, EXIT } from '../command.js';
+import type { Command } from '../command.js';
 import { table } from '../views/table.js';
 
 export const settings: Command<'settings'> = {
@@ -10,9 +10,9 @@ export const settings: Command<'settings'> = {
     if (session.flags.isOn('schema')) {
       const schema = (await import('../../config/schema.js')).settingsJsonSchema();
       process.stdout.write(`${JSON.stringify(schema, null, 2)}\n`);
-      return EXIT.done;
+      return;
     }
-    const { explainSettings, readStored } = await import('../../library/index.js');
+    const { explainSettings, readStored } = await import('../../operations/index.js');
     const explained = explainSettings(session.settings, session.sources, await readStored(session));
     session.print({ settings: explained }, () =>
       table(session.paint, Object.entries(explained), {
@@ -21,7 +21,6 @@ export const settings: Command<'settings'> = {
         VALUE: ([, { value }]) => written(value),
       }),
     );
-    return EXIT.done;
   },
 };
 

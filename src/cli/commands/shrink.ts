@@ -20,7 +20,7 @@ export const shrink: Command<'shrink'> = {
       deadlineMs: flags.durationMs('deadline'),
       force: flags.isOn('force'),
     };
-    const library = await import('../../library/index.js');
-    return printChange(session, await library.shrink(session, request));
+    const operations = await import('../../operations/index.js');
+    return printChange(session, await operations.shrink(session, request));
   },
 };

@@ -1,8 +1,8 @@
 import { pause, SECOND, systemClock } from '../../base/clock.js';
 import { KubeUpError, UsageError } from '../../base/errors.js';
-import type { StatusReport } from '../../library/reports.js';
+import type { StatusReport } from '../../reports/types.js';
 import { type Command, EXIT } from '../command.js';
-import type { Session } from '../session.js';
+import type { CliSession } from '../session.js';
 import { statusLines } from '../views/games.js';
 import { isLive } from '../views/paint.js';
 import { untilInterrupted } from '../waiting.js';
@@ -15,8 +15,8 @@ export const status: Command<'status'> = {
   summary: 'show nodes, fleets, matches and problems; exit 1 if something is wrong',
   flags: { watch: { short: 'w', about: 'show it again whenever it changes, until Ctrl-C' } },
   async run(session) {
-    const library = await import('../../library/index.js');
-    const read = (): Promise<StatusReport> => library.status(session);
+    const operations = await import('../../operations/index.js');
+    const read = (): Promise<StatusReport> => operations.status(session);
     if (session.flags.isOn('watch')) return untilInterrupted(session.signal, () => watch(session, read));
     const report = await read();
     session.print(report, () => statusLines(session, report));
@@ -24,7 +24,7 @@ export const status: Command<'status'> = {
   },
 };
 
-async function watch(session: Session<StatusReport>, read: () => Promise<StatusReport>): Promise<void> {
+async function watch(session: CliSession<StatusReport>, read: () => Promise<StatusReport>): Promise<void> {
   const top = isLive(process.stdout, session.env) ? CLEAR_SCREEN : '';
   let last: string | undefined;
   for (; ; await pause(systemClock, WATCH_EVERY_MS, session.signal)) {

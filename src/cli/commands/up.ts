@@ -13,8 +13,8 @@ export const up: Command<'up'> = {
   },
   async run(session) {
     const { flags } = session;
-    const library = await import('../../library/index.js');
-    const report = await library.up(session, {
+    const operations = await import('../../operations/index.js');
+    const report = await operations.up(session, {
       dryRun: flags.isOn('dryRun'),
       machines: !flags.isOn('noMachines'),
       internet: flags.isOn('internet'),

@@ -1,4 +1,4 @@
-import { type Command, EXIT, FILES } from '../command.js';
+import { type Command, FILES } from '../command.js';
 
 export const validate: Command<'validate'> = {
   name: 'validate',
@@ -11,11 +11,10 @@ export const validate: Command<'validate'> = {
       const { resolveSettings } = await import('../../config/index.js');
       resolveSettings(session.settings);
       session.print({ checked: [{ place: '.', what: 'settings' }] }, () => ['The settings are valid.']);
-      return EXIT.done;
+      return;
     }
-    const { validateFiles } = await import('../../library/validate.js');
+    const { validateFiles } = await import('../../operations/manifests/validate.js');
     const checked = await validateFiles(paths, session.flagVariables, session);
     session.print({ checked }, () => checked.map(({ place, what }) => `${place}: ${what}: valid`));
-    return EXIT.done;
   },
 };

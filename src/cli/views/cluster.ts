@@ -1,12 +1,18 @@
 import { counted } from '../../base/text.js';
-import type { ChangeReport, ClusterReport, NodeReport, Place, Problem } from '../../provision/reports.js';
-import { EXIT } from '../command.js';
-import type { Session } from '../session.js';
+import type {
+  ChangeReport,
+  ClusterReport,
+  ClusterSummary,
+  NodeReport,
+  Place,
+  Problem,
+} from '../../provision/reports.js';
+import type { CliSession } from '../session.js';
 import { outputLines } from './error.js';
-import { printable } from './paint.js';
+import { type Paint, printable } from './paint.js';
 import { type Columns, paragraphs, table } from './table.js';
 
-export type Style = Pick<Session, 'paint' | 'spelling'>;
+export type Style = Pick<CliSession, 'paint' | 'hints'>;
 
 export function placeText({ target, region, account, endpoint }: Place): string {
   if (target === 'local') return 'on this machine';
@@ -22,6 +28,14 @@ export function headline({ paint }: Style, report: ClusterReport): string[] {
   return [`${title}${kubernetesVersion ? `, Kubernetes ${kubernetesVersion}` : ''}.`];
 }
 
+export const clusterTable = (paint: Paint, clusters: readonly ClusterSummary[]): string[] =>
+  table(paint, clusters, {
+    CLUSTER: ({ name }) => name,
+    REGION: ({ region }) => region,
+    MASTER: ({ master }) => master,
+    MINIONS: ({ minions }) => minions,
+  });
+
 export function nodeColumns({ target }: Place): Columns<NodeReport> {
   return {
     NODE: ({ id }) => id,
@@ -35,24 +49,24 @@ export function nodeColumns({ target }: Place): Columns<NodeReport> {
   };
 }
 
-export function problemLines({ paint, spelling }: Style, problems: readonly Problem[]): string[] {
+export function problemLines({ paint, hints }: Style, problems: readonly Problem[]): string[] {
   if (problems.length === 0) return [];
   return [
     paint('red', `${counted(problems.length, 'problem')}:`),
     ...problems.flatMap(({ message, output, remedy }) => [
       `- ${printable(message).replaceAll('\n', '\n  ')}`,
       ...outputLines(paint, output),
-      `  ${spelling.respell(printable(remedy))}`,
+      `  ${hints.rewrite(printable(remedy))}`,
     ]),
   ];
 }
 
-/** Prints what `up`, `grow` or `shrink` did or would do, and returns the exit code. */
+/** Prints what `up`, `grow` or `shrink` did or would do. */
 export async function printChange<Report extends ChangeReport>(
-  session: Session<Report>,
+  session: CliSession<Report>,
   report: Report,
   more: string[] = [],
-): Promise<number> {
+): Promise<void> {
   const { describePlan } = await import('../../provision/index.js');
   session.print(report, () =>
     report.dryRun
@@ -66,7 +80,6 @@ export async function printChange<Report extends ChangeReport>(
           more,
         ),
   );
-  return EXIT.done;
 }
 
 export const DRY_RUN_NOTE = 'This was a dry run: nothing was changed.';

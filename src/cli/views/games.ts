@@ -1,5 +1,5 @@
-import { shortName } from '../../library/names.js';
-import type { FleetReport, ServerReport, StatusReport } from '../../library/reports.js';
+import { shortName } from '../../reports/names.js';
+import type { FleetReport, ServerReport, StatusReport } from '../../reports/types.js';
 import { headline, nodeColumns, problemLines, type Style } from './cluster.js';
 import type { Paint } from './paint.js';
 import { paragraphs, table } from './table.js';
@@ -30,7 +30,7 @@ export const serverTable = (paint: Paint, servers: readonly ServerReport[]): str
 export function statusLines(style: Style, report: StatusReport): string[] {
   const { paint } = style;
   if (!report.exists) return problemLines(style, report.problems);
-  const noFleets = style.spelling.respell('No fleets yet. Add one with `kube-up apply -f FILE`.');
+  const noFleets = style.hints.rewrite('No fleets yet. Add one with `kube-up apply -f FILE`.');
   return paragraphs(
     headline(style, report),
     table(paint, report.nodes, {

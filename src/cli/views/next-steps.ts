@@ -1,4 +1,4 @@
-import type { ServerReport, UpReport } from '../../library/reports.js';
+import type { ServerReport, UpReport } from '../../reports/types.js';
 import type { Style } from './cluster.js';
 import { addressesOf } from './games.js';
 import { aligned, paragraphs } from './table.js';
@@ -12,11 +12,11 @@ export function nextSteps(style: Style, report: UpReport): string[] {
     ['shrink', 'remove a minion, once its matches end'],
     ['down', report.target === 'aws' ? 'remove the cluster, which is billed until then' : 'remove the cluster'],
   ];
-  const rows = steps.map(([words = '', about]) => [style.spelling.command(words), style.paint('dim', `# ${about}`)]);
+  const rows = steps.map(([words = '', about]) => [style.hints.command(words), style.paint('dim', `# ${about}`)]);
   return paragraphs(howToPlay(style, report.example), ['Next:', ...aligned(rows, '  ')]);
 }
 
-function howToPlay({ spelling }: Style, servers: readonly ServerReport[]): string[] {
+function howToPlay({ hints }: Style, servers: readonly ServerReport[]): string[] {
   const [first] = servers;
   if (!first) return [];
   const rows = servers.map((server) => [addressesOf(server), server.name]);
@@ -25,6 +25,6 @@ function howToPlay({ spelling }: Style, servers: readonly ServerReport[]): strin
     ...aligned(rows, '  '),
     '',
     'Send it a datagram (the text EXIT ends that server, and the fleet replaces it):',
-    `  ${spelling.program} send ${addressesOf(first)} hello`,
+    `  ${hints.program} send ${addressesOf(first)} hello`,
   ];
 }

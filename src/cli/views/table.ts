@@ -1,6 +1,6 @@
 import { type Paint, printable } from './paint.js';
 
-export type Cell = string | number | null | undefined;
+type Cell = string | number | null | undefined;
 export type Columns<T> = Readonly<Record<string, (row: T) => Cell>>;
 
 /** A column with nothing in it is left out. */

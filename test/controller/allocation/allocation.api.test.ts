@@ -4,9 +4,9 @@ import { connect } from 'node:http2';
 import { expect, onTestFinished, test } from 'vitest';
 import { issueCertificate } from '../../../src/base/certificates.js';
 import { DAY, MINUTE } from '../../../src/base/clock.js';
-import { allocateFromFleet } from '../../../src/library/allocate.js';
 import { ALLOCATION_API, APIService } from '../../../src/install/endpoints.js';
 import { isConflict, isForbidden, KubeClient, KubeUnreachableError, pathOf } from '../../../src/kube/index.js';
+import { allocateFromFleet } from '../../../src/operations/games/allocate.js';
 import { Node } from '../../../src/resources/core/index.js';
 import { GameServer, GameServerAllocation } from '../../../src/resources/index.js';
 import { HOST_ADDRESS } from '../../support/api-server.js';
@@ -196,8 +196,8 @@ test('allocating from a fleet that is missing or empty says which', async () => 
   await (await cluster.arena('empty', 0)).applyFleet(0);
   const from = (fleet: string) => allocateFromFleet(cluster.admin, { namespace: 'empty', fleet });
   await expect(from('feet')).rejects.toMatchObject({
-    message: /no fleet named feet/,
-    remedy: 'Its fleets are: fleet.',
+    message: expect.stringContaining('no fleet named "feet"'),
+    remedy: 'There are: empty/fleet.',
   });
   await expect(from('fleet')).rejects.toThrow('has no server to hand out (0 wanted, 0 Allocated, 0 Ready)');
 });

@@ -11,8 +11,8 @@ const SOURCES = [
   'cli/results',
   'config/settings',
   'library/options',
-  'library/public',
-  'library/reports',
+  'library/functions',
+  'reports/types',
   'provision/reports',
 ].map((name) => packagePath('src', `${name}.ts`));
 const SIGNAL = 'interface AbortSignal {}';

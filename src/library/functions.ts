@@ -1,0 +1,51 @@
+import { checkSettings } from '../config/index.js';
+import type { OperationContext } from '../operations/context.js';
+import { explainFileFailure } from '../operations/failures.js';
+import * as operations from '../operations/index.js';
+import type { ChangeReport, DownReport } from '../provision/reports.js';
+import type { StatusReport, UpReport } from '../reports/types.js';
+import type { ChangeOptions, DownOptions, GrowOptions, ShrinkOptions, StatusOptions, UpOptions } from './options.js';
+
+/** Creates the cluster, finishes a half-made one, or repairs one that has drifted. It never removes a healthy node. */
+export async function up({ dryRun, machines, internet, ...options }: UpOptions = {}): Promise<UpReport> {
+  return operations.up(contextOf(options), { dryRun, machines, internet }).catch(explained);
+}
+
+/** Adds minions, and resolves when they can take game servers. */
+export async function grow({ dryRun, count, to, group, ...options }: GrowOptions = {}): Promise<ChangeReport> {
+  return operations.grow(contextOf(options), { dryRun, count, to, group }).catch(explained);
+}
+
+/** Drains minions, waits for their matches to end, and removes them. */
+export async function shrink(all: ShrinkOptions = {}): Promise<ChangeReport> {
+  const { dryRun, count, to, group, nodes, deadlineMs, force, ...options } = all;
+  return operations.shrink(contextOf(options), { dryRun, count, to, group, nodes, deadlineMs, force }).catch(explained);
+}
+
+/** A sick or absent cluster is no error: see `exists` and `problems`. */
+export async function status(options: StatusOptions = {}): Promise<StatusReport> {
+  return operations.status(contextOf(options)).catch(explained);
+}
+
+/** Deletes all that the cluster owns. On AWS it needs `name`, or else `confirm`. */
+export async function down({ dryRun, force, ...options }: DownOptions = {}): Promise<DownReport> {
+  return operations.down(contextOf(options), { dryRun, force, unattended: !options.confirm }).catch(explained);
+}
+
+function explained(error: unknown): never {
+  throw explainFileFailure(error);
+}
+
+function contextOf(options: ChangeOptions): OperationContext {
+  const { credentials, mfaCode, home, onProgress, signal, confirm, ...settings } = options;
+  signal?.throwIfAborted();
+  return {
+    settings: checkSettings(settings),
+    env: home ? { ...process.env, KUBE_UP_HOME: home } : process.env,
+    progress: onProgress ?? (() => undefined),
+    confirm: confirm ?? (() => Promise.resolve(true)),
+    signal,
+    credentials,
+    login: { mfaCode },
+  };
+}

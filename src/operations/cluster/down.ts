@@ -1,0 +1,76 @@
+import { KubeUpError, messageOf } from '../../base/errors.js';
+import { foldersFrom } from '../../base/folders.js';
+import * as local from '../../local/index.js';
+import * as provision from '../../provision/index.js';
+import { removeFromKubeconfigs } from '../access/user-kubeconfig.js';
+import {
+  type CloudAccess,
+  hasLocalCloud,
+  localCloud,
+  nameOf,
+  type OperationContext,
+  requireCloud,
+} from '../context.js';
+import { localPlace, localRemovalPlan } from './local-reports.js';
+
+type DownRequest = Omit<provision.DownOptions, keyof CloudAccess>;
+
+export async function down(context: OperationContext, request: DownRequest): Promise<provision.DownReport> {
+  const report = context.settings.local
+    ? await downLocal(context, request)
+    : await provision.down({ ...(await requireCloud(context)), ...request });
+  if (!report.dryRun) await removeKubeContext(context, provision.contextNameOf(report));
+  return report;
+}
+
+/** The cluster is gone, so a kubeconfig that cannot be edited is no failure of the command. */
+async function removeKubeContext({ env, progress }: OperationContext, name: string): Promise<void> {
+  try {
+    for (const path of await removeFromKubeconfigs(name, env)) {
+      progress({ kind: 'notice', text: `Removed the context ${name} from ${path}.` });
+    }
+  } catch (error) {
+    const text = `Could not remove the context ${name} from your kubeconfig: ${messageOf(error)}`;
+    progress({ kind: 'notice', text });
+  }
+}
+
+async function downLocal(context: OperationContext, request: DownRequest): Promise<provision.DownReport> {
+  const { dryRun = false } = request;
+  const running = await local.findCloud(nameOf(context), context.env).catch((error: unknown) => {
+    // One that cannot be reached can still be removed.
+    if (!request.force) throw error;
+  });
+  // Our own emulator's records go with it, so emptying it first only serves to look for matches.
+  const needsEmptying = running && (running.upstream !== undefined || !request.force);
+  const emptied = needsEmptying ? await emptyLocalCloud(localCloud(context, running), request) : undefined;
+  const found = await hasLocalCloud(context);
+  const plan = found ? localRemovalPlan() : { changes: [], usdPerHour: 0 };
+  const report = emptied?.found ? emptied : { ...localPlace(context), found, plan, dryRun };
+  if (dryRun) return report;
+  if (found && !emptied?.found) {
+    const question = { lines: provision.describePlan(report, plan), prompt: 'Delete it?' };
+    if (!(await context.confirm(question))) throw new KubeUpError('Nothing was changed.');
+  }
+  await local.removeCloud(nameOf(context), context);
+  await provision.removeKubeconfig({ folders: foldersFrom(context.env), place: report });
+  // --no-machines looks like any emulator, but it is local, and its address is gone now.
+  return { ...report, target: 'local' };
+}
+
+/** The same teardown as on AWS. With `force`, a LocalStack that has gone does not keep its cloud from going. */
+async function emptyLocalCloud(cloud: CloudAccess, request: DownRequest): Promise<provision.DownReport | undefined> {
+  let declined = false;
+  const confirm: CloudAccess['confirm'] = async (question) => {
+    declined = true;
+    declined = !(await cloud.confirm(question));
+    return !declined;
+  };
+  try {
+    return await provision.down({ ...cloud, ...request, confirm });
+  } catch (error) {
+    if (!request.force || declined || cloud.signal?.aborted) throw error;
+    cloud.progress?.({ kind: 'notice', text: `The local cloud is removed whole, after this: ${messageOf(error)}` });
+    return undefined;
+  }
+}

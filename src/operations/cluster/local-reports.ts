@@ -1,0 +1,38 @@
+// While a local cloud is not running there is nothing to ask, so its reports are made here.
+import { counted } from '../../base/text.js';
+import { resolveSettings } from '../../config/index.js';
+import type { Change, ClusterReport, Place, Plan } from '../../provision/index.js';
+import { LOCAL_REGION, nameOf, type OperationContext, whyNoLocalCloud } from '../context.js';
+
+export function localPlace(context: OperationContext): Place {
+  const region = context.settings.region ?? LOCAL_REGION;
+  return { name: nameOf(context), region, account: 'local', endpoint: null, target: 'local' };
+}
+
+export async function absentLocalCluster(context: OperationContext): Promise<ClusterReport> {
+  return {
+    ...localPlace(context),
+    exists: false,
+    zone: null,
+    kubernetesVersion: null,
+    apiServer: null,
+    kubeconfig: null,
+    groups: [],
+    nodes: [],
+    problems: [await whyNoLocalCloud(context)],
+  };
+}
+
+/** Also checks the settings, before anything is installed or started. */
+export function newLocalPlan({ settings }: OperationContext): Plan {
+  const { groups, vpcCidr } = resolveSettings(settings);
+  const minions = groups.map(({ name, size }) => `${counted(size, 'minion')} in the group ${name}`);
+  return freePlan('create', ['a cloud on this machine', `VPC ${vpcCidr}`, 'the master', ...minions]);
+}
+
+export const localRemovalPlan = (): Plan => freePlan('delete', ['the cloud on this machine, with its disks']);
+
+const freePlan = (action: Change['action'], things: readonly string[]): Plan => ({
+  changes: things.map((what) => ({ action, what })),
+  usdPerHour: 0,
+});

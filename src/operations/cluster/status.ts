@@ -1,0 +1,53 @@
+import { KubeUpError } from '../../base/errors.js';
+import { ifPresent, type KubeApi } from '../../kube/index.js';
+import * as provision from '../../provision/index.js';
+import { type ClusterObjects, statusReport } from '../../reports/status.js';
+import type { StatusReport } from '../../reports/types.js';
+import { Deployment, Node, Pod } from '../../resources/core/index.js';
+import { CONTROLLER_NAME, Fleet, FleetAutoscaler, GameServer, SYSTEM_NAMESPACE } from '../../resources/index.js';
+import { findCloud, type OperationContext, usingCluster } from '../context.js';
+import { absentLocalCluster } from './local-reports.js';
+
+export async function status(context: OperationContext): Promise<StatusReport> {
+  const cloud = await findCloud(context);
+  if (!cloud) return statusReport(await absentLocalCluster(context));
+  const report = await provision.status(cloud);
+  if (!report.apiServer) return statusReport(report);
+  try {
+    const objects = await usingCluster(cloud, ({ client, settings }) => readObjects(client, settings, cloud.signal));
+    return statusReport(report, objects);
+  } catch (error) {
+    if (cloud.signal?.aborted || !(error instanceof KubeUpError)) throw error;
+    const unread = {
+      code: 'games-unknown',
+      subject: report.name,
+      message: `Cannot read the fleets and game servers: ${error.message}`,
+      remedy: error.remedy ?? 'Run `kube-up up`, which finishes and repairs the cluster.',
+    };
+    return statusReport({ ...report, problems: [...report.problems, unread] });
+  }
+}
+
+export async function readObjects(
+  api: KubeApi,
+  ports: ClusterObjects['ports'],
+  signal?: AbortSignal,
+): Promise<ClusterObjects> {
+  const [controller, { items: fleets }, { items: autoscalers }, { items: servers }, { items: nodes }, { items: pods }] =
+    await Promise.all([
+      ifPresent(api.get(Deployment, { namespace: SYSTEM_NAMESPACE, name: CONTROLLER_NAME }, { signal })),
+      api.list(Fleet, { signal }),
+      api.list(FleetAutoscaler, { signal }),
+      api.list(GameServer, { signal }),
+      api.list(Node, { signal }),
+      api.list(Pod, { signal, trim: onlyPorts }),
+    ]);
+  return { ports, controller, fleets, autoscalers, servers, nodes, pods };
+}
+
+/** What `freePorts` reads. */
+function onlyPorts({ metadata: { name, ownerReferences }, spec, status }: Pod): Pod {
+  const ports = [...spec.containers, ...(spec.initContainers ?? [])].flatMap((container) => container.ports ?? []);
+  const trimmed = { nodeName: spec.nodeName, containers: [{ name, ports }] };
+  return { metadata: { name, ownerReferences }, spec: trimmed, status: { phase: status?.phase } };
+}

@@ -1,0 +1,105 @@
+import { KubeUpError, messageOf } from '../base/errors.js';
+import { foldersFrom } from '../base/folders.js';
+import type { Confirm } from '../base/progress.js';
+import { type GivenSettings, targetOf } from '../config/index.js';
+import { isUnreachable } from '../kube/index.js';
+import * as local from '../local/index.js';
+import * as provision from '../provision/index.js';
+import { explainAbsentController } from './failures.js';
+
+/** What every operation is given, by the CLI or by the public functions. */
+export interface OperationContext extends local.LocalContext {
+  readonly settings: GivenSettings;
+  readonly credentials?: provision.CommandOptions['credentials'];
+  readonly login?: provision.CommandOptions['login'];
+}
+
+/** The options of a provision command, aimed at one cloud. */
+export type CloudAccess = provision.CommandOptions & { readonly confirm: Confirm };
+type ClusterWork<T> = (cluster: provision.OpenCluster) => Promise<T>;
+
+export const LOCAL_REGION = 'us-east-1';
+
+export const nameOf = ({ settings }: OperationContext): string => targetOf(settings).name;
+
+/** AWS, or the emulator that `endpoint` names. */
+export const remoteCloud = ({ env, ...context }: OperationContext): CloudAccess => ({
+  ...context,
+  folders: foldersFrom(env),
+});
+
+/** A local cloud keeps the region that it was started with, whatever this shell's AWS_REGION is. */
+export function localCloud(
+  context: OperationContext,
+  { endpoint, credentials, region = LOCAL_REGION }: local.LocalCloud,
+): CloudAccess {
+  const { profile, ...settings } = context.settings;
+  return remoteCloud({ ...context, credentials, settings: { ...settings, region, endpoint } });
+}
+
+/** The cloud that holds the cluster. Nothing, if it is local and not running. */
+export async function findCloud(context: OperationContext): Promise<CloudAccess | undefined> {
+  if (context.settings.local) {
+    const running = await local.findCloud(nameOf(context), context.env);
+    return running && localCloud(context, running);
+  }
+  if (!context.settings.endpoint && (await hasLocalCloud(context))) {
+    const text = `A cluster named ${nameOf(context)} is on this machine, but this command goes to AWS. Did you forget --local?`;
+    context.progress({ kind: 'notice', text });
+  }
+  return remoteCloud(context);
+}
+
+export async function requireCloud(context: OperationContext): Promise<CloudAccess> {
+  const cloud = await findCloud(context);
+  if (cloud) return cloud;
+  const { message, remedy } = await whyNoLocalCloud(context);
+  throw new KubeUpError(message, { remedy });
+}
+
+export async function withCluster<T>(context: OperationContext, work: ClusterWork<T>): Promise<T> {
+  return usingCluster(await requireCloud(context), work);
+}
+
+export async function usingCluster<T>(cloud: CloudAccess, work: ClusterWork<T>): Promise<T> {
+  const cluster = await provision.openCluster(cloud);
+  try {
+    return await work(cluster);
+  } catch (cause) {
+    if (!isUnreachable(cause)) throw explainAbsentController(cause);
+    throw new KubeUpError(messageOf(cause), {
+      cause,
+      remedy: 'If your address has changed, run `kube-up up --admin-cidr RANGE`. Otherwise read `kube-up logs master`.',
+    });
+  } finally {
+    cluster.client.close();
+  }
+}
+
+export async function localClouds(env: NodeJS.ProcessEnv): ReturnType<typeof local.listClouds> {
+  return process.platform === 'linux' ? local.listClouds(env) : [];
+}
+
+/** Whether it runs or not. */
+export async function hasLocalCloud(context: OperationContext): Promise<boolean> {
+  return (await localClouds(context.env)).some(({ name }) => name === nameOf(context));
+}
+
+export async function whyNoLocalCloud(context: OperationContext): Promise<provision.Problem> {
+  const subject = nameOf(context);
+  const names = (await localClouds(context.env)).map(({ name }) => name);
+  if (names.includes(subject)) {
+    return {
+      code: 'local-cloud-stopped',
+      subject,
+      message: `The local cluster ${subject} is not running. It does not outlive a restart of this machine.`,
+      remedy: 'Make it again with `kube-up up`, or remove what is left with `kube-up down`.',
+    };
+  }
+  return {
+    code: 'cluster-missing',
+    subject,
+    message: `This machine has no local cluster named ${subject}.`,
+    remedy: names.length > 0 ? `It has: ${names.join(', ')}. Pick one with --name.` : 'Make one with `kube-up up`.',
+  };
+}

@@ -1,0 +1,21 @@
+// This loads the AWS SDK, so the offline commands import their own files.
+export { saveCertificate } from './access/certificate.js';
+export { storePullSecret } from './access/pull-secret.js';
+export { mergeKubeconfig } from './access/user-kubeconfig.js';
+export { diagnose } from './cluster/doctor.js';
+export { down } from './cluster/down.js';
+export { listClusters } from './cluster/list.js';
+export { consoleOf, enterMachine } from './cluster/machines.js';
+export { grow, shrink } from './cluster/resize.js';
+export { explainSettings, readStored } from './cluster/settings.js';
+export { status } from './cluster/status.js';
+export { up } from './cluster/up.js';
+export { withCluster } from './context.js';
+export { allocateFromFleet, readAllocation, sendAllocation } from './games/allocate.js';
+export { deleteObjects, findDescribed, findNamed } from './games/delete.js';
+export { findFleet, listFleets, listServers, scaleFleet } from './games/fleets.js';
+export { readLogs } from './games/logs.js';
+export { waitForRollouts } from './games/rollout.js';
+export { applyManifests } from './manifests/apply.js';
+export { readManifests } from './manifests/parse.js';
+export { readStdin } from './manifests/read.js';

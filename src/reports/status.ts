@@ -1,0 +1,41 @@
+import { groupBy } from '../base/collections.js';
+import { parsePortRange } from '../base/port-range.js';
+import type { ClusterSettings } from '../config/index.js';
+import type { ClusterReport } from '../provision/reports.js';
+import type { Node, Pod } from '../resources/core/index.js';
+import { hasEnded, isMatch } from '../resources/index.js';
+import { fleetReport } from './fleets.js';
+import { byName } from './names.js';
+import { freePorts } from './ports.js';
+import { type GameObjects, gameProblems } from './problems.js';
+import type { NodeStatus, StatusReport } from './types.js';
+
+export interface ClusterObjects extends GameObjects {
+  readonly ports: Pick<ClusterSettings, 'portRange' | 'reservedPorts'>;
+  readonly nodes: readonly Node[];
+  readonly pods: readonly Pod[];
+}
+
+/** The cloud's report, with what the Kubernetes API added if it answered. */
+export function statusReport(report: ClusterReport, objects?: ClusterObjects): StatusReport {
+  const servers = groupBy(objects?.servers ?? [], ({ status }) => status.nodeName);
+  const pods = groupBy(objects?.pods ?? [], ({ spec }) => spec.nodeName);
+  const nodes = report.nodes.map((machine): NodeStatus => {
+    if (!objects || machine.role === 'master') return { ...machine, servers: null, matches: null, freePorts: null };
+    const node = objects.nodes.find(({ metadata }) => metadata.name === machine.id);
+    const live = (servers.get(machine.id) ?? []).filter((server) => !hasEnded(server));
+    const [range, reserved] = [
+      parsePortRange(objects.ports.portRange),
+      objects.ports.reservedPorts.map(parsePortRange),
+    ];
+    const free = node ? freePorts(node, pods.get(machine.id) ?? [], range, reserved) : 0;
+    return { ...machine, servers: live.length, matches: live.filter(isMatch).length, freePorts: free };
+  });
+  return {
+    ...report,
+    nodes,
+    fleets: (objects?.fleets ?? []).map(fleetReport).sort(byName),
+    matches: objects?.servers.filter(isMatch).length ?? null,
+    problems: [...report.problems, ...(objects ? gameProblems(objects) : [])],
+  };
+}
