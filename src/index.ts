@@ -10,5 +10,17 @@ export type {
   UpOptions,
 } from './library/options.js';
 export { down, grow, shrink, status, up } from './library/functions.js';
-export type { FleetReport, NodeStatus, ServerReport, StatusReport, UpReport } from './reports/types.js';
-export type { Change, ChangeReport, DownReport, GroupReport, NodeReport, Plan, Problem } from './provision/reports.js';
+export type {
+  Change,
+  ChangeReport,
+  DownReport,
+  FleetReport,
+  GroupReport,
+  NodeReport,
+  NodeStatus,
+  Plan,
+  Problem,
+  ServerReport,
+  StatusReport,
+  UpReport,
+} from './reports/types.js';

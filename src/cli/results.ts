@@ -1,7 +1,10 @@
 // What each command prints with --json. A field that has no value is null, and only advice and logs are left out.
-import type { ChangeReport, Check, ClusterSummary, DownReport } from '../provision/reports.js';
 import type {
   AllocatedServer,
+  ChangeReport,
+  Check,
+  ClusterSummary,
+  DownReport,
   Explained,
   FleetReport,
   SavedCertificate,

@@ -2,8 +2,7 @@ import { checkSettings } from '../config/index.js';
 import type { OperationContext } from '../operations/context.js';
 import { explainFileFailure } from '../operations/failures.js';
 import * as operations from '../operations/index.js';
-import type { ChangeReport, DownReport } from '../provision/reports.js';
-import type { StatusReport, UpReport } from '../reports/types.js';
+import type { ChangeReport, DownReport, StatusReport, UpReport } from '../reports/types.js';
 import type { ChangeOptions, DownOptions, GrowOptions, ShrinkOptions, StatusOptions, UpOptions } from './options.js';
 
 /** Creates the cluster, finishes a half-made one, or repairs one that has drifted. It never removes a healthy node. */

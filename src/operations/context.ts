@@ -5,6 +5,7 @@ import { type GivenSettings, targetOf } from '../config/index.js';
 import { isUnreachable } from '../kube/index.js';
 import * as local from '../local/index.js';
 import * as provision from '../provision/index.js';
+import type { Problem } from '../reports/types.js';
 import { explainAbsentController } from './failures.js';
 
 /** What every operation is given, by the CLI or by the public functions. */
@@ -85,7 +86,7 @@ export async function hasLocalCloud(context: OperationContext): Promise<boolean>
   return (await localClouds(context.env)).some(({ name }) => name === nameOf(context));
 }
 
-export async function whyNoLocalCloud(context: OperationContext): Promise<provision.Problem> {
+export async function whyNoLocalCloud(context: OperationContext): Promise<Problem> {
   const subject = nameOf(context);
   const names = (await localClouds(context.env)).map(({ name }) => name);
   if (names.includes(subject)) {

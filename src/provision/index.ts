@@ -9,4 +9,4 @@ export { up } from './commands/up.js';
 export { contextNameOf, removeKubeconfig } from './masters/connection.js';
 export type * from './options.js';
 export { describePlan } from './plan/consent.js';
-export type * from './reports.js';
+export type * from '../reports/types.js';

@@ -4,8 +4,8 @@ import { type Clock, systemClock } from '../base/clock.js';
 import type { Folders } from '../base/folders.js';
 import type { Progress } from '../base/progress.js';
 import { targetOf } from '../config/index.js';
+import type { Place } from '../reports/types.js';
 import type { CommandOptions } from './options.js';
-import type { Place } from './reports.js';
 
 /** One command's way to one cluster. */
 export interface Session {

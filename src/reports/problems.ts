@@ -1,4 +1,3 @@
-import type { Problem } from '../provision/reports.js';
 import { conditionOf, type Deployment } from '../resources/core/index.js';
 import {
   CONTROLLER_NAME,
@@ -11,6 +10,7 @@ import {
 } from '../resources/index.js';
 import { fleetReport } from './fleets.js';
 import { shortName } from './names.js';
+import type { Problem } from './types.js';
 
 export interface GameObjects {
   /** Absent while it is not installed, which the cloud's report says. */

@@ -1,14 +1,13 @@
 import { groupBy } from '../base/collections.js';
 import { parsePortRange } from '../base/port-range.js';
 import type { ClusterSettings } from '../config/index.js';
-import type { ClusterReport } from '../provision/reports.js';
 import type { Node, Pod } from '../resources/core/index.js';
 import { hasEnded, isMatch } from '../resources/index.js';
 import { fleetReport } from './fleets.js';
 import { byName } from './names.js';
 import { freePorts } from './ports.js';
 import { type GameObjects, gameProblems } from './problems.js';
-import type { NodeStatus, StatusReport } from './types.js';
+import type { ClusterReport, NodeStatus, StatusReport } from './types.js';
 
 export interface ClusterObjects extends GameObjects {
   readonly ports: Pick<ClusterSettings, 'portRange' | 'reservedPorts'>;

@@ -1,5 +1,114 @@
-// What the library adds to provision's reports. Plain data, printed as JSON and exported.
-import type { ChangeReport, ClusterReport, NodeReport } from '../provision/reports.js';
+// What the commands return. These are printed as JSON and exported by the library, so they are plain data.
+
+/** Machines boot on `aws` and `local`. An `emulator` only keeps records. */
+export type TargetKind = 'aws' | 'local' | 'emulator';
+
+/** Where a command acted. */
+export interface Place {
+  readonly name: string;
+  readonly region: string;
+  readonly account: string;
+  /** The address of the EC2 and SSM APIs, unless they are AWS's own. */
+  readonly endpoint: string | null;
+  readonly target: TargetKind;
+  /** The profile that signs, but only if the environment also has keys. */
+  readonly profile?: string;
+}
+
+export interface NodeReport {
+  /** The instance's id, which is also its Node's name. */
+  readonly id: string;
+  readonly role: 'master' | 'minion';
+  readonly group: string | null;
+  /** As EC2 has it, such as `pending`, `running` or `stopped`. */
+  readonly state: string;
+  readonly instanceType: string;
+  readonly spot: boolean;
+  readonly privateIp: string | null;
+  readonly publicIp: string | null;
+  readonly podCidr: string | null;
+  /** Whether its Node is Ready. Never true on an emulator. */
+  readonly ready: boolean;
+  /** The same, but `Unknown` for a running machine while the cluster cannot be asked. */
+  readonly readiness: 'Ready' | 'NotReady' | 'Unknown';
+  /** Whether a `shrink` has chosen it, and has yet to remove it. */
+  readonly draining: boolean;
+}
+
+export interface Problem {
+  /** The kind of problem, for programs, such as `route-missing`. */
+  readonly code: string;
+  /** The id or name of what has it. */
+  readonly subject: string;
+  readonly message: string;
+  readonly remedy: string;
+  /** The end of the machine's console log, if it has not joined. */
+  readonly output?: string;
+}
+
+export interface GroupReport {
+  readonly name: string;
+  /** How many minions it should have. */
+  readonly size: number;
+}
+
+export interface ClusterReport extends Place {
+  /** False if the region holds nothing of a cluster with this name. */
+  readonly exists: boolean;
+  readonly zone: string | null;
+  readonly kubernetesVersion: string | null;
+  /** The URL of the Kubernetes API, once it has answered. */
+  readonly apiServer: string | null;
+  /** The path of a kubeconfig file, once the Kubernetes API has answered. */
+  readonly kubeconfig: string | null;
+  readonly groups: readonly GroupReport[];
+  /** The master, then the minions by group and id. */
+  readonly nodes: readonly NodeReport[];
+  readonly problems: readonly Problem[];
+}
+
+export interface Change {
+  readonly action: 'create' | 'change' | 'delete';
+  /** Such as `VPC 10.0.0.0/16` or `2 minions (t3.medium)`. */
+  readonly what: string;
+}
+
+export interface Plan {
+  readonly changes: readonly Change[];
+  /** What the cluster costs once the plan is carried out, traffic aside. Null if the prices are unknown. */
+  readonly usdPerHour: number | null;
+}
+
+/** The cluster after `up`, `grow` or `shrink`; after a dry run, as it still is. */
+export interface ChangeReport extends ClusterReport {
+  readonly plan: Plan;
+  readonly dryRun: boolean;
+  /** The steps left out because nothing boots on an emulator. */
+  readonly skipped: readonly string[];
+}
+
+export interface DownReport extends Place {
+  /** False if there was nothing to delete. */
+  readonly found: boolean;
+  readonly plan: Plan;
+  readonly dryRun: boolean;
+}
+
+export interface ClusterSummary {
+  readonly name: string;
+  readonly region: string;
+  /** The master's state in EC2, or `missing`. */
+  readonly master: string;
+  readonly minions: number;
+}
+
+/** One line of `doctor`. */
+export interface Check {
+  readonly name: string;
+  readonly ok: boolean;
+  readonly detail: string;
+  readonly remedy?: string;
+}
 
 export interface ServerReport {
   readonly name: string;

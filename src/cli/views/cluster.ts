@@ -1,12 +1,5 @@
 import { counted } from '../../base/text.js';
-import type {
-  ChangeReport,
-  ClusterReport,
-  ClusterSummary,
-  NodeReport,
-  Place,
-  Problem,
-} from '../../provision/reports.js';
+import type { ChangeReport, ClusterReport, ClusterSummary, NodeReport, Place, Problem } from '../../reports/types.js';
 import type { CliSession } from '../session.js';
 import { outputLines } from './error.js';
 import { type Paint, printable } from './paint.js';

@@ -4,7 +4,8 @@ import { KubeUpError, messageOf, systemCode } from '../../base/errors.js';
 import { foldersFrom } from '../../base/folders.js';
 import { counted } from '../../base/text.js';
 import { hostProblems } from '../../local/index.js';
-import { type Check, checkAccount } from '../../provision/index.js';
+import { checkAccount } from '../../provision/index.js';
+import type { Check } from '../../reports/types.js';
 import { nameOf, type OperationContext, remoteCloud } from '../context.js';
 import { status } from './status.js';
 

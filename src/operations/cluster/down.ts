@@ -2,6 +2,7 @@ import { KubeUpError, messageOf } from '../../base/errors.js';
 import { foldersFrom } from '../../base/folders.js';
 import * as local from '../../local/index.js';
 import * as provision from '../../provision/index.js';
+import type { DownReport } from '../../reports/types.js';
 import { removeFromKubeconfigs } from '../access/user-kubeconfig.js';
 import {
   type CloudAccess,
@@ -15,7 +16,7 @@ import { localPlace, localRemovalPlan } from './local-reports.js';
 
 type DownRequest = Omit<provision.DownOptions, keyof CloudAccess>;
 
-export async function down(context: OperationContext, request: DownRequest): Promise<provision.DownReport> {
+export async function down(context: OperationContext, request: DownRequest): Promise<DownReport> {
   const report = context.settings.local
     ? await downLocal(context, request)
     : await provision.down({ ...(await requireCloud(context)), ...request });
@@ -35,7 +36,7 @@ async function removeKubeContext({ env, progress }: OperationContext, name: stri
   }
 }
 
-async function downLocal(context: OperationContext, request: DownRequest): Promise<provision.DownReport> {
+async function downLocal(context: OperationContext, request: DownRequest): Promise<DownReport> {
   const { dryRun = false } = request;
   const running = await local.findCloud(nameOf(context), context.env).catch((error: unknown) => {
     // One that cannot be reached can still be removed.
@@ -59,7 +60,7 @@ async function downLocal(context: OperationContext, request: DownRequest): Promi
 }
 
 /** The same teardown as on AWS. With `force`, a LocalStack that has gone does not keep its cloud from going. */
-async function emptyLocalCloud(cloud: CloudAccess, request: DownRequest): Promise<provision.DownReport | undefined> {
+async function emptyLocalCloud(cloud: CloudAccess, request: DownRequest): Promise<DownReport | undefined> {
   let declined = false;
   const confirm: CloudAccess['confirm'] = async (question) => {
     declined = true;

@@ -1,8 +1,9 @@
 import * as provision from '../../provision/index.js';
+import type { ClusterSummary } from '../../reports/types.js';
 import { findCloud, LOCAL_REGION, localClouds, type OperationContext, remoteCloud } from '../context.js';
 
 /** The clusters of the region, or with `local` those of this machine. */
-export async function listClusters(context: OperationContext): Promise<provision.ClusterSummary[]> {
+export async function listClusters(context: OperationContext): Promise<ClusterSummary[]> {
   const names = (await localClouds(context.env)).map(({ name }) => name);
   if (context.settings.local) return Promise.all(names.map((name) => localSummary(context, name)));
   if (names.length > 0 && !context.settings.endpoint) {
@@ -11,7 +12,7 @@ export async function listClusters(context: OperationContext): Promise<provision
   return provision.list(remoteCloud(context));
 }
 
-async function localSummary(context: OperationContext, name: string): Promise<provision.ClusterSummary> {
+async function localSummary(context: OperationContext, name: string): Promise<ClusterSummary> {
   const unknown = { name, region: context.settings.region ?? LOCAL_REGION, minions: 0 };
   try {
     const cloud = await findCloud({ ...context, settings: { ...context.settings, name } });

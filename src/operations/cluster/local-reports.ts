@@ -1,7 +1,7 @@
 // While a local cloud is not running there is nothing to ask, so its reports are made here.
 import { counted } from '../../base/text.js';
 import { resolveSettings } from '../../config/index.js';
-import type { Change, ClusterReport, Place, Plan } from '../../provision/index.js';
+import type { Change, ClusterReport, Place, Plan } from '../../reports/types.js';
 import { LOCAL_REGION, nameOf, type OperationContext, whyNoLocalCloud } from '../context.js';
 
 export function localPlace(context: OperationContext): Place {

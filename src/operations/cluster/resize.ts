@@ -1,15 +1,16 @@
 import { UsageError } from '../../base/errors.js';
 import * as provision from '../../provision/index.js';
+import type { ChangeReport } from '../../reports/types.js';
 import { type CloudAccess, type OperationContext, requireCloud } from '../context.js';
 
 export type GrowRequest = Omit<provision.GrowOptions, keyof CloudAccess>;
 type ShrinkRequest = Omit<provision.ShrinkOptions, keyof CloudAccess>;
 
-export async function grow(context: OperationContext, request: GrowRequest): Promise<provision.ChangeReport> {
+export async function grow(context: OperationContext, request: GrowRequest): Promise<ChangeReport> {
   return provision.grow({ ...(await requireCloud(context)), ...request });
 }
 
-export async function shrink(context: OperationContext, request: ShrinkRequest): Promise<provision.ChangeReport> {
+export async function shrink(context: OperationContext, request: ShrinkRequest): Promise<ChangeReport> {
   // An empty list would let `shrink` pick a minion of its own.
   if (request.nodes?.length === 0 || request.nodes?.includes(''))
     throw new UsageError('--node needs the id of a minion.');

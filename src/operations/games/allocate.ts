@@ -1,8 +1,8 @@
 import { randomUUID } from 'node:crypto';
-import { SECOND } from '../../base/clock.js';
-import { KubeUpError, messageOf, UsageError } from '../../base/errors.js';
-import { done, notYet, waitFor } from '../../base/wait.js';
-import { type Draft, isTransient, type KubeApi } from '../../kube/index.js';
+import { SECOND, systemClock } from '../../base/clock.js';
+import { KubeUpError, UsageError } from '../../base/errors.js';
+import { done, notYet } from '../../base/wait.js';
+import { type Draft, type KubeApi, waitOnCluster } from '../../kube/index.js';
 import type { AllocatedServer } from '../../reports/types.js';
 import { conditionOf } from '../../resources/core/index.js';
 import { type AllocationStatus, ANNOTATIONS, Fleet, GameServerAllocation, LABELS } from '../../resources/index.js';
@@ -30,15 +30,10 @@ export async function allocateFromFleet(api: KubeApi, options: AllocationOptions
     spec: { selectors: [{ matchLabels: { [LABELS.fleet]: fleet } }], metadata: { labels, annotations } },
   };
   const remedy = `Run \`kube-up status\`. To try again without taking a second server, give the request id ${requestId}.`;
-  const waiting = { everyMs: SECOND / 2, withinMs: 30 * SECOND, signal, remedy };
-  const status = await waitFor('the controller to allocate a server', waiting, async () => {
-    try {
-      const { status } = await api.create(GameServerAllocation, request, { signal, timeoutMs: 15 * SECOND });
-      return status?.state === 'Contention' ? notYet('every pick was lost to another writer') : done(status);
-    } catch (error) {
-      if (!isTransient(error)) throw error;
-      return notYet(messageOf(error));
-    }
+  const waiting = { withinMs: 30 * SECOND, clock: systemClock, signal, remedy };
+  const status = await waitOnCluster('the controller to allocate a server', waiting, async () => {
+    const { status } = await api.create(GameServerAllocation, request, { signal, timeoutMs: 15 * SECOND });
+    return status?.state === 'Contention' ? notYet('every pick was lost to another writer') : done(status);
   });
   if (status?.state !== 'Allocated') throw noServerError(await api.get(Fleet, metadata, { signal }));
   return allocatedServer(status, namespace);

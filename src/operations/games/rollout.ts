@@ -1,9 +1,9 @@
-import { SECOND } from '../../base/clock.js';
+import { systemClock } from '../../base/clock.js';
 import { KubeUpError } from '../../base/errors.js';
 import type { Kind, KubeObject } from '../../base/kube-object.js';
 import { type Progress, reported } from '../../base/progress.js';
-import { done, type Look, notYet, waitFor } from '../../base/wait.js';
-import { isTransient, type KubeApi, type Ref } from '../../kube/index.js';
+import { done, type Look, notYet } from '../../base/wait.js';
+import { type KubeApi, type Ref, waitOnCluster } from '../../kube/index.js';
 import { fleetReport } from '../../reports/fleets.js';
 import { shortName } from '../../reports/names.js';
 import { type Condition, conditionOf, hasCondition } from '../../resources/core/index.js';
@@ -79,14 +79,9 @@ export async function waitForRollouts(
     const title = `${kind.kind} ${shortName(ref)}`;
     const remedy = `The change is stored, and goes on. See \`kube-up status\` and \`kube-up logs ${shortName(ref)}\`.`;
     await reported(progress, title, (onSaw) =>
-      waitFor(`the ${title}`, { everyMs: SECOND / 2, withinMs, signal, remedy, onSaw }, async () => {
-        try {
-          return check((await api.get(kind, ref, { signal })) as never);
-        } catch (error) {
-          if (!isTransient(error)) throw error;
-          return notYet('the Kubernetes API does not answer');
-        }
-      }),
+      waitOnCluster(`the ${title}`, { clock: systemClock, withinMs, signal, remedy, onSaw }, async () =>
+        check((await api.get(kind, ref, { signal })) as never),
+      ),
     );
   });
   await Promise.all(waits);

@@ -1,10 +1,10 @@
 import { findAddresses, findVpcs } from '../../aws/index.js';
 import { KubeUpError, messageOf } from '../../base/errors.js';
 import { counted } from '../../base/text.js';
+import type { Check } from '../../reports/types.js';
 import type { CommandOptions } from '../options.js';
 import { Catalog } from '../plan/catalog.js';
 import { preflight } from '../plan/preflight.js';
-import type { Check } from '../reports.js';
 import { type Session, withSession } from '../session.js';
 import { settingsOf } from '../survey/facts.js';
 import { type Survey, takeSurvey } from '../survey/survey.js';

@@ -1,8 +1,8 @@
 import { findAddresses, findInstances, findVpcs, isAlive } from '../../aws/index.js';
 import { groupBy } from '../../base/collections.js';
 import { CLUSTER_TAG, isMaster, isMinion } from '../../machines/index.js';
+import type { ClusterSummary } from '../../reports/types.js';
 import type { CommandOptions } from '../options.js';
-import type { ClusterSummary } from '../reports.js';
 import { withSession } from '../session.js';
 
 /** Every cluster of the region that has a VPC or anything that is billed, half-made ones too. */

@@ -1,6 +1,6 @@
+import type { ClusterReport } from '../../reports/types.js';
 import { reportOn } from '../cluster-report.js';
 import type { CommandOptions } from '../options.js';
-import type { ClusterReport } from '../reports.js';
 import { withSession } from '../session.js';
 import { takeSurvey } from '../survey/survey.js';
 

@@ -9,10 +9,10 @@ import {
 } from '../../config/index.js';
 import { isNewerVersion } from '../../install/index.js';
 import { headcount } from '../../machines/index.js';
+import type { ChangeReport } from '../../reports/types.js';
 import { withSize } from '../minions/sizes.js';
 import type { ChangeOptions } from '../options.js';
 import { changedKeys } from '../plan/settings-changes.js';
-import type { ChangeReport } from '../reports.js';
 import type { Session } from '../session.js';
 import { settingsOf } from '../survey/facts.js';
 import { masterIn } from '../survey/inventory.js';

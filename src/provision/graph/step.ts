@@ -1,10 +1,10 @@
 import type { Aws, Resource } from '../../aws/index.js';
 import type { Settings } from '../../config/index.js';
 import type { Wanted } from '../../machines/index.js';
+import type { Change } from '../../reports/types.js';
 import type { Catalog } from '../plan/catalog.js';
 import type { Relock } from '../records/relock.js';
 import type { Resize } from '../records/schemas.js';
-import type { Change } from '../reports.js';
 import type { Session } from '../session.js';
 import type { Inventory } from '../survey/inventory.js';
 import { stampsForCreate } from '../survey/lag.js';

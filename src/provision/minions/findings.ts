@@ -2,10 +2,10 @@
 import type { Instance } from '../../aws/index.js';
 import { counted } from '../../base/text.js';
 import * as machines from '../../machines/index.js';
+import type { Change } from '../../reports/types.js';
 import { isNodeReady, pressuresOn } from '../../resources/core/index.js';
 import { SYSTEM_NAMESPACE } from '../../resources/index.js';
 import type { Facts, Finding } from '../graph/step.js';
-import type { Change } from '../reports.js';
 
 const will = (action: Change['action'], what: string): { change: Change } => ({ change: { action, what } });
 

@@ -4,8 +4,8 @@ import { sum } from '../../base/collections.js';
 import { KubeUpError } from '../../base/errors.js';
 import type { Confirm } from '../../base/progress.js';
 import type { Settings } from '../../config/index.js';
+import type { Place, Plan } from '../../reports/types.js';
 import { MASTER_DISK_GB } from '../masters/instance.js';
-import type { Place, Plan } from '../reports.js';
 import { describePlace, type Session } from '../session.js';
 
 const PRICES_WITHIN_MS = 10 * SECOND;

@@ -1,9 +1,9 @@
 // Whether matches may be running that a command cannot see. Nothing here does I/O.
 import type { Instance } from '../../aws/index.js';
 import { isMaster } from '../../machines/index.js';
+import type { Place } from '../../reports/types.js';
 import { isNodeReady } from '../../resources/core/index.js';
 import type { Store } from '../records/store.js';
-import type { Place } from '../reports.js';
 import type { NoView } from './cluster-view.js';
 import { type Inventory, masterIn } from './inventory.js';
 import type { Survey } from './survey.js';

@@ -13,7 +13,6 @@ const SOURCES = [
   'library/options',
   'library/functions',
   'reports/types',
-  'provision/reports',
 ].map((name) => packagePath('src', `${name}.ts`));
 const SIGNAL = 'interface AbortSignal {}';
 
