@@ -1,6 +1,7 @@
 import { isUtf8 } from 'node:buffer';
 import { createReadStream } from 'node:fs';
 import { messageOf, systemCode, UsageError } from '../base/errors.js';
+import { encodingOf } from '../base/text.js';
 import { LIMITS } from './defaults.js';
 
 const WHY_UNREADABLE: Readonly<Record<string, string>> = {
@@ -53,11 +54,4 @@ export function decodeText(bytes: Buffer, name: string): string {
   const bad = damaged || text.includes('\0') ? text.split('\n').findIndex(isUnreadable) : -1;
   if (bad >= 0) throw faultAt(name, bad + 1, 'this is neither UTF-8 nor UTF-16 text.', 'Save the file as UTF-8.');
   return text;
-}
-
-// With no byte order mark, the first character is ASCII, so its zero byte gives UTF-16 away.
-function encodingOf([first, second]: Buffer): string {
-  if ((first === 0xff && second === 0xfe) || (first !== 0 && second === 0)) return 'utf-16le';
-  if ((first === 0xfe && second === 0xff) || (first === 0 && second)) return 'utf-16be';
-  return 'utf-8';
 }

@@ -3,6 +3,7 @@ import { dirname, resolve } from 'node:path';
 import { parseDocument, stringify } from 'yaml';
 import * as z from 'zod';
 import { messageOf, UsageError } from '../base/errors.js';
+import { encodingOf } from '../base/text.js';
 import { type Connection, tokenFromFile } from './connection.js';
 
 const text = z.string().nullish();
@@ -37,8 +38,7 @@ export function readKubeconfig(path: string): Connection {
   try {
     const bytes = readFileSync(path);
     // Windows PowerShell redirects output as UTF-16.
-    const encoding = bytes[0] === 0xff ? 'utf-16le' : bytes[0] === 0xfe ? 'utf-16be' : 'utf-8';
-    return parseKubeconfig(new TextDecoder(encoding).decode(bytes), dirname(path));
+    return parseKubeconfig(new TextDecoder(encodingOf(bytes)).decode(bytes), dirname(path));
   } catch (cause) {
     throw new UsageError(`Cannot use the kubeconfig ${path}: ${messageOf(cause)}`, {
       cause,
