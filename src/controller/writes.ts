@@ -49,8 +49,3 @@ export function changeServer(
   };
   return servers.track(() => api.patch(GameServer, seen.metadata, { merge }, SERVER_WRITE));
 }
-
-/** Waits for every write, so that none is in flight when the next pass counts, and then throws the first failure. */
-export async function allWritten(writes: readonly Promise<unknown>[]): Promise<void> {
-  for (const outcome of await Promise.allSettled(writes)) if (outcome.status === 'rejected') throw outcome.reason;
-}

@@ -10,8 +10,6 @@ import { agentPod, type AgentRelease, CONTAINER, REQUESTS, revisionOf } from './
 import { type AgentStep, decideAgentStep } from './decide.js';
 import { hasPlaceForAgent, hasRoomToResize } from './room.js';
 
-export type { AgentRelease };
-
 export interface AgentsOptions {
   readonly api: KubeApi;
   readonly clock: Clock;
@@ -117,14 +115,10 @@ export async function runAgents(options: AgentsOptions, signal: AbortSignal): Pr
   });
 
   const look = (name: string | undefined): void => [queue, absences].forEach((each) => name && each.add(name));
-  const followPod = (before: Pod | undefined, after: Pod | undefined): void => {
-    const name = (after ?? before)?.spec.nodeName;
-    if (name) queue.add(name);
-  };
   const stops = [
     nodes.onChange((before, after = before) => look(after?.metadata.name)),
     agents.onChange((before, after = before) => look(after?.spec.nodeName)),
-    pods.onChange(followPod),
+    pods.onChange((before, after = before) => after?.spec.nodeName && queue.add(after.spec.nodeName)),
   ];
   for (const node of nodes.values()) look(node.metadata.name);
   const work = agents.synced(signal).then(

@@ -1,3 +1,4 @@
+import { allEnded } from '../../base/wait.js';
 import { keyOf } from '../../kube/index.js';
 import { conditionOf } from '../../resources/core/index.js';
 import {
@@ -12,7 +13,7 @@ import { type Context, type Part, queueOf } from '../context.js';
 import type { Cause } from '../servers/pod-state.js';
 import { totalsOf } from '../sets/totals.js';
 import { statusQueue } from '../status-queue.js';
-import { allWritten, isRefusal } from '../writes.js';
+import { isRefusal } from '../writes.js';
 import { conditionsOf, standingOf } from './conditions.js';
 import { familyOf, troubleOf } from './family.js';
 import { decideRollout, roomAtStart, type SetSize } from './rollout.js';
@@ -51,7 +52,7 @@ export function fleetsPart(context: Context): Part {
     // The old sets give nothing up until the new one exists.
     const wish = { replicas: sizes.current, room };
     if (!current) return createSet(context, fleet, wish);
-    await allWritten([
+    await allEnded([
       updateSet(context, fleet, current, wish),
       ...old.map(async (set, n) => {
         const replicas = sizes.old[n] ?? 0;

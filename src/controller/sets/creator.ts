@@ -1,3 +1,4 @@
+import { allEnded } from '../../base/wait.js';
 import { Histogram } from 'prom-client';
 import { SECOND } from '../../base/clock.js';
 import { isAlreadyExists, keyOf } from '../../kube/index.js';
@@ -17,7 +18,7 @@ import { childName, ownedBy, ownerLabelsOf } from '../children.js';
 import type { Context } from '../context.js';
 import { fleetLabelsOf } from '../metrics.js';
 import type { Cause } from '../servers/pod-state.js';
-import { allWritten, isRefusal, SERVER_WRITE } from '../writes.js';
+import { isRefusal, SERVER_WRITE } from '../writes.js';
 
 /** What every server of the set starts as, but for its name and its ports' numbers. */
 function prototypeOf(set: GameServerSet): GameServer | Cause {
@@ -66,7 +67,7 @@ export class ServerCreator {
     const doubtful = (this.unanswered.get(uid) ?? []).filter((name) => !servers.get(keyOf({ namespace, name })));
     const names = Array.from({ length: amount }, () => doubtful.pop() ?? childName(setName, random()));
     try {
-      await allWritten(
+      await allEnded(
         names.map((name) =>
           this.createOne(prototype, name).catch((error: unknown) => {
             if (isRefusal(error)) startFailures.failed(set, { reason: 'ServerRefused', message: error.message });

@@ -1,3 +1,4 @@
+import { allEnded } from '../../base/wait.js';
 import { keyOf } from '../../kube/index.js';
 import { allowedMarks, type GameServer, type GameServerSet, isCordoned } from '../../resources/index.js';
 import { shrinkForecast } from '../autoscaler/forecast.js';
@@ -5,7 +6,7 @@ import { IDLE_STAGES, ownerKey, type Stage } from '../census.js';
 import { type Context, type Part, queueOf } from '../context.js';
 import type { Cause } from '../servers/pod-state.js';
 import { statusQueue } from '../status-queue.js';
-import { allWritten, changeServer, withoutOurFinalizers } from '../writes.js';
+import { changeServer, withoutOurFinalizers } from '../writes.js';
 import { ServerCreator } from './creator.js';
 import { decideScale, inRemovalOrder } from './decide.js';
 import { overflowFinder } from './overflow.js';
@@ -74,7 +75,7 @@ export function setsPart(context: Context): Part {
     });
     const needless = add > 0 ? Math.min(add, comingShrink(set)) : 0;
     const permit = startFailures.permit(set, Math.min(add - needless, CREATES_PER_PASS));
-    await allWritten([
+    await allEnded([
       ...(permit.now > 0 ? [creator.create(set, permit.now)] : []),
       ...shutDown(surplusOf(set, surplus, leaving), REMOVALS.surplus),
       ...shutDown(moved, REMOVALS.moved),

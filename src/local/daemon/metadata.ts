@@ -2,6 +2,7 @@ import { randomBytes } from 'node:crypto';
 import { createServer, type IncomingMessage, type Server, STATUS_CODES } from 'node:http';
 import { type Clock, SECOND } from '../../base/clock.js';
 import type { MachineSpec } from '../datacenter.js';
+import { timestampOf } from '../../base/timestamp.js';
 
 export interface MachineFacts {
   readonly spec: MachineSpec;
@@ -19,7 +20,7 @@ interface Reply {
 }
 
 function valuesOf({ spec, publicIp, interruptedAt }: MachineFacts): Map<string, string | Buffer | undefined> {
-  const notice = interruptedAt && { action: 'terminate', time: interruptedAt.toISOString().replace(/\.\d+/, '') };
+  const notice = interruptedAt && { action: 'terminate', time: timestampOf(interruptedAt.getTime()) };
   return new Map<string, string | Buffer | undefined>([
     ['user-data', spec.userData.length > 0 ? spec.userData : undefined],
     ['meta-data/instance-id', spec.instanceId],

@@ -37,6 +37,8 @@ export class AwsError extends Error {
   }
 }
 
+export const invalidValue = (message: string): AwsError => new AwsError('InvalidParameterValue', message);
+
 /** A rule for the named actions alone. */
 export function forActions<C extends Call = Ec2Call, Reply = Xml>(
   rules: Readonly<Record<string, Rule<C, Reply>>>,

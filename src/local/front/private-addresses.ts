@@ -1,5 +1,5 @@
 import { cidrSize, numberToAddress, parseCidr } from '../../base/cidr.js';
-import { AwsError, type Caller, type Ec2 } from './call.js';
+import { AwsError, type Caller, type Ec2, invalidValue } from './call.js';
 import { where } from './query.js';
 import { describe, INTERFACE } from './resource-kinds.js';
 import { text, type Xml } from './xml.js';
@@ -27,8 +27,7 @@ export async function freePrivateAddresses(
   const holders = await describe(emulator, caller, INTERFACE, where('subnet-id', subnetId));
   const used = new Set(holders.map((holder) => text(holder, 'privateIpAddress')));
   if (fixed !== undefined) {
-    if (!usable.includes(fixed))
-      throw new AwsError('InvalidParameterValue', `${fixed} is reserved, or not in ${subnetId}.`);
+    if (!usable.includes(fixed)) throw invalidValue(`${fixed} is reserved, or not in ${subnetId}.`);
     if (used.has(fixed)) throw new AwsError('InvalidIPAddress.InUse', `Address ${fixed} is in use.`);
     return [fixed];
   }

@@ -7,7 +7,6 @@ export interface Condition {
   observedGeneration?: number;
   lastTransitionTime?: string;
   lastHeartbeatTime?: string;
-  lastUpdateTime?: string;
 }
 
 interface HasConditions {

@@ -44,7 +44,6 @@ export interface Service extends KubeObject {
     clusterIP?: string;
     externalName?: string;
     selector?: Record<string, string>;
-    publishNotReadyAddresses?: boolean;
     ports?: { name?: string; port: number; targetPort?: number | string; nodePort?: number; protocol?: string }[];
   };
 }
@@ -60,7 +59,6 @@ export interface Event extends KubeObject {
   firstTimestamp?: string;
   lastTimestamp?: string;
   source?: { component?: string; host?: string };
-  reportingComponent?: string;
 }
 
 export const Event: Kind<Event> = { apiVersion: 'v1', kind: 'Event', plural: 'events', namespaced: true };
@@ -92,7 +90,6 @@ export interface CertificateSigningRequest extends KubeObject {
     usages?: string[];
     username?: string;
     groups?: string[];
-    expirationSeconds?: number;
   };
   status?: { conditions?: Condition[]; certificate?: string };
 }
@@ -109,7 +106,6 @@ export interface PodDisruptionBudget extends KubeObject {
     selector?: LabelSelector;
     minAvailable?: number | string;
     maxUnavailable?: number | string;
-    unhealthyPodEvictionPolicy?: string;
   };
   status?: { disruptionsAllowed?: number; observedGeneration?: number };
 }

@@ -5,7 +5,6 @@ export interface Taint {
   key: string;
   value?: string;
   effect: string;
-  timeAdded?: string;
 }
 
 export interface NodeAddress {

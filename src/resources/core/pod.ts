@@ -55,7 +55,6 @@ export interface PodAffinityTerm {
   topologyKey: string;
   labelSelector?: LabelSelector;
   namespaces?: string[];
-  namespaceSelector?: LabelSelector;
 }
 
 export interface PodAffinity {
@@ -129,8 +128,6 @@ export interface PodStatus {
   hostIP?: string;
   podIP?: string;
   podIPs?: { ip: string }[];
-  startTime?: string;
-  nominatedNodeName?: string;
   containerStatuses?: ContainerStatus[];
   initContainerStatuses?: ContainerStatus[];
 }

@@ -1,9 +1,8 @@
-import { AwsError, type Caller, type Rule } from '../call.js';
+import { AwsError, type Caller, invalidValue, type Rule } from '../call.js';
 import type { Upstream } from '../upstream.js';
 import { readError } from '../wire.js';
 
-export const unknownProfile = (): AwsError =>
-  new AwsError('InvalidParameterValue', 'Invalid IAM Instance Profile name');
+export const unknownProfile = (): AwsError => invalidValue('Invalid IAM Instance Profile name');
 
 /** A dry run changes nothing, and is always an error. That of a launch does look for the instance profile. */
 export function dryRuns(send: Upstream['send']): Rule {

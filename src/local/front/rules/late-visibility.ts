@@ -1,4 +1,4 @@
-import { AwsError, type Ec2Call, isInspector, type Rule } from '../call.js';
+import { AwsError, type Ec2Call, invalidValue, isInspector, type Rule } from '../call.js';
 import type { Context } from '../context.js';
 import { filtersOf, listAt, valuesAt } from '../query.js';
 import { createdIds, keepDescribed, RESOURCE_KINDS, type ResourceKind } from '../resource-kinds.js';
@@ -64,7 +64,7 @@ export function lateVisibility({ clock, delays, faults }: Context): Rule {
     const named = [...new Set(valuesAt(call.params, ID_PARAMETER))];
     refuseHiddenIds(call, named);
     if (isHidden(attachmentOf(call.params.GatewayId), false)) {
-      throw new AwsError('InvalidParameterValue', 'The route table and the gateway belong to different networks');
+      throw invalidValue('The route table and the gateway belong to different networks');
     }
     const reply = await next(call);
     if (call.action === 'AttachInternetGateway') hide(call, [attachmentOf(call.params.InternetGatewayId)]);

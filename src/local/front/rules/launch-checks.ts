@@ -1,5 +1,5 @@
 import { sum } from '../../../base/collections.js';
-import { AwsError, type Ec2, ec2Call, type Ec2Call } from '../call.js';
+import { AwsError, type Ec2, ec2Call, type Ec2Call, invalidValue } from '../call.js';
 import type { Context } from '../context.js';
 import type { Fault } from '../faults.js';
 import { asStructures } from '../query.js';
@@ -18,12 +18,10 @@ export interface Counts {
   readonly most: number;
 }
 
-const invalid = (message: string): AwsError => new AwsError('InvalidParameterValue', message);
-
 export function countsOf({ params }: Ec2Call): Counts {
   const [least, most] = [Number(params.MinCount), Number(params.MaxCount)];
   if (!Number.isInteger(least) || !Number.isInteger(most) || least < 1 || most < least) {
-    throw invalid('MinCount must be at least 1, and at most MaxCount.');
+    throw invalidValue('MinCount must be at least 1, and at most MaxCount.');
   }
   return { least, most };
 }
@@ -37,7 +35,7 @@ export async function checkHardware({ caller, params }: Ec2Call, next: Ec2, zone
   const types = await next(ec2Call(caller, 'DescribeInstanceTypes', { 'InstanceType.1': instanceType })).catch(
     (error: unknown) => {
       const unknown = error instanceof AwsError && error.status < 500;
-      throw unknown ? invalid(`Invalid value '${instanceType}' for InstanceType.`) : error;
+      throw unknown ? invalidValue(`Invalid value '${instanceType}' for InstanceType.`) : error;
     },
   );
   const [type = {}] = items(types, 'instanceTypeSet');
@@ -45,7 +43,7 @@ export async function checkHardware({ caller, params }: Ec2Call, next: Ec2, zone
   const architecture = text(image, 'architecture');
   // An image that was registered with the emulator has lost its architecture.
   if (/^(x86_64|arm64)$/.test(architecture) && !supported.includes(architecture)) {
-    throw invalid(`The architecture of ${instanceType} does not match the image's, ${architecture}.`);
+    throw invalidValue(`The architecture of ${instanceType} does not match the image's, ${architecture}.`);
   }
 
   const filters = [

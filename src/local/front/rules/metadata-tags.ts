@@ -1,4 +1,4 @@
-import { AwsError, forActions, type Rule } from '../call.js';
+import { forActions, invalidValue, type Rule } from '../call.js';
 import { structuresAt, valuesAt } from '../query.js';
 import type { Xml } from '../xml.js';
 
@@ -19,7 +19,7 @@ export function metadataTags(): Rule {
         .filter(({ ResourceType }) => state === 'enabled' && ResourceType === 'instance')
         .flatMap((spec) => valuesAt(spec, /^Tag\.\d+\.Key$/))
         .find((key) => !isPathSafe(key));
-      if (bad !== undefined) throw new AwsError('InvalidParameterValue', `'${bad}' is not a valid tag key.`);
+      if (bad !== undefined) throw invalidValue(`'${bad}' is not a valid tag key.`);
       return next(call);
     },
   });

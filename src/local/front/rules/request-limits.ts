@@ -1,11 +1,9 @@
 import { sum } from '../../../base/collections.js';
-import { AwsError, type Ec2Call, type Rule } from '../call.js';
+import { AwsError, type Ec2Call, invalidValue, type Rule } from '../call.js';
 import { filtersOf, valuesAt } from '../query.js';
 
 const USER_DATA_BYTES = 16_384;
 const GROUP_TEXT = /^[a-zA-Z0-9 ._\-:/()#,@[\]+=&;{}!$*]{0,255}$/;
-
-const invalid = (message: string): AwsError => new AwsError('InvalidParameterValue', message);
 
 function checkFilters({ params }: Ec2Call): void {
   const filters = filtersOf(params);
@@ -24,15 +22,15 @@ function checkPageSize({ action, params }: Ec2Call): void {
   }
   const most = action === 'DescribeRouteTables' || action === 'DescribeInstanceTypes' ? 100 : 1000;
   const size = Number(params.MaxResults);
-  if (!(size >= 5 && size <= most)) throw invalid(`MaxResults must be between 5 and ${most}.`);
+  if (!(size >= 5 && size <= most)) throw invalidValue(`MaxResults must be between 5 and ${most}.`);
 }
 
 function checkTags({ params }: Ec2Call): void {
   const keys = valuesAt(params, /(^|\.)Tag\.\d+\.Key$/);
-  if (keys.some((key) => key.length > 128)) throw invalid('A tag key may have at most 128 characters.');
-  if (keys.some((key) => /^aws:/i.test(key))) throw invalid("Tag keys starting with 'aws:' are reserved.");
+  if (keys.some((key) => key.length > 128)) throw invalidValue('A tag key may have at most 128 characters.');
+  if (keys.some((key) => /^aws:/i.test(key))) throw invalidValue("Tag keys starting with 'aws:' are reserved.");
   if (valuesAt(params, /(^|\.)Tag\.\d+\.Value$/).some((value) => value.length > 256)) {
-    throw invalid('A tag value may have at most 256 characters.');
+    throw invalidValue('A tag value may have at most 256 characters.');
   }
 }
 
@@ -40,9 +38,9 @@ function checkGroupText({ action, params }: Ec2Call): void {
   if (!action.includes('SecurityGroup')) return;
   const bad = valuesAt(params, /^GroupName$|Description$/).find((value) => !GROUP_TEXT.test(value));
   if (bad !== undefined)
-    throw invalid(`${JSON.stringify(bad)} is too long for a security group, or has a bad character.`);
+    throw invalidValue(`${JSON.stringify(bad)} is too long for a security group, or has a bad character.`);
   if (action === 'CreateSecurityGroup' && /^sg-/i.test(params.GroupName ?? '')) {
-    throw invalid('A group name may not begin with sg-.');
+    throw invalidValue('A group name may not begin with sg-.');
   }
 }
 
@@ -54,8 +52,8 @@ export const requestLimits: Rule = (call, next) => {
   checkTags(call);
   checkGroupText(call);
   if (Buffer.byteLength(UserData, 'base64') > USER_DATA_BYTES) {
-    throw invalid(`User data is limited to ${USER_DATA_BYTES} bytes`);
+    throw invalidValue(`User data is limited to ${USER_DATA_BYTES} bytes`);
   }
-  if (!/^[ -~]{0,64}$/.test(ClientToken)) throw invalid('A client token has at most 64 ASCII characters.');
+  if (!/^[ -~]{0,64}$/.test(ClientToken)) throw invalidValue('A client token has at most 64 ASCII characters.');
   return next(call);
 };

@@ -1,5 +1,5 @@
 import { cidrContains, formatCidr, parseCidr, tryParseCidr } from '../../../base/cidr.js';
-import { AwsError, type Ec2, type Ec2Call, forActions, type Rule, withParams } from '../call.js';
+import { type Ec2, type Ec2Call, forActions, invalidValue, type Rule, withParams } from '../call.js';
 import type { Context } from '../context.js';
 import { where } from '../query.js';
 import { requireState } from '../records.js';
@@ -11,13 +11,11 @@ interface Network {
   readonly cidr: string;
 }
 
-const invalid = (message: string): AwsError => new AwsError('InvalidParameterValue', message);
-
 function withoutHostBits(call: Ec2Call): Ec2Call {
   const given = call.params.DestinationCidrBlock;
   if (given === undefined) return call;
   const cidr = tryParseCidr(given);
-  if (!cidr) throw invalid(`Value (${given}) for parameter destinationCidrBlock is invalid.`);
+  if (!cidr) throw invalidValue(`Value (${given}) for parameter destinationCidrBlock is invalid.`);
   return withParams(call, { DestinationCidrBlock: formatCidr(cidr) });
 }
 
@@ -26,14 +24,14 @@ async function checkDestination({ caller, params }: Ec2Call, next: Ec2, vpc: Net
   if (!destination || !cidrContains(parseCidr(vpc.cidr), parseCidr(destination))) return;
   const subnets = await describe(next, caller, SUBNET, where('vpc-id', vpc.id));
   if (subnets.some((subnet) => text(subnet, 'cidrBlock') === destination)) return;
-  throw invalid('A route destination inside the VPC must be the whole of a subnet.');
+  throw invalidValue('A route destination inside the VPC must be the whole of a subnet.');
 }
 
 async function checkGateway({ caller, params: { GatewayId } }: Ec2Call, next: Ec2, vpc: Network): Promise<void> {
   if (!GatewayId?.startsWith(GATEWAY.idPrefix)) return;
   const [gateway = {}] = await describe(next, caller, GATEWAY, { 'InternetGatewayId.1': GatewayId });
   if (items(gateway, 'attachmentSet').some((attachment) => text(attachment, 'vpcId') === vpc.id)) return;
-  throw invalid(`The route table and the gateway ${GatewayId} belong to different networks`);
+  throw invalidValue(`The route table and the gateway ${GatewayId} belong to different networks`);
 }
 
 /** A route needs a running instance or an attached gateway, and a destination outside the VPC. */
