@@ -1,6 +1,6 @@
 // What the tests use of the host's own programs.
 import { findProgram } from '../../src/local/programs.js';
-import { perform } from '../../src/local/root.js';
+import { runInHelper } from '../../src/local/helper.js';
 import { CONTEXT } from './tools.js';
 
 const PACKAGE_OF = { ip: 'iproute2', curl: 'curl', jq: 'jq', openssl: 'openssl', ps: 'procps', sudo: 'sudo' };
@@ -13,7 +13,7 @@ export async function installHostPrograms(): Promise<string[]> {
   const packages = missing();
   if (packages.length > 0 && findProgram('apt-get')) {
     console.error(`Installing ${packages.join(', ')}`);
-    await perform({ kind: 'install-packages', packages }, CONTEXT, { root: true }).catch(console.error);
+    await runInHelper({ kind: 'install-packages', packages }, CONTEXT, { root: true }).catch(console.error);
   }
   return missing();
 }

@@ -8,25 +8,14 @@ import { UsageError } from '../base/errors.js';
 import { commandFor, type Service, serviceOf } from './actions.js';
 import { Aws, type Send } from './client.js';
 import { AwsError, required } from './errors.js';
-import { findCredentials, type Login, profileOverKeys } from './login.js';
+import { type Credentials, findCredentials, type LoginOptions, profileOverKeys } from './login.js';
 import { Pacer } from './pacing.js';
 
 // Also the only American region with the Price List API.
 const DEFAULT_REGION = 'us-east-1';
 
-export interface Credentials {
-  readonly accessKeyId: string;
-  readonly secretAccessKey: string;
-  readonly sessionToken?: string;
-}
-
-/** What is absent comes from the usual AWS variables and profiles. */
-export interface AwsOptions {
-  readonly region?: string;
-  readonly profile?: string;
+export interface AwsOptions extends LoginOptions {
   readonly endpoint?: string;
-  readonly credentials?: Credentials;
-  readonly login?: Login;
   readonly clock: Clock;
   /** Told of each request, in a line that holds no parameter. */
   readonly onCall: (line: string) => void;

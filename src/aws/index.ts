@@ -5,7 +5,7 @@ export * from './connect.js';
 export { AwsError, hasCode, isInUse, isOutOfCapacity, isOverLaunchQuota, isRefusal, required } from './errors.js';
 export * from './instances.js';
 export * from './launch.js';
-export type { Login } from './login.js';
+export type { Credentials, Login } from './login.js';
 export * from './network.js';
 export * from './parameters.js';
 export * from './prices.js';

@@ -2,13 +2,26 @@
 import { EC2Client } from '@aws-sdk/client-ec2';
 import { KubeUpError, messageOf, UsageError } from '../base/errors.js';
 import { shellQuote } from '../base/text.js';
-import type { AwsOptions, Credentials } from './connect.js';
 import { AwsError, hasCode } from './errors.js';
 
 /** One for each command. The connections that share it look for credentials once, and so ask for one code. */
 export interface Login {
   /** Given the serial number of the device. Absent if nobody can be asked. */
   readonly mfaCode?: (serial: string) => Promise<string>;
+}
+
+export interface Credentials {
+  readonly accessKeyId: string;
+  readonly secretAccessKey: string;
+  readonly sessionToken?: string;
+}
+
+/** What is absent comes from the usual AWS variables and profiles. */
+export interface LoginOptions {
+  readonly region?: string;
+  readonly profile?: string;
+  readonly credentials?: Credentials;
+  readonly login?: Login;
 }
 
 type Provider = () => Promise<Credentials>;
@@ -20,14 +33,14 @@ const ignore = (): void => undefined;
 const SILENT = { debug: ignore, info: ignore, warn: ignore, error: ignore };
 
 /** The profile in AWS_PROFILE, if keys are set beside it. We take the profile, where the AWS CLI takes the keys. */
-export function profileOverKeys({ profile, credentials }: AwsOptions): string | undefined {
+export function profileOverKeys({ profile, credentials }: LoginOptions): string | undefined {
   const { AWS_PROFILE, AWS_ACCESS_KEY_ID } = process.env;
   const isBoth = !credentials && AWS_PROFILE && AWS_ACCESS_KEY_ID && (profile ?? AWS_PROFILE) === AWS_PROFILE;
   return isBoth ? AWS_PROFILE : undefined;
 }
 
 /** Resolves once there are credentials. The provider renews those that expire. */
-export async function findCredentials(options: AwsOptions): Promise<Provider> {
+export async function findCredentials(options: LoginOptions): Promise<Provider> {
   const { credentials, login = {} } = options;
   if (credentials) return () => Promise.resolve({ ...credentials });
   const provider = providers.get(login) ?? usualProvider(options);
@@ -38,7 +51,7 @@ export async function findCredentials(options: AwsOptions): Promise<Provider> {
   return provider;
 }
 
-function usualProvider(options: AwsOptions): Provider {
+function usualProvider(options: LoginOptions): Provider {
   const { region, profile } = options;
   // A client hands all of its settings on to the SDK's chain of providers.
   const settings = {
@@ -50,9 +63,9 @@ function usualProvider(options: AwsOptions): Provider {
   return new EC2Client(settings).config.credentials;
 }
 
-const nameOf = ({ profile }: AwsOptions): string => profile ?? (process.env.AWS_PROFILE || 'default');
+const nameOf = ({ profile }: LoginOptions): string => profile ?? (process.env.AWS_PROFILE || 'default');
 
-async function askForCode(serial: string, options: AwsOptions): Promise<string> {
+async function askForCode(serial: string, options: LoginOptions): Promise<string> {
   const name = nameOf(options);
   if (!options.login?.mfaCode) {
     const exported = `eval "$(aws configure export-credentials --profile ${shellQuote(name)} --format env)"`;
@@ -70,7 +83,7 @@ async function askForCode(serial: string, options: AwsOptions): Promise<string> 
   throw new UsageError('An MFA code has six digits.', { remedy: `Try again, with the code that ${serial} shows.` });
 }
 
-function explainFailure(cause: unknown, options: AwsOptions): KubeUpError {
+function explainFailure(cause: unknown, options: LoginOptions): KubeUpError {
   if (cause instanceof KubeUpError) return cause;
   if (messageOf(cause).includes('MultiFactorAuthentication failed')) {
     return new KubeUpError(`AWS refused the MFA code for the profile ${nameOf(options)}. ${messageOf(cause)}`, {

@@ -1,9 +1,10 @@
-import { MINUTE, SECOND } from '../base/clock.js';
+import type { Logger } from 'pino';
+import { type Clock, MINUTE, SECOND } from '../base/clock.js';
 import { messageOf } from '../base/errors.js';
 import type { Kind, KubeObject } from '../base/kube-object.js';
+import type { KubeApi } from '../kube/index.js';
 import { Event } from '../resources/core/index.js';
 import { CONTROLLER_NAME } from '../resources/index.js';
-import type { Environment } from './context.js';
 
 const REPEAT_AFTER_MS = 10 * MINUTE;
 // Routine events run out first, so that a busy autoscaler cannot crowd out a warning.
@@ -17,7 +18,7 @@ export class Events {
   /** When the budget of events will be whole again. */
   private restedAt = 0;
 
-  constructor(private readonly environment: Pick<Environment, 'api' | 'clock' | 'log'>) {}
+  constructor(private readonly options: { api: KubeApi; clock: Clock; log: Logger }) {}
 
   normal(kind: Kind, object: KubeObject, reason: string, message: string): void {
     this.record('Normal', kind, object, reason, message);
@@ -34,7 +35,7 @@ export class Events {
     reason: string,
     message: string,
   ): void {
-    const { api, clock, log } = this.environment;
+    const { api, clock, log } = this.options;
     const { name, namespace, uid } = metadata;
     const now = clock.now();
     if (this.isRepeat(`${uid} ${reason} ${message}`, now)) return;

@@ -9,8 +9,9 @@ import { reported } from '../base/progress.js';
 import { runningRecord } from './clouds.js';
 import type { WorkContext } from './context.js';
 import { insideMachine, runningMachines } from './daemon/inside.js';
+import { runInHelper } from './helper.js';
 import type { CloudRecord } from './record.js';
-import { asRoot, obtainRoot, perform } from './root.js';
+import { asRoot, obtainRoot } from './root.js';
 
 async function recordWithMachines(name: string, env: NodeJS.ProcessEnv): Promise<CloudRecord> {
   const record = await runningRecord(name, env);
@@ -31,7 +32,7 @@ export async function loadImage(name: string, file: string, context: WorkContext
   await obtainRoot(context);
   const { state } = foldersFrom(context.env);
   await reported(context.progress, `Load ${file}`, () =>
-    perform({ kind: 'add-image', state, name, file: path }, context, { root: true }),
+    runInHelper({ kind: 'add-image', state, name, file: path }, context, { root: true }),
   );
 }
 

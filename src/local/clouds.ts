@@ -8,6 +8,7 @@ import { reported } from '../base/progress.js';
 import { lastLines } from '../base/text.js';
 import { done, notYet, waitFor } from '../base/wait.js';
 import type { CloudOptions, LocalContext, WorkContext } from './context.js';
+import { runInHelper } from './helper.js';
 import { isAlive, ownNetworkNamespace } from './processes.js';
 import {
   cloudFolder,
@@ -19,7 +20,7 @@ import {
   POINTERS,
   recordsNamed,
 } from './record.js';
-import { isRoot, obtainRoot, perform } from './root.js';
+import { isRoot, obtainRoot } from './root.js';
 import { machineImage } from './setup/image.js';
 import { motoProgram, prepare } from './setup/prepare.js';
 
@@ -106,10 +107,10 @@ async function startNew(name: string, context: LocalContext, options: CloudOptio
   if (root) await obtainRoot(context);
   return reported(context.progress, 'Local cloud', async (update) => {
     // An earlier cloud of this name left files that only root can clear.
-    if (!machines && root && !isRoot()) await perform({ kind: 'remove', state, name }, context, { root });
+    if (!machines && root && !isRoot()) await runInHelper({ kind: 'remove', state, name }, context, { root });
     const image = machines ? machineImage(cache) : undefined;
     const launch = { name, state, image, internet, upstream, region, moto: motoProgram(cache) };
-    await perform({ kind: 'launch', launch }, context, { root: machines });
+    await runInHelper({ kind: 'launch', launch }, context, { root: machines });
     update('starting the emulator');
     return untilServing(name, context);
   });
@@ -138,7 +139,7 @@ export async function removeCloud(name: string, context: WorkContext): Promise<b
   const root = await belongsToRoot(state, name);
   if (root) await obtainRoot(context);
   await reported(context.progress, 'Remove the local cloud', () =>
-    perform({ kind: 'remove', state, name }, context, { root }),
+    runInHelper({ kind: 'remove', state, name }, context, { root }),
   );
   return true;
 }

@@ -5,7 +5,8 @@ import { foldersFrom } from '../../base/folders.js';
 import { reported } from '../../base/progress.js';
 import { allEnded } from '../../base/wait.js';
 import type { CloudOptions, LocalContext, WorkContext } from '../context.js';
-import { isRoot, obtainRoot, perform } from '../root.js';
+import { runInHelper } from '../helper.js';
+import { isRoot, obtainRoot } from '../root.js';
 import type { Task } from '../tasks.js';
 import { isBuilt } from './cache.js';
 import { condaEnvironment, condaFolder, type CondaPackages, findMicromamba, MICROMAMBA_URL } from './conda.js';
@@ -70,7 +71,7 @@ async function install(missing: Missing, context: WorkContext): Promise<void> {
   const image = machineImage(cache);
   const rootStep = async (title: string, task: Task): Promise<void> => {
     await obtainRoot(context);
-    await reported(context.progress, title, (onLine) => perform(task, context, { root: true, onLine }));
+    await reported(context.progress, title, (onLine) => runInHelper(task, context, { root: true, onLine }));
   };
   const installDebian = async (): Promise<void> => {
     const { packages, system } = missing;
