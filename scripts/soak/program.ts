@@ -23,7 +23,7 @@ echo "$METADATA" >${AGENT_PATHS.metadataEndpoint}
 mount --bind "$HAND_OFF" ${AGENT_PATHS.handOff}
 exec "$@" >log 2>&1`;
 
-export interface Surroundings {
+export interface ProgramContext {
   readonly scratch: string;
   readonly handOff: string;
   readonly metadata: string;
@@ -39,17 +39,17 @@ export class Program {
     private readonly child: ChildProcess,
   ) {}
 
-  static async start(name: Name, around: Surroundings, account: Connection, variables: object): Promise<Program> {
-    const folder = join(around.scratch, name);
+  static async start(name: Name, context: ProgramContext, account: Connection, variables: object): Promise<Program> {
+    const folder = join(context.scratch, name);
     await mkdir(folder);
     const files = { 'main.mjs': gunzipSync(builtBundle(name)), 'ca.crt': account.ca, token: account.token };
     for (const [file, content] of Object.entries(files)) await writeFile(join(folder, file), content as string);
     const env = {
       PATH: process.env.PATH,
       KUBERNETES_SERVICE_HOST: '127.0.0.1',
-      KUBERNETES_SERVICE_PORT: String(around.apiPort),
-      METADATA: around.metadata,
-      HAND_OFF: around.handOff,
+      KUBERNETES_SERVICE_PORT: String(context.apiPort),
+      METADATA: context.metadata,
+      HAND_OFF: context.handOff,
       ...variables,
     };
     const node = [process.execPath, '--expose-gc', '--import', PROBE, 'main.mjs'];

@@ -7,7 +7,7 @@ import { join } from 'node:path';
 import { MINUTE, systemClock } from '../../src/base/clock.js';
 import { done, type Look, notYet, waitFor } from '../../src/base/wait.js';
 import { type ControllerSettings, SETTINGS_VARIABLE } from '../../src/install/controller-settings.js';
-import { applyInOrder } from '../../src/install/converge.js';
+import { applyInOrder } from '../../src/install/apply.js';
 import { TLS_PORT } from '../../src/install/endpoints.js';
 import { installForProcess, pointAtProcess, waitUntilServing } from '../../src/install/index.js';
 import { manifestsIn } from '../../src/install/objects.js';
@@ -18,7 +18,7 @@ import { CONTROLLER_NAME, Fleet, isReady, LABELS, SYSTEM_NAMESPACE } from '../..
 import { type ApiServer, type ApiServerOptions, HOST_ADDRESS, startApiServer } from '../../test/support/api-server.js';
 import { listenOn } from '../../test/support/mirror.js';
 import { StandIns } from '../../test/support/stand-ins.js';
-import { Program, type Surroundings } from './program.js';
+import { Program, type ProgramContext } from './program.js';
 import { type Relay, startRelay } from './relay.js';
 import { IMAGE, Sandboxes, started } from './sandboxes.js';
 
@@ -117,21 +117,21 @@ export class Rig {
       for (const part of [this.sandboxes, this.relay, metadata]) part.close();
     });
 
-    const around = { scratch, handOff: this.handOff, metadata: metadata.url, apiPort: this.relay.port };
-    await this.startController(server, around);
-    await this.startAgent(server, around);
+    const context = { scratch, handOff: this.handOff, metadata: metadata.url, apiPort: this.relay.port };
+    await this.startController(server, context);
+    await this.startAgent(server, context);
   }
 
-  private async startController(server: ApiServer, around: Surroundings): Promise<void> {
+  private async startController(server: ApiServer, context: ProgramContext): Promise<void> {
     const account = await server.connectionFor(SYSTEM_NAMESPACE, CONTROLLER_NAME);
     const variables = { [SETTINGS_VARIABLE]: JSON.stringify(SETTINGS) };
-    this.programs.controller = await Program.start('controller', around, account, variables);
+    this.programs.controller = await Program.start('controller', context, account, variables);
     const waiting = { clock: systemClock, withinMs: 3 * MINUTE };
     await pointAtProcess(this.api, { address: HOST_ADDRESS, port: TLS_PORT }, waiting);
     await waitUntilServing(this.api, waiting);
   }
 
-  private async startAgent(server: ApiServer, around: Surroundings): Promise<void> {
+  private async startAgent(server: ApiServer, context: ProgramContext): Promise<void> {
     await this.standIns.addNode(MINION, { labels: { [LABELS.nodeRole]: 'minion' }, pods: 250, address: ADDRESS });
     const pod = await this.until("the agent's pod", async () => {
       const [found] = (await this.api.list(Pod, { namespace: SYSTEM_NAMESPACE })).items;
@@ -140,7 +140,7 @@ export class Rig {
     const given = pod.spec.containers[0]?.env?.map(({ name, value }) => [name, value] as const) ?? [];
     const variables = { ...Object.fromEntries(given), [AGENT_VARIABLES.node]: MINION };
     const account = await server.connectionFor(SYSTEM_NAMESPACE, 'agent', { ...pod, kind: 'Pod' });
-    this.programs.agent = await Program.start('agent', around, account, variables);
+    this.programs.agent = await Program.start('agent', context, account, variables);
     await this.until('the agent to serve', () =>
       this.standIns.nodes.get(MINION)?.metadata.annotations?.[AGENT_ANNOTATIONS.serving] ? done(0) : notYet('not yet'),
     );

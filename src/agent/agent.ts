@@ -8,8 +8,8 @@ import { Node } from '../resources/core/index.js';
 import { type Caches, cachesFor } from './caches.js';
 import type { MachineFacts } from './machine/metadata.js';
 import { addressPatch, servingPatch, spotPatch } from './machine/node-report.js';
-import { Door } from './pods/door.js';
 import { HandOff } from './pods/hand-off.js';
+import { PluginSocket } from './pods/plugin-socket.js';
 import type { ListenInPod } from './pods/pod-network.js';
 import { Sessions } from './pods/sessions.js';
 import { decideRole } from './role.js';
@@ -39,17 +39,17 @@ export class Agent {
   private readonly caches: Caches;
   private readonly handOff: HandOff;
   private readonly sessions: Sessions;
-  private readonly door: Door;
+  private readonly pluginSocket: PluginSocket;
   private readonly leaving = new AbortController();
   private facts: MachineFacts | undefined;
-  private doorUnansweredSince: number | undefined;
+  private linkUnansweredSince: number | undefined;
 
   constructor(private readonly options: AgentOptions) {
     const { api, nodeName, clock, folder, revision, log } = options;
     this.caches = cachesFor(api, nodeName, clock, (error) => log.warn(messageOf(error)));
     this.handOff = new HandOff(folder);
     this.sessions = new Sessions({ ...options, ...this.caches, handOff: this.handOff });
-    this.door = new Door(folder, revision, this.sessions);
+    this.pluginSocket = new PluginSocket(folder, revision, this.sessions);
   }
 
   /** Runs until the signal aborts, or until another agent has taken over and our last game has gone. */
@@ -57,7 +57,7 @@ export class Agent {
     const { servers, pods, nodes } = this.caches;
     const signal = AbortSignal.any([stop, this.leaving.signal]);
     for (const folder of Object.values(this.handOff.folders)) await mkdir(folder, { recursive: true, mode: 0o700 });
-    await this.door.listen();
+    await this.pluginSocket.listen();
     const watches = [servers, pods, nodes].map((cache) => cache.run(signal));
 
     // Games that were ours before a crash get their sockets back first, whether or not the API server answers.
@@ -68,7 +68,7 @@ export class Agent {
       this.playRoleOnceSynced(signal),
       ...watches,
     ]);
-    this.door.close();
+    this.pluginSocket.close();
     await this.sessions.close(LAST_WRITES_MS);
     return stop.aborted ? 'stopped' : 'replaced';
   }
@@ -82,11 +82,11 @@ export class Agent {
   }
 
   private async sweep(): Promise<void> {
-    const holdsDoor = (await this.door.holder()) === this.options.revision;
+    const holdsLink = (await this.pluginSocket.holder()) === this.options.revision;
     const running = new Map<string, Promise<boolean>>();
     await this.sessions.sweep(async (claimant) => {
-      if (!holdsDoor) return false;
-      if (!running.has(claimant)) running.set(claimant, this.door.isRunning(claimant));
+      if (!holdsLink) return false;
+      if (!running.has(claimant)) running.set(claimant, this.pluginSocket.isRunning(claimant));
       return !(await running.get(claimant));
     });
   }
@@ -99,20 +99,20 @@ export class Agent {
 
   private async playRole(): Promise<void> {
     const { clock, revision, log } = this.options;
-    const holder = await this.door.holder();
-    const holdsDoor = holder === revision;
-    const isAnswered = holdsDoor || (holder !== undefined && (await this.door.isRunning(holder)));
-    this.doorUnansweredSince = isAnswered ? undefined : (this.doorUnansweredSince ?? clock.now());
-    // A late watch must not make us take the door back from our successor.
-    if (!holdsDoor && isAnswered && this.isWanted) await this.caches.nodes.refresh({ name: this.options.nodeName });
+    const holder = await this.pluginSocket.holder();
+    const holdsLink = holder === revision;
+    const isAnswered = holdsLink || (holder !== undefined && (await this.pluginSocket.isRunning(holder)));
+    this.linkUnansweredSince = isAnswered ? undefined : (this.linkUnansweredSince ?? clock.now());
+    // A late watch must not make us take the link back from our successor.
+    if (!holdsLink && isAnswered && this.isWanted) await this.caches.nodes.refresh({ name: this.options.nodeName });
 
     const role = decideRole({
       isWanted: this.isWanted,
-      holdsDoor,
-      doorUnansweredMs: this.doorUnansweredSince === undefined ? undefined : clock.now() - this.doorUnansweredSince,
+      holdsLink,
+      linkUnansweredMs: this.linkUnansweredSince === undefined ? undefined : clock.now() - this.linkUnansweredSince,
       hasGames: !this.sessions.isEmpty,
     });
-    if (role === 'serve') await this.serve(holdsDoor);
+    if (role === 'serve') await this.serve(holdsLink);
     if (role === 'retire') this.sessions.notify({ [AGENT_ANNOTATIONS.retire]: 'AgentReplaced' });
     if (role === 'leave') {
       log.info({ successor: holder }, 'Another agent takes the new pods, and no game of ours is left');
@@ -127,13 +127,13 @@ export class Agent {
   }
 
   /** The address comes first, so that no game is offered at the one that the machine had before a restart. */
-  private async serve(holdsDoor: boolean): Promise<void> {
+  private async serve(holdsLink: boolean): Promise<void> {
     const { facts } = this;
     if (!facts) return;
     await this.patchNode((node) => spotPatch(node, facts));
     await this.patchNode((node) => addressPatch(node, facts), 'status');
-    if (!holdsDoor) {
-      await this.door.take();
+    if (!holdsLink) {
+      await this.pluginSocket.take();
       this.options.log.info('Taking the new pods of this node');
     }
     this.sessions.notify({ [AGENT_ANNOTATIONS.retire]: undefined });

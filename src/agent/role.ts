@@ -1,11 +1,12 @@
 import { SECOND } from '../base/clock.js';
 
-export interface Situation {
+export interface AgentSituation {
   /** Whether the controller wants this agent to take the node's new pods. */
   readonly isWanted: boolean;
-  readonly holdsDoor: boolean;
-  /** For how long no running agent has held the door. Absent while one does. */
-  readonly doorUnansweredMs: number | undefined;
+  /** Whether the link that the CNI plugin follows leads to this agent's socket. */
+  readonly holdsLink: boolean;
+  /** For how long no running agent has held the link. Absent while one does. */
+  readonly linkUnansweredMs: number | undefined;
   readonly hasGames: boolean;
 }
 
@@ -20,8 +21,8 @@ export type Role = 'serve' | 'wait' | 'retire' | 'leave';
 /** After this, an outgoing agent stands in for a successor that keeps failing. */
 const STAND_IN_AFTER_MS = 30 * SECOND;
 
-export function decideRole({ isWanted, holdsDoor, doorUnansweredMs, hasGames }: Situation): Role {
-  if (isWanted || holdsDoor) return 'serve';
-  if (doorUnansweredMs !== undefined) return doorUnansweredMs < STAND_IN_AFTER_MS ? 'wait' : 'serve';
+export function decideRole({ isWanted, holdsLink, linkUnansweredMs, hasGames }: AgentSituation): Role {
+  if (isWanted || holdsLink) return 'serve';
+  if (linkUnansweredMs !== undefined) return linkUnansweredMs < STAND_IN_AFTER_MS ? 'wait' : 'serve';
   return hasGames ? 'retire' : 'leave';
 }

@@ -11,14 +11,14 @@ import { Node, Pod } from '../resources/core/index.js';
 import { Fleet, FleetAutoscaler, GameServer, GameServerSet } from '../resources/index.js';
 import { Census } from './census.js';
 import { Events } from './events.js';
-import { leanPod, leanNode, templateSharer } from './lean.js';
 import { Occupancy } from './occupancy.js';
 import { PortAllocator } from './ports/allocator.js';
 import { type PortFaultOf, portFaults } from './ports/allowed.js';
 import { StartFailures } from './sets/start-failures.js';
+import { templateSharer, trimNode, trimPod } from './trim.js';
 
 /** All that the controller gets from outside. A simulation supplies its own. */
-export interface Environment {
+export interface ControllerDependencies {
   readonly api: KubeApi;
   readonly clock: Clock;
   /** From 0 up to 1, for names. */
@@ -32,13 +32,13 @@ interface Caches {
   readonly autoscalers: WatchCache<FleetAutoscaler>;
   readonly sets: WatchCache<GameServerSet>;
   readonly servers: WatchCache<GameServer>;
-  /** Every pod and node, cut down as in lean.ts: patch them, never replace them. */
+  /** Every pod and node, cut down as in trim.ts: patch them, never replace them. */
   readonly pods: WatchCache<Pod>;
   readonly nodes: WatchCache<Node>;
 }
 
 /** What the parts share. The caches are filled only while this process leads. */
-export interface Context extends Environment, Caches {
+export interface Context extends ControllerDependencies, Caches {
   readonly metrics: Registry;
   readonly events: Events;
   readonly census: Census;
@@ -60,22 +60,22 @@ export interface Part {
   readonly routes?: Readonly<Record<string, Handler>>;
 }
 
-export function createContext(environment: Environment): Context {
-  const { clock, settings } = environment;
+export function createContext(dependencies: ControllerDependencies): Context {
+  const { clock, settings } = dependencies;
   const caches: Caches = {
-    fleets: cacheOf(environment, Fleet),
-    autoscalers: cacheOf(environment, FleetAutoscaler),
-    sets: cacheOf(environment, GameServerSet),
-    servers: cacheOf(environment, GameServer, { trim: templateSharer() }),
-    pods: cacheOf(environment, Pod, { trim: leanPod }),
-    nodes: cacheOf(environment, Node, { trim: leanNode }),
+    fleets: cacheOf(dependencies, Fleet),
+    autoscalers: cacheOf(dependencies, FleetAutoscaler),
+    sets: cacheOf(dependencies, GameServerSet),
+    servers: cacheOf(dependencies, GameServer, { trim: templateSharer() }),
+    pods: cacheOf(dependencies, Pod, { trim: trimPod }),
+    nodes: cacheOf(dependencies, Node, { trim: trimNode }),
   };
   const portFaultOf = portFaults(settings);
   return {
-    ...environment,
+    ...dependencies,
     ...caches,
     metrics: new Registry(),
-    events: new Events(environment),
+    events: new Events(dependencies),
     census: new Census(caches, portFaultOf),
     occupancy: new Occupancy(caches.servers),
     ports: new PortAllocator(caches, settings, clock),
@@ -86,7 +86,7 @@ export function createContext(environment: Environment): Context {
 
 /** A cache that logs its failures. A part that makes one of its own runs it in `lead`. */
 export function cacheOf<T extends KubeObject>(
-  { api, clock, log }: Environment,
+  { api, clock, log }: ControllerDependencies,
   kind: Kind<T>,
   options: Partial<CacheOptions<T>> = {},
 ): WatchCache<T> {
@@ -96,7 +96,7 @@ export function cacheOf<T extends KubeObject>(
 
 /** A work queue that logs its failures. Losing a race for an object is routine. */
 export function queueOf(
-  { clock, log }: Environment,
+  { clock, log }: ControllerDependencies,
   name: string,
   concurrency: number,
   reconcile: Reconcile,

@@ -4,7 +4,7 @@ import { type Logger, pino } from 'pino';
 import { messageOf } from '../base/errors.js';
 import { whileLeader } from '../kube/index.js';
 import { CONTROLLER_NAME, SYSTEM_NAMESPACE } from '../resources/index.js';
-import { type Context, createContext, type Environment, type Handler, type Part } from './context.js';
+import { type Context, type ControllerDependencies, createContext, type Handler, type Part } from './context.js';
 import { PARTS } from './parts.js';
 import { ServingCertificate } from './serving/certificate.js';
 import { disconnector, listen, reply, router } from './serving/http.js';
@@ -15,7 +15,7 @@ import { runTogether, serveTerm } from './term.js';
 // With HTTP/2, a rush of allocations shares one connection where each would need a handshake. Webhooks use HTTP/1.1.
 const TLS_OPTIONS = { requestCert: true, rejectUnauthorized: false, allowHTTP1: true, noDelay: true, keepAlive: true };
 
-export interface RunOptions extends Environment {
+export interface RunOptions extends ControllerDependencies {
   /** Its name in the lease. */
   readonly identity: string;
   /** Where it listens: every address, if absent. A port of 0 is any free one. */
@@ -43,9 +43,9 @@ function healthRoutes({ metrics }: Context, isReady: () => boolean): Record<stri
 
 /** Serves, and reconciles whenever it holds the lease, until the signal aborts. */
 export async function runController(options: RunOptions): Promise<void> {
-  const { identity, address, tlsPort, httpPort, announce, signal, ...environment } = options;
-  const { api, clock, log } = environment;
-  const context = createContext(environment);
+  const { identity, address, tlsPort, httpPort, announce, signal, ...dependencies } = options;
+  const { api, clock, log } = dependencies;
+  const context = createContext(dependencies);
   const parts = PARTS.map((makePart) => makePart(context));
   const routes = Object.fromEntries(parts.flatMap((part) => Object.entries(part.routes ?? {})));
   const certificate = await ServingCertificate.create(clock);

@@ -5,7 +5,7 @@ import { counted } from '../base/text.js';
 import { done, type Look, notYet } from '../base/wait.js';
 import { ifPresent, type KubeApi } from '../kube/index.js';
 import { ConfigMap, Deployment, hasCondition, Node, Pod, Service } from '../resources/core/index.js';
-import { applyInOrder, outOfDate } from './converge.js';
+import { applyInOrder, outOfDate } from './apply.js';
 import {
   CLUSTER_INFO,
   DaemonSet,

@@ -4,7 +4,7 @@ import { DEFAULT_NODE_IMAGE } from '../config/defaults.js';
 import { ifPresent, type KubeApi } from '../kube/index.js';
 import type { ConfigMap } from '../resources/core/index.js';
 import { Fleet } from '../resources/index.js';
-import { applyInOrder, outOfDate } from './converge.js';
+import { applyInOrder, outOfDate } from './apply.js';
 import { manifestsIn } from './objects.js';
 import { persist, type Waiting } from './waiting.js';
 

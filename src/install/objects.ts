@@ -18,7 +18,7 @@ export function manifestsIn(template: string, replacements: Readonly<Record<stri
 }
 
 /** The namespace is written first, and records the release: an older one then leaves even half an upgrade alone. */
-export function foundation(): KubeObject[] {
+export function baseObjects(): KubeObject[] {
   const annotations = { [ANNOTATIONS.version]: packageVersion() };
   return [
     { apiVersion: 'v1', kind: 'Namespace', metadata: { name: SYSTEM_NAMESPACE, annotations } },
@@ -37,7 +37,7 @@ export function objectsForCluster(settings: InstallSettings, read: (program: Pro
     agent: { bundle: agent.hash, configMap: agent.configMap.metadata.name, image: settings.nodeImage },
   };
   return [
-    ...foundation(),
+    ...baseObjects(),
     ...manifestsIn('manifests/agent.yaml'),
     controller.configMap,
     agent.configMap,

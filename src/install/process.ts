@@ -5,8 +5,8 @@ import { packageVersion } from '../base/package-files.js';
 import { notYet } from '../base/wait.js';
 import { ifPresent, type KubeApi, KubeApiError } from '../kube/index.js';
 import { Deployment } from '../resources/core/index.js';
-import { applyInOrder, outOfDate } from './converge.js';
-import { foundation } from './objects.js';
+import { applyInOrder, outOfDate } from './apply.js';
+import { baseObjects } from './objects.js';
 import { newerRelease } from './release.js';
 import { CONTROLLER, lookAtEndpoints, lookAtKinds, persist, type Waiting } from './waiting.js';
 
@@ -22,7 +22,7 @@ export interface ProcessAddress {
   readonly port: number;
 }
 
-async function refuseRival(api: KubeApi): Promise<void> {
+async function refuseSecondController(api: KubeApi): Promise<void> {
   if (!(await ifPresent(api.get(Deployment, CONTROLLER)))) return;
   throw new UsageError('This cluster runs a controller of its own, and a second one would cut it off.', {
     remedy: `Use another API server, or first delete the Deployment ${CONTROLLER.name} in ${CONTROLLER.namespace}.`,
@@ -31,19 +31,19 @@ async function refuseRival(api: KubeApi): Promise<void> {
 
 /** Installs our kinds, their admission and the controller's account. */
 export async function installForProcess(api: KubeApi, waiting: Waiting): Promise<void> {
-  await refuseRival(api);
+  await refuseSecondController(api);
   const newer = await newerRelease(api);
   if (newer) {
     throw new UsageError(`kube-up ${newer} is installed here, and ${packageVersion()} will not downgrade it.`, {
       remedy: `Use kube-up ${newer} or later.`,
     });
   }
-  await applyInOrder(api, await outOfDate(api, foundation()), waiting.signal);
+  await applyInOrder(api, await outOfDate(api, baseObjects()), waiting.signal);
   await persist('the new kinds to be served', waiting, () => lookAtKinds(api));
 }
 
 export async function checkInstalledForProcess(api: KubeApi): Promise<void> {
-  await refuseRival(api);
+  await refuseSecondController(api);
   const look = await lookAtKinds(api);
   if (!look.done) throw new UsageError(`kube-up is not installed here: ${look.saw}.`, { remedy: 'Add --install.' });
 }

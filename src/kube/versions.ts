@@ -2,7 +2,7 @@ import type { KubeObject } from '../base/kube-object.js';
 import { keyOf } from './api.js';
 
 /** One of our own requests, from when it is sent until its reply is taken in. */
-export interface Flight {
+export interface PendingRequest {
   /** Where the log of passed versions stood when it was sent. */
   readonly since: number;
   /** How many lists had been taken in by then. */
@@ -28,7 +28,7 @@ export class Versions<T extends KubeObject> {
   private readonly ahead = new Map<string, Ahead<T>[]>();
   /** What the watch has left behind while a request was in flight, oldest first. */
   private readonly passed = new Map<string, number>();
-  private readonly flights = new Set<Flight>();
+  private readonly allPending = new Set<PendingRequest>();
   private position = 0;
   private lists = 0;
 
@@ -44,15 +44,15 @@ export class Versions<T extends KubeObject> {
     return oldest;
   }
 
-  takeOff(): Flight {
-    const flight = { since: this.position, lists: this.lists };
-    this.flights.add(flight);
-    return flight;
+  beginRequest(): PendingRequest {
+    const pending = { since: this.position, lists: this.lists };
+    this.allPending.add(pending);
+    return pending;
   }
 
-  land(flight: Flight): void {
-    this.flights.delete(flight);
-    const [oldest] = this.flights;
+  endRequest(pending: PendingRequest): void {
+    this.allPending.delete(pending);
+    const [oldest] = this.allPending;
     for (const [mark, position] of this.passed) {
       if (oldest && position >= oldest.since) break;
       this.passed.delete(mark);
@@ -60,7 +60,7 @@ export class Versions<T extends KubeObject> {
   }
 
   /** Takes in a reply. Returns false if it crossed a list, so that only a fresh read can tell which is newer. */
-  replied(flight: Flight, object: T, removed: boolean, at: number): boolean {
+  replied(pending: PendingRequest, object: T, removed: boolean, at: number): boolean {
     const key = keyOf(object.metadata);
     const watched = this.watched.get(key);
     const ahead = this.ahead.get(key) ?? [];
@@ -76,7 +76,7 @@ export class Versions<T extends KubeObject> {
       if (!ahead.every(isNews)) return true;
     }
     this.ahead.set(key, [...ahead, { object, removed, at }]);
-    return flight.lists === this.lists;
+    return pending.lists === this.lists;
   }
 
   /** Takes in an event of the watch. */
@@ -128,7 +128,7 @@ export class Versions<T extends KubeObject> {
   }
 
   private pass(mark: string): void {
-    if (this.flights.size === 0) return;
+    if (this.allPending.size === 0) return;
     this.passed.delete(mark);
     this.passed.set(mark, this.position++);
   }

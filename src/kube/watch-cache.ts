@@ -6,7 +6,7 @@ import { ifPresent, isRemoved, keyOf, type KubeApi, type Query, type Ref, refOf 
 import { delayAfter } from './backoff.js';
 import { isExpired } from './errors.js';
 import { Store } from './store.js';
-import { type Flight, Versions } from './versions.js';
+import { type PendingRequest, Versions } from './versions.js';
 
 export interface CacheOptions<T> extends Query {
   readonly clock: Clock;
@@ -84,25 +84,25 @@ export class WatchCache<T extends KubeObject> extends Store<T> {
 
   /** Makes a write, and shows its result at once however late the watch is. The object must match the selectors. */
   track(write: () => Promise<T>): Promise<T> {
-    return this.inFlight(async (flight) => {
+    return this.whilePending(async (pending) => {
       const result = await write();
-      this.takeIn(flight, result, isRemoved(result));
+      this.takeIn(pending, result, isRemoved(result));
       return result;
     });
   }
 
   /** As `track`, for a delete. An object that was gone already is not an error. */
   trackDelete(object: T, remove: () => Promise<T | undefined>): Promise<T | undefined> {
-    return this.inFlight(async (flight) => {
+    return this.whilePending(async (pending) => {
       const lingering = await ifPresent(remove());
-      this.takeIn(flight, lingering ?? object, !lingering);
+      this.takeIn(pending, lingering ?? object, !lingering);
       return lingering;
     });
   }
 
   /** Reads an object from the API server itself, and takes the answer into the cache. */
   refresh(ref: Ref): Promise<T | undefined> {
-    return this.inFlight(async (flight) => {
+    return this.whilePending(async (pending) => {
       const key = keyOf(ref);
       const known = this.versions.watchedAt(key);
       const older = this.versions.held(key);
@@ -110,25 +110,25 @@ export class WatchCache<T extends KubeObject> extends Store<T> {
       this.versions.forget(key, older);
       const read = fresh ?? known;
       // A reply that came in meanwhile may be newer than this read, so it stands until the watch says more.
-      if (read && this.versions.held(key).size === 0) this.takeIn(flight, read, !fresh);
+      if (read && this.versions.held(key).size === 0) this.takeIn(pending, read, !fresh);
       else this.showNewest([key]);
       return fresh;
     });
   }
 
-  private async inFlight<R>(request: (flight: Flight) => Promise<R>): Promise<R> {
-    const flight = this.versions.takeOff();
+  private async whilePending<R>(request: (pending: PendingRequest) => Promise<R>): Promise<R> {
+    const pending = this.versions.beginRequest();
     try {
-      return await request(flight);
+      return await request(pending);
     } finally {
-      this.versions.land(flight);
+      this.versions.endRequest(pending);
     }
   }
 
-  private takeIn(flight: Flight, object: T, removed: boolean): void {
+  private takeIn(pending: PendingRequest, object: T, removed: boolean): void {
     const key = keyOf(object.metadata);
-    const lean = removed ? object : this.trim(object);
-    const certain = this.versions.replied(flight, lean, removed, this.options.clock.now());
+    const trimmed = removed ? object : this.trim(object);
+    const certain = this.versions.replied(pending, trimmed, removed, this.options.clock.now());
     this.showNewest([key]);
     if (certain) return;
     this.doubtful.add(key);
@@ -209,7 +209,7 @@ export class WatchCache<T extends KubeObject> extends Store<T> {
   private trim(object: T): T {
     // Managed fields are often half of an object, and a write that leaves them out keeps them.
     const { managedFields, ...metadata } = object.metadata as T['metadata'] & { managedFields?: unknown };
-    const lean = { ...object, metadata };
-    return this.options.trim ? this.options.trim(lean) : lean;
+    const trimmed = { ...object, metadata };
+    return this.options.trim ? this.options.trim(trimmed) : trimmed;
   }
 }

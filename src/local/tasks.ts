@@ -1,5 +1,5 @@
 import { addImage } from './daemon/images.js';
-import { launch, type Launch } from './daemon/launch.js';
+import { type Launch, launch } from './daemon/launch.js';
 import { removeNamed } from './daemon/removal.js';
 import { buildSoftware, buildSystem, type MachineImage } from './setup/image.js';
 import { installPackages } from './setup/packages.js';
@@ -24,7 +24,7 @@ export interface Failure {
   readonly output?: string;
 }
 
-export function carryOut(task: Task, onLine: (line: string) => void): Promise<void> {
+export function runTask(task: Task, onLine: (line: string) => void): Promise<void> {
   switch (task.kind) {
     case 'install-packages':
       return installPackages(task.packages, onLine);

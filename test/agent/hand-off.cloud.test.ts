@@ -31,9 +31,9 @@ test("the agent reads the pod that the plugin was told of, whatever the pod's ot
   const folder = await temporaryFolder();
   const handOff = new HandOff(folder);
   await mkdir(handOff.folders.pods);
-  const door = createServer((_, response) => response.end()).listen(join(folder, 'agent.sock'));
-  onTestFinished(() => void door.close());
-  await once(door, 'listening');
+  const pluginSocket = createServer((_, response) => response.end()).listen(join(folder, 'agent.sock'));
+  onTestFinished(() => void pluginSocket.close());
+  await once(pluginSocket, 'listening');
 
   const property = fc.asyncProperty(pods, fc.dictionary(awkward, awkward, { maxKeys: 3 }), async (pod, others) => {
     const prevResult = { cniVersion: '1.0.0', ips: pod.ips.map((ip) => ({ address: `${ip}/24` })), dns: others };

@@ -5,7 +5,7 @@ import {
   gameServerResource,
   gameServerSetResource,
   type Resource,
-  type Surroundings,
+  type AdmissionContext,
 } from '../../src/resources/index.js';
 import { POD_TEMPLATE } from '../support/servers.js';
 
@@ -26,8 +26,8 @@ const steps = (maxSurge: unknown, maxUnavailable?: unknown) => ({
 const port = (fields: object) => ({ ports: [{ containerPort: 1, ...fields }] });
 const two = { template: { spec: { containers: ['a', 'b'].map((name) => ({ name, image: name })) } } };
 
-function problemsOf(resource: Resource, manifest: unknown, surroundings: Surroundings = { portRanges: ['default'] }) {
-  const result = resource.admit(manifest, surroundings);
+function problemsOf(resource: Resource, manifest: unknown, context: AdmissionContext = { portRanges: ['default'] }) {
+  const result = resource.admit(manifest, context);
   return result.ok ? [] : result.problems.map(formatProblem);
 }
 

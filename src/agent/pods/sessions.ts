@@ -9,7 +9,7 @@ import type { HandOff } from './hand-off.js';
 import type { ListenInPod } from './pod-network.js';
 import { type Notices, Session } from './session.js';
 
-interface Surroundings extends Omit<ClusterLink, 'onError'> {
+interface SessionsOptions extends Omit<ClusterLink, 'onError'> {
   readonly pods: View<Pod>;
   readonly handOff: HandOff;
   readonly revision: string;
@@ -29,13 +29,13 @@ export class Sessions {
   private readonly failedAt = new Map<string, number>();
   private notices: Notices = {};
 
-  constructor(private readonly around: Surroundings) {
+  constructor(private readonly options: SessionsOptions) {
     const sessionsOf = (object: KubeObject | undefined): Iterable<Session> =>
       (object && this.byKey.get(keyOf(object.metadata))) ?? [];
-    around.servers.onChange((before, after) => {
+    options.servers.onChange((before, after) => {
       for (const session of sessionsOf(after ?? before)) session.record.observe(after);
     });
-    around.pods.onChange((_before, after) => {
+    options.pods.onChange((_before, after) => {
       for (const session of sessionsOf(after)) session.observePod(after);
     });
   }
@@ -60,7 +60,7 @@ export class Sessions {
 
   /** Lets go of pods that have gone, and reopens those that we served before a crash or that `mayAdopt` gives us. */
   async sweep(mayAdopt: (claimant: string) => Promise<boolean>): Promise<void> {
-    const { handOff, revision } = this.around;
+    const { handOff, revision } = this.options;
     const served = [...this.bySandbox.keys()];
     const recorded = await handOff.sandboxes();
     for (const sandbox of served) if (!recorded.has(sandbox)) await this.remove(sandbox);
@@ -85,7 +85,7 @@ export class Sessions {
   async close(withinMs: number): Promise<void> {
     await Promise.allSettled(this.bySandbox.values());
     const sessions = this.all();
-    const cancel = this.around.clock.after(withinMs, () => sessions.forEach(({ record }) => record.close()));
+    const cancel = this.options.clock.after(withinMs, () => sessions.forEach(({ record }) => record.close()));
     await Promise.all(sessions.map((session) => this.finish(session)));
     cancel();
   }
@@ -95,7 +95,7 @@ export class Sessions {
   }
 
   private async recover(sandbox: string): Promise<void> {
-    const { clock, log } = this.around;
+    const { clock, log } = this.options;
     if (clock.now() < (this.failedAt.get(sandbox) ?? -Infinity) + RECOVERY_RETRY_MS) return;
     try {
       const { key } = await this.open(sandbox, { recovered: true });
@@ -116,7 +116,7 @@ export class Sessions {
   }
 
   private async start(sandbox: string, how: { readonly recovered: boolean }): Promise<Session> {
-    const { api, servers, pods, clock, handOff, revision, listenInPod, log } = this.around;
+    const { api, servers, pods, clock, handOff, revision, listenInPod, log } = this.options;
     const pod = await handOff.read(sandbox);
     if (!pod) throw new KubeUpError(`The CNI plugin has no record of the sandbox ${sandbox}.`);
     const onError = (error: unknown): void => log.warn({ server: keyOf(pod) }, `Cannot store: ${messageOf(error)}`);

@@ -4,7 +4,7 @@ import { type GameServer, hasEnded, lastAllocated } from '../../resources/index.
 import { LIMITS } from '../limits.js';
 import { type Edit, selfAllocated, sizeOf, wasAllocatedSince, withState } from './edits.js';
 import { HealthCheck } from './health.js';
-import type { ServerRecord, Versions } from './record.js';
+import type { ServerRecord, ServerVersions } from './record.js';
 
 const FIRST_SIGHT_MS = 20 * SECOND;
 const SHUTDOWN_STORED_MS = SECOND;
@@ -38,7 +38,7 @@ export class Game {
     this.followReservation();
   }
 
-  async read(): Promise<Versions> {
+  async read(): Promise<ServerVersions> {
     await this.record.until(() => true, FIRST_SIGHT_MS);
     return this.versions;
   }
@@ -127,7 +127,7 @@ export class Game {
     this.reservation?.cancel();
   }
 
-  private get versions(): Versions {
+  private get versions(): ServerVersions {
     if (this.record.versions) return this.record.versions;
     throw new ConnectError('the agent cannot read this GameServer from the Kubernetes API yet', Code.Unavailable);
   }

@@ -1,7 +1,7 @@
 import type { Clock } from '../../base/clock.js';
 import type { GameServer } from '../../resources/index.js';
 
-export interface Versions {
+export interface ServerVersions {
   /** What everybody else sees. */
   readonly stored: GameServer;
   /** The same with the game's changes that are not stored yet. */
@@ -11,12 +11,12 @@ export interface Versions {
 /** Where one game's GameServer is kept: in a cluster, or in memory. */
 export abstract class ServerRecord {
   private readonly listeners = new Set<() => void>();
-  private current: Versions | undefined;
+  private current: ServerVersions | undefined;
 
   constructor(protected readonly clock: Clock) {}
 
   /** Absent until the server has been seen. */
-  get versions(): Versions | undefined {
+  get versions(): ServerVersions | undefined {
     return this.current;
   }
 
@@ -32,7 +32,7 @@ export abstract class ServerRecord {
   }
 
   /** Resolves once the condition holds, or the time is up. */
-  until(holds: (versions: Versions) => boolean, withinMs: number): Promise<void> {
+  until(holds: (versions: ServerVersions) => boolean, withinMs: number): Promise<void> {
     if (this.current && holds(this.current)) return Promise.resolve();
     return new Promise((resolve) => {
       const finish = (): void => {
@@ -47,7 +47,7 @@ export abstract class ServerRecord {
     });
   }
 
-  protected show(versions: Versions): void {
+  protected show(versions: ServerVersions): void {
     this.current = versions;
     for (const listener of this.listeners) listener();
   }

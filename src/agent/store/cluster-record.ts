@@ -4,9 +4,9 @@ import { delayAfter, isConflict, isInvalid, type KubeApi, type Ref, type WatchCa
 import { AGENT_ANNOTATIONS } from '../../resources/agent.js';
 import { GameServer } from '../../resources/index.js';
 import { LIMITS } from '../limits.js';
-import { Pace } from '../pace.js';
 import { withMetadata, withStatus } from '../sdk/edits.js';
-import { ServerRecord, type Versions } from '../sdk/record.js';
+import { ServerRecord, type ServerVersions } from '../sdk/record.js';
+import { TokenBucket } from '../token-bucket.js';
 import { mergePatch } from './merge-patch.js';
 import { changesState, rebase, withStateOf } from './rebase.js';
 
@@ -28,7 +28,7 @@ const CONFLICT_RETRY = { firstMs: 1, longestMs: 50 };
 const CATCH_UP_MS = SECOND;
 const REMEMBERED_WRITES = 8;
 
-const stateIsUnstored = ({ stored, draft }: Versions): boolean => changesState(stored, draft);
+const stateIsUnstored = ({ stored, draft }: ServerVersions): boolean => changesState(stored, draft);
 
 function withPodIps(server: GameServer, ips: readonly string[]): GameServer {
   const { addresses = [] } = server.status;
@@ -41,7 +41,7 @@ export class ClusterRecord extends ServerRecord {
   /** Drafts sent on top of the stored version, by their mark. Each names that version, so at most one gets in. */
   private readonly sent = new Map<string, GameServer>();
   private readonly closed = new AbortController();
-  private readonly pace: Pace;
+  private readonly pace: TokenBucket;
   private writing: Promise<void> | undefined;
   /** The stored version as it really is. Absent once the server has gone. */
   private cached: GameServer | undefined;
@@ -51,7 +51,7 @@ export class ClusterRecord extends ServerRecord {
     private readonly link: ClusterLink,
   ) {
     super(link.clock);
-    this.pace = new Pace(link.clock, LIMITS.writes);
+    this.pace = new TokenBucket(link.clock, LIMITS.writes);
   }
 
   /** Takes each version that the cache shows under our name. */
@@ -93,7 +93,7 @@ export class ClusterRecord extends ServerRecord {
     this.closed.abort();
   }
 
-  private get unstored(): Versions | undefined {
+  private get unstored(): ServerVersions | undefined {
     const { versions } = this;
     const isOpen = this.cached && !this.closed.signal.aborted;
     return isOpen && versions && mergePatch(versions.stored, versions.draft) ? versions : undefined;

@@ -4,27 +4,27 @@ import {
   type CounterStatus,
   type GameServer,
   hasEnded,
-  type ListStatus,
   lastAllocated,
+  type ListStatus,
 } from '../../resources/index.js';
 import { wasAllocatedSince, withMetadata, withStatus } from '../sdk/edits.js';
 
 /** One value in three versions: as the game found it, as the game left it, and as it is stored now. */
-interface Three<T> {
+interface ThreeWay<T> {
   readonly base: T;
   readonly draft: T;
   readonly stored: T;
 }
 
-const part = <T, U>({ base, draft, stored }: Three<T>, pick: (whole: T) => U): Three<U> => ({
+const part = <T, U>({ base, draft, stored }: ThreeWay<T>, pick: (whole: T) => U): ThreeWay<U> => ({
   base: pick(base),
   draft: pick(draft),
   stored: pick(stored),
 });
 
-const newest = <T>({ base, draft, stored }: Three<T>): T => (draft === base ? stored : draft);
+const newest = <T>({ base, draft, stored }: ThreeWay<T>): T => (draft === base ? stored : draft);
 
-function rebaseTexts(maps: Three<Record<string, string> | undefined>): Record<string, string> | undefined {
+function rebaseTexts(maps: ThreeWay<Record<string, string> | undefined>): Record<string, string> | undefined {
   if (maps.draft === maps.base) return maps.stored;
   const keys = Object.keys({ ...maps.stored, ...maps.draft });
   const entries = keys.map((key) => [key, newest(part(maps, (map) => entryOf(map, key)))] as const);
@@ -32,13 +32,13 @@ function rebaseTexts(maps: Three<Record<string, string> | undefined>): Record<st
 }
 
 /** The game's change counts as a difference, so what an allocation added meanwhile is kept. */
-function rebaseCounter(counter: Three<CounterStatus>): CounterStatus {
+function rebaseCounter(counter: ThreeWay<CounterStatus>): CounterStatus {
   const capacity = newest(part(counter, (version) => version.capacity));
   const count = counter.stored.count + (counter.draft.count - counter.base.count);
   return { count: Math.max(0, Math.min(count, capacity)), capacity };
 }
 
-function rebaseList(list: Three<ListStatus>): ListStatus {
+function rebaseList(list: ThreeWay<ListStatus>): ListStatus {
   const capacity = newest(part(list, (version) => version.capacity));
   const { base, draft, stored } = part(list, ({ values }) => new Set(values));
   const kept = [...stored].filter((value) => draft.has(value) || !base.has(value));
@@ -47,8 +47,8 @@ function rebaseList(list: Three<ListStatus>): ListStatus {
 }
 
 function rebaseEach<T>(
-  maps: Three<Record<string, T> | undefined>,
-  rebaseOne: (entry: Three<T>) => T,
+  maps: ThreeWay<Record<string, T> | undefined>,
+  rebaseOne: (entry: ThreeWay<T>) => T,
 ): Record<string, T> | undefined {
   if (maps.draft === maps.base || !maps.stored) return maps.stored;
   return mapValues(maps.stored, (stored, key) => {
@@ -63,7 +63,7 @@ export const changesState = (before: GameServer, after: GameServer): boolean =>
   lastAllocated(before) !== lastAllocated(after);
 
 /** An allocation beats every call that was made without knowing of it, unless the game has ended. */
-function decidesState({ base, draft, stored }: Three<GameServer>): GameServer {
+function decidesState({ base, draft, stored }: ThreeWay<GameServer>): GameServer {
   if (!changesState(base, draft) || hasEnded(stored)) return stored;
   return wasAllocatedSince(base, stored) && !hasEnded(draft) ? stored : draft;
 }
@@ -78,7 +78,7 @@ export function withStateOf(server: GameServer, source: GameServer): GameServer 
 }
 
 /** Carries a game's unstored changes over to a newer version of its server. */
-export function rebase(server: Three<GameServer>): GameServer {
+export function rebase(server: ThreeWay<GameServer>): GameServer {
   const { base, draft, stored } = server;
   if (draft === base) return stored;
   const merged: GameServer = {

@@ -28,11 +28,11 @@ function routes(router: ConnectRouter): void {
   for (const call of CALLS) router.rpc(call.method, (request, context) => answer(call, callerOf(context), request));
 
   router.rpc(SDK.method.health, async (pings, context) => {
-    const { game, gate, ended } = callerOf(context);
+    const { game, limiter, ended } = callerOf(context);
     const unread = pings[Symbol.asyncIterator]();
     while (!(await unread.next()).done) {
       game.health.ping();
-      await gate.afterPing(ended);
+      await limiter.afterPing(ended);
     }
     return {};
   });
@@ -59,8 +59,8 @@ export async function serveGrpc(
   caller: Caller,
 ): Promise<void> {
   try {
-    const { gate, ended } = caller;
-    await (request.url === HEALTH_PATH ? gate.enterHealthStream(ended) : gate.enter(ended));
+    const { limiter, ended } = caller;
+    await (request.url === HEALTH_PATH ? limiter.enterHealthStream(ended) : limiter.enter(ended));
   } catch (error) {
     if (response.stream.destroyed || response.stream.closed) return;
     const { code, rawMessage } = ConnectError.from(error);

@@ -55,7 +55,7 @@ export async function serveRest(request: IncomingMessage, response: ServerRespon
   // A ping counts even if its call is refused: a game that is too busy is still alive.
   if (route === HEALTH_ROUTE) caller.game.health.ping();
   try {
-    await caller.gate.enter(caller.ended);
+    await caller.limiter.enter(caller.ended);
     if (route === WATCH_ROUTE) return await streamWatch(response, caller);
     const body = (await readJsonBody(request, LIMITS.messageBytes)) ?? {};
     sendJson(response, 200, await reply(route, queryOf(request), body, caller));

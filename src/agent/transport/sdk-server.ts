@@ -7,8 +7,8 @@ import { sum } from '../../base/collections.js';
 import { LIMITS } from '../limits.js';
 import type { Game } from '../sdk/game.js';
 import type { Caller } from './caller.js';
-import { Gate } from './gate.js';
 import { serveGrpc } from './grpc.js';
+import { RateLimiter } from './rate-limiter.js';
 import { serveRest } from './rest.js';
 import { serveWebSocket } from './websocket.js';
 
@@ -28,7 +28,7 @@ class RestRequest extends IncomingMessage {
 
 /** Serves one game, over gRPC, REST and WebSocket, on listening sockets that it is given. */
 export class SdkServer {
-  private readonly gate: Gate;
+  private readonly limiter: RateLimiter;
   private readonly listeners: Server[] = [];
   /** Each connection with its number of open REST calls, the longest unused first. */
   private readonly connections = { grpc: new Map<Socket, number>(), http: new Map<Socket, number>() };
@@ -43,13 +43,13 @@ export class SdkServer {
     private readonly game: Game,
     clock: Clock,
   ) {
-    this.gate = new Gate(clock, () => this.closedTraffic + sum(this.sockets(), trafficOf));
+    this.limiter = new RateLimiter(clock, () => this.closedTraffic + sum(this.sockets(), trafficOf));
     this.servers.grpc.on('request', (request, response) => {
-      if (this.gate.isOverrun) return request.stream.session?.destroy();
+      if (this.limiter.isOverrun) return request.stream.session?.destroy();
       void serveGrpc(request, response, this.callerUntil(response));
     });
     this.servers.http.on('request', (request, response) => {
-      if (this.gate.isOverrun) return void request.socket.destroy();
+      if (this.limiter.isOverrun) return void request.socket.destroy();
       void serveRest(request, response, this.restCaller(request.socket, response));
     });
     this.servers.http.on('upgrade', (request, socket, head) =>
@@ -109,6 +109,6 @@ export class SdkServer {
       ending.abort(CALL_ENDED);
     };
     for (const carrier of carriers) carrier.on('close', end);
-    return { game: this.game, gate: this.gate, ended: ending.signal };
+    return { game: this.game, limiter: this.limiter, ended: ending.signal };
   }
 }

@@ -10,11 +10,11 @@ const TRY_AGAIN_LATER = 1013;
 // An automatic pong would pile up for a client that pings and never reads.
 const handshakes = new WebSocketServer({ noServer: true, clientTracking: false, maxPayload: 1024, autoPong: false });
 
-async function streamWatch(client: WebSocket, { game, gate, ended }: Caller): Promise<void> {
+async function streamWatch(client: WebSocket, { game, limiter, ended }: Caller): Promise<void> {
   const slowDown = (): void => {
     if (client.isPaused) return;
     client.pause();
-    gate.afterFrame(() => client.resume());
+    limiter.afterFrame(() => client.resume());
   };
   client.on('error', () => client.terminate());
   client.on('message', slowDown).on('pong', slowDown);
@@ -23,7 +23,7 @@ async function streamWatch(client: WebSocket, { game, gate, ended }: Caller): Pr
     slowDown();
   });
   try {
-    await gate.enter(ended);
+    await limiter.enter(ended);
     for await (const server of game.watch(ended)) {
       await new Promise((resolve) => client.send(watchEvent(server), resolve));
     }

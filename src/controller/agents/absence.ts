@@ -1,6 +1,6 @@
 // No game can start, or hear of its allocation, on a minion with no agent. So such a minion is tainted.
 import { type Clock, MINUTE, SECOND } from '../../base/clock.js';
-import { type Index, type KubeApi, type Reconcile, type WatchCache } from '../../kube/index.js';
+import type { Index, KubeApi, Reconcile, WatchCache } from '../../kube/index.js';
 import { AGENT_ANNOTATIONS, NO_AGENT_TAINT } from '../../resources/agent.js';
 import { isNodeReady, Node, type Pod } from '../../resources/core/index.js';
 import { isCordoned, LABELS, lacksAgent } from '../../resources/index.js';
@@ -24,7 +24,7 @@ const isServed = (node: Node, agents: readonly Pod[], now: number): boolean =>
 const needsAgent = (node: Node): boolean =>
   node.metadata.labels?.[LABELS.nodeRole] === 'minion' && isNodeReady(node) && !isCordoned(node);
 
-interface Surroundings {
+interface AbsenceOptions {
   readonly api: KubeApi;
   readonly clock: Clock;
   readonly nodes: WatchCache<Node>;
@@ -32,7 +32,7 @@ interface Surroundings {
 }
 
 /** Keeps the taint of one node true. */
-export function absenceReconciler({ api, clock, nodes, agentsByNode }: Surroundings): Reconcile {
+export function absenceReconciler({ api, clock, nodes, agentsByNode }: AbsenceOptions): Reconcile {
   const absentSince = new Map<string, number>();
 
   async function setTaint(node: Node, wanted: boolean): Promise<void> {

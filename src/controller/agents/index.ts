@@ -8,7 +8,7 @@ import { LABELS, SYSTEM_NAMESPACE } from '../../resources/index.js';
 import { absenceReconciler } from './absence.js';
 import { agentPod, type AgentRelease, CONTAINER, REQUESTS, revisionOf } from './agent-pod.js';
 import { type AgentStep, decideAgentStep } from './decide.js';
-import { hasPlaceForAgent, hasRoomToResize } from './room.js';
+import { hasPlaceForAgent, hasRoomToResize } from './node-capacity.js';
 
 export interface AgentsOptions {
   readonly api: KubeApi;
@@ -22,7 +22,7 @@ export interface AgentsOptions {
   readonly onError: (error: unknown, nodeName?: string) => void;
 }
 
-interface Context extends AgentsOptions {
+interface AgentsContext extends AgentsOptions {
   readonly agents: WatchCache<Pod>;
   readonly revision: string;
 }
@@ -35,18 +35,18 @@ const AFTER_FAILED_POD_MS = 5 * SECOND;
 
 export const isGamePod = ({ metadata }: Pod): boolean => metadata.labels?.[LABELS.role] === 'gameserver';
 
-async function livePodsOn({ api }: Context, { metadata }: Node): Promise<Pod[]> {
+async function livePodsOn({ api }: AgentsContext, { metadata }: Node): Promise<Pod[]> {
   const { items } = await api.list(Pod, { fieldSelector: `spec.nodeName=${metadata.name}` });
   return items.filter((pod) => !hasFinished(pod));
 }
 
 /** Whether the kubelet could give the agent what it asks for without ending a game. */
-async function endsNoGame(fits: typeof hasPlaceForAgent, node: Node, context: Context): Promise<boolean> {
+async function endsNoGame(fits: typeof hasPlaceForAgent, node: Node, context: AgentsContext): Promise<boolean> {
   return context.gamePodsOn(node.metadata.name) === 0 || fits(node, await livePodsOn(context, node));
 }
 
 /** Says whether it could be done now. Each write comes back as a change, which brings the next step. */
-async function take(step: AgentStep, node: Node, context: Context): Promise<boolean> {
+async function takeStep(step: AgentStep, node: Node, context: AgentsContext): Promise<boolean> {
   const { api, nodes, agents, release, revision } = context;
   switch (step.do) {
     case 'nothing':
@@ -67,7 +67,7 @@ async function take(step: AgentStep, node: Node, context: Context): Promise<bool
       break;
     }
     case 'deleteIfEmpty':
-      return !(await livePodsOn(context, node)).some(isGamePod) && take({ ...step, do: 'delete' }, node, context);
+      return !(await livePodsOn(context, node)).some(isGamePod) && takeStep({ ...step, do: 'delete' }, node, context);
     case 'delete': {
       const { uid, resourceVersion } = step.pod.metadata;
       const preconditions = { uid, resourceVersion };
@@ -101,7 +101,7 @@ export async function runAgents(options: AgentsOptions, signal: AbortSignal): Pr
       }
       const resizeIn = step.do === 'resize' ? (resizeNotBefore.get(step.pod) ?? 0) - clock.now() : 0;
       if (resizeIn > 0) return resizeIn;
-      if (await take(step, node, context)) return undefined;
+      if (await takeStep(step, node, context)) return undefined;
       if (step.do === 'resize') resizeNotBefore.set(step.pod, clock.now() + RESIZE_AGAIN_MS);
       return LOOK_AGAIN_MS;
     },

@@ -30,7 +30,7 @@ const DOCUMENTS: ReadonlyMap<string, object> = new Map<string, object>([
   ['/openapi/v3', { paths: {} }],
 ]);
 
-export interface AggregatedApiPorts {
+export interface AggregatedApiOptions {
   readonly allocate: Allocate;
   readonly clock: Clock;
   readonly isFrontProxy: (request: Incoming) => boolean;
@@ -43,9 +43,9 @@ const refusal = (status: Status): Reply => [
   { apiVersion: 'v1', kind: 'Status', status: 'Failure', ...status },
 ];
 
-export function aggregatedApi(ports: AggregatedApiPorts): Handler {
+export function aggregatedApi(options: AggregatedApiOptions): Handler {
   return async (request, response) => {
-    const reply = await answer(ports, request).catch((error: unknown) => {
+    const reply = await answer(options, request).catch((error: unknown) => {
       const [code, reason] = isTransient(error) ? [503, 'ServiceUnavailable'] : [500, 'InternalError'];
       return refusal({ code, reason, message: messageOf(error) });
     });
@@ -54,7 +54,7 @@ export function aggregatedApi(ports: AggregatedApiPorts): Handler {
   };
 }
 
-async function answer({ allocate, clock, isFrontProxy }: AggregatedApiPorts, request: Incoming): Promise<Reply> {
+async function answer({ allocate, clock, isFrontProxy }: AggregatedApiOptions, request: Incoming): Promise<Reply> {
   const { pathname, searchParams } = new URL(request.url ?? '/', 'https://controller');
   const document = request.method === 'GET' && DOCUMENTS.get(pathname);
   if (document) return [200, document];

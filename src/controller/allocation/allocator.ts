@@ -8,18 +8,18 @@ import {
   type ServerSelector,
 } from '../../resources/index.js';
 import { allocated } from './actions.js';
-import { choose, isOffered, type Stock } from './choose.js';
+import { type Candidates, choose, isOffered } from './choose.js';
 import { matchesServer } from './matching.js';
 import { Pools } from './pools.js';
 import { digestOf, servedRequests } from './request-ids.js';
 import { AllocationWriter } from './writer.js';
 
-export interface AllocatorPorts {
+export interface AllocatorOptions {
   readonly api: KubeApi;
   readonly clock: Clock;
   readonly servers: WatchCache<GameServer>;
-  readonly nodes: Stock['nodes'];
-  readonly portFaultOf: Stock['portFaultOf'];
+  readonly nodes: Candidates['nodes'];
+  readonly portFaultOf: Candidates['portFaultOf'];
   readonly random?: () => number;
 }
 
@@ -49,16 +49,16 @@ const MOST_CLAIMS_A_WRITE = 50;
  * that run side by side take different servers; those that want the same one share its next write.
  */
 export class Allocator {
-  private readonly stock: Stock;
+  private readonly candidates: Candidates;
   private readonly writer: AllocationWriter;
   private readonly byRequest: Index<GameServer>;
   /** For each server with a write in flight, the claims that wait for the next one. */
   private readonly lines = new Map<string, Claim[]>();
   private readonly running = new Map<string, Promise<Outcome>>();
 
-  constructor(private readonly ports: AllocatorPorts) {
-    const { api, clock, servers, nodes, portFaultOf, random = Math.random } = ports;
-    this.stock = { pools: new Pools(), nodes, portFaultOf, random };
+  constructor(private readonly options: AllocatorOptions) {
+    const { api, clock, servers, nodes, portFaultOf, random = Math.random } = options;
+    this.candidates = { pools: new Pools(), nodes, portFaultOf, random };
     this.writer = new AllocationWriter(api, servers, clock, random);
     this.byRequest = servers.index((server) =>
       servedRequests(server).map((id) => `${server.metadata.namespace}/${id}`),
@@ -87,7 +87,7 @@ export class Allocator {
 
   /** What a request would get, with nothing written. */
   preview(namespace: string, { spec }: AllocationRequest): Outcome {
-    const choice = choose(this.stock, namespace, spec);
+    const choice = choose(this.candidates, namespace, spec);
     return {
       retries: 0,
       ...(choice ? { state: 'Allocated', server: allocated(choice.server, spec) } : { state: 'UnAllocated' }),
@@ -98,7 +98,7 @@ export class Allocator {
     for (let retries = 0; ; retries++) {
       const [earlier] = digest ? this.byRequest.values(`${namespace}/${digest}`) : [];
       if (earlier) return { state: 'Allocated', server: earlier, retries };
-      const choice = choose(this.stock, namespace, spec);
+      const choice = choose(this.candidates, namespace, spec);
       if (!choice) return { state: 'UnAllocated', retries };
       if (retries === MOST_RETRIES) return { state: 'Contention', retries };
       const server = await new Promise<GameServer | undefined>((resolve, reject) =>
@@ -110,7 +110,7 @@ export class Allocator {
 
   private join(server: GameServer, claim: Claim): void {
     const key = keyOf(server.metadata);
-    this.stock.pools.set(key, allocated(server, claim.spec, claim.digest));
+    this.candidates.pools.set(key, allocated(server, claim.spec, claim.digest));
     const line = this.lines.get(key);
     if (line) {
       line.push(claim);
@@ -152,8 +152,8 @@ export class Allocator {
     key: string,
     claims: readonly Claim[],
   ): Promise<{ server: GameServer; held: Claim[] } | undefined> {
-    const before = this.ports.servers.get(key);
-    if (!before || !isOffered(before, this.stock)) return undefined;
+    const before = this.options.servers.get(key);
+    if (!before || !isOffered(before, this.candidates)) return undefined;
     const { after, held } = afterClaims(before, claims);
     const server = held.length > 0 ? await this.writer.write(before, after) : undefined;
     return server && { server, held };
@@ -161,8 +161,8 @@ export class Allocator {
 
   /** Puts a server in the pools as it will be if the waiting claims hold. */
   private showStored(key: string, waiting: readonly Claim[] = []): void {
-    const server = this.ports.servers.get(key);
-    this.stock.pools.set(key, server && afterClaims(server, waiting).after);
+    const server = this.options.servers.get(key);
+    this.candidates.pools.set(key, server && afterClaims(server, waiting).after);
   }
 }
 

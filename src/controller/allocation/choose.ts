@@ -19,7 +19,7 @@ import type { PortFaultOf } from '../ports/allowed.js';
 import { matchesServer } from './matching.js';
 import type { NodeLoad, Pool, Pools } from './pools.js';
 
-export interface Stock {
+export interface Candidates {
   readonly pools: Pools;
   readonly nodes: { get(name: string): Node | undefined };
   readonly portFaultOf: PortFaultOf;
@@ -35,7 +35,7 @@ export interface Choice {
 type Accepts = (server: GameServer) => boolean;
 
 /** Whether players sent to this server now would find it, on a node and a port that are meant to stay. */
-export function isOffered(server: GameServer, { nodes, portFaultOf }: Stock): boolean {
+export function isOffered(server: GameServer, { nodes, portFaultOf }: Candidates): boolean {
   const { nodeName = '', address } = server.status;
   if (hasEnded(server) || !address) return false;
   if (devAddressOf(server) !== undefined) return true;
@@ -45,8 +45,8 @@ export function isOffered(server: GameServer, { nodes, portFaultOf }: Stock): bo
 }
 
 /** The first selector with any match wins. */
-export function choose(stock: Stock, namespace: string, spec: AllocationSpec): Choice | undefined {
-  const { pools, random } = stock;
+export function choose(candidates: Candidates, namespace: string, spec: AllocationSpec): Choice | undefined {
+  const { pools, random } = candidates;
   const { scheduling, priorities } = spec;
   for (const selector of selectorsOf(spec)) {
     const pool = pools.poolFor(namespace, selector);
@@ -56,7 +56,7 @@ export function choose(stock: Stock, namespace: string, spec: AllocationSpec): C
         : priorities.length > 0
           ? best(pool.byNode.values(), accepts, priorities)
           : atRandom(pool, accepts, random());
-    const server = retiringLast(pick, (each) => matchesServer(selector, each) && isOffered(each, stock));
+    const server = retiringLast(pick, (each) => matchesServer(selector, each) && isOffered(each, candidates));
     if (server) return { server, selector };
   }
   return undefined;

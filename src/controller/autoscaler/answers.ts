@@ -1,7 +1,7 @@
 import { SECOND } from '../../base/clock.js';
 import type { Fleet, FleetAutoscaler, WebhookPolicy } from '../../resources/index.js';
 import type { Answer } from './decide.js';
-import { askWebhook, WEBHOOK_TIMEOUT_MS, type WebhookPorts } from './webhook.js';
+import { askWebhook, WEBHOOK_TIMEOUT_MS, type WebhookContext } from './webhook.js';
 
 interface Exchange {
   askedAt: number;
@@ -19,7 +19,7 @@ export class Answers {
   private readonly intervalMs: number;
 
   constructor(
-    private readonly ports: WebhookPorts,
+    private readonly context: WebhookContext,
     autoscaler: FleetAutoscaler,
     private readonly onAnswer: () => void,
   ) {
@@ -28,13 +28,13 @@ export class Answers {
 
   /** How long until a webhook is due again, or else a whole interval. */
   get nextLookMs(): number {
-    const now = this.ports.clock.now();
+    const now = this.context.clock.now();
     const waits = [...this.exchanges.values()].map(({ askedAt }) => askedAt + this.intervalMs - now);
     return Math.min(this.intervalMs, ...waits.filter((ms) => ms > 0));
   }
 
   answerOf(webhook: WebhookPolicy, place: number, fleet: Fleet): Answer | undefined {
-    const now = this.ports.clock.now();
+    const now = this.context.clock.now();
     const last = this.exchanges.get(place);
     const age = now - (last?.askedAt ?? -Infinity);
     if (last && (last.asking || age < this.intervalMs)) return last.answer;
@@ -42,9 +42,9 @@ export class Answers {
     const standIn = age < 2 * this.intervalMs + WEBHOOK_TIMEOUT_MS ? last?.answer : undefined;
     const exchange: Exchange = { askedAt: now, asking: true, answer: standIn };
     this.exchanges.set(place, exchange);
-    void askWebhook(this.ports, webhook, fleet, this.stopping.signal).then((answer) => {
+    void askWebhook(this.context, webhook, fleet, this.stopping.signal).then((answer) => {
       // A webhook slower than its interval still gets a rest.
-      this.exchanges.set(place, { askedAt: this.ports.clock.now(), asking: false, answer });
+      this.exchanges.set(place, { askedAt: this.context.clock.now(), asking: false, answer });
       if (!this.stopping.signal.aborted) this.onAnswer();
     });
     return standIn;

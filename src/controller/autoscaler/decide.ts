@@ -5,7 +5,7 @@ import { type Rooms, type Size, sizeForBuffer, sizeForCapacity } from './sizing.
 export type Answer = { readonly replicas?: number } | { readonly failure: string };
 
 /** What policies may ask about a fleet. Each is worked out only if asked. */
-export interface Facts {
+export interface FleetFacts {
   readonly now: number;
   allocatedServers(): number;
   /** Nothing, if the fleet's template lacks the key. */
@@ -24,7 +24,7 @@ export type Decision =
 
 const failed = (message: string): Decision => ({ kind: 'failed', message });
 
-export function decide(policy: AutoscalerPolicy, facts: Facts, place = 0): Decision {
+export function decide(policy: AutoscalerPolicy, facts: FleetFacts, place = 0): Decision {
   const { type, buffer, webhook, schedule, chain } = policy;
   const applied = (size?: Size): Decision => ({ kind: 'applied', policy: type, size });
   const capacity = type === 'Counter' ? policy.counter : policy.list;
@@ -53,7 +53,7 @@ export function decide(policy: AutoscalerPolicy, facts: Facts, place = 0): Decis
 }
 
 /** The first entry that is active and succeeds. */
-function decideChain(chain: NonNullable<AutoscalerPolicy['chain']>, facts: Facts): Decision {
+function decideChain(chain: NonNullable<AutoscalerPolicy['chain']>, facts: FleetFacts): Decision {
   const failures: string[] = [];
   for (const [place, entry] of chain.entries()) {
     const id = entry.id || `${place}`;

@@ -6,7 +6,7 @@ import { IDLE_STAGES, MATCH_STAGES, matchesIn } from '../census.js';
 import type { Context } from '../context.js';
 import type { Room } from '../occupancy.js';
 import { inRemovalOrder } from '../sets/decide.js';
-import type { Facts } from './decide.js';
+import type { FleetFacts } from './decide.js';
 
 type Holder = Pick<GameServer['status'], 'counters' | 'lists'>;
 
@@ -23,7 +23,7 @@ function roomIn({ counters, lists }: Holder, type: 'Counter' | 'List', key: stri
 export function fleetFacts(
   { census, occupancy, clock }: Pick<Context, 'census' | 'occupancy' | 'clock'>,
   fleet: Fleet,
-): Omit<Facts, 'answerOf'> {
+): Omit<FleetFacts, 'answerOf'> {
   const sets = census.setsOf(fleet);
   return {
     now: clock.now(),

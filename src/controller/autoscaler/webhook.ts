@@ -1,7 +1,7 @@
 // One exchange with an autoscaler's webhook.
 import { randomUUID } from 'node:crypto';
 import { once } from 'node:events';
-import { request as httpRequest, type IncomingMessage } from 'node:http';
+import { type IncomingMessage, request as httpRequest } from 'node:http';
 import { request as httpsRequest } from 'node:https';
 import * as z from 'zod';
 import { type Clock, SECOND } from '../../base/clock.js';
@@ -16,7 +16,7 @@ export const WEBHOOK_TIMEOUT_MS = 15 * SECOND;
 const MAX_REPLY_BYTES = 1024 * 1024;
 const DEFAULT_PORT = 8000;
 
-export interface WebhookPorts {
+export interface WebhookContext {
   readonly api: KubeApi;
   readonly clock: Clock;
 }
@@ -58,7 +58,7 @@ export function urlOf({ url, service, caBundle }: WebhookPolicy): URL {
 
 /** Never throws: whatever goes wrong is the answer. */
 export async function askWebhook(
-  ports: WebhookPorts,
+  context: WebhookContext,
   webhook: WebhookPolicy,
   fleet: Fleet,
   signal: AbortSignal,
@@ -69,10 +69,10 @@ export async function askWebhook(
   const body = JSON.stringify({ request: { uid, name, namespace, status, labels, annotations }, response: null });
   const call = new AbortController();
   const stop = (): void => call.abort();
-  const cancelDeadline = ports.clock.after(WEBHOOK_TIMEOUT_MS, stop);
+  const cancelDeadline = context.clock.after(WEBHOOK_TIMEOUT_MS, stop);
   signal.addEventListener('abort', stop);
   try {
-    const response = await post(ports.api, webhook, body, call.signal);
+    const response = await post(context.api, webhook, body, call.signal);
     if (response.statusCode !== 200) return { failure: `The webhook answered HTTP ${response.statusCode}.` };
     const reply = await readJsonBody(response, MAX_REPLY_BYTES).catch((cause: unknown) => {
       // The parser's own message would quote the reply to whoever can read events.

@@ -15,12 +15,12 @@ export interface FleetSituation {
   readonly trouble?: Cause;
 }
 
-export interface Standing extends Cause {
+export interface Readiness extends Cause {
   readonly ready: boolean;
   readonly progressing: boolean;
 }
 
-export function standingOf({ wanted, current, old, trouble }: FleetSituation): Standing {
+export function readinessOf({ wanted, current, old, trouble }: FleetSituation): Readiness {
   const oldMatches = sum(old, matchesIn);
   const oldIdle = sum(old, idleIn);
   const goal = Math.max(0, wanted - oldMatches);
@@ -43,16 +43,16 @@ export function standingOf({ wanted, current, old, trouble }: FleetSituation): S
   return { ready: true, progressing: true, reason: 'Complete', message: `All servers are up${remark}.` };
 }
 
-export function conditionsOf({ metadata, status }: Fleet, standing: Standing, now: number): Condition[] {
+export function conditionsOf({ metadata, status }: Fleet, readiness: Readiness, now: number): Condition[] {
   return (['ready', 'progressing'] as const).map((name) => {
     const type = FLEET_CONDITIONS[name];
-    const holds = standing[name] ? 'True' : 'False';
+    const holds = readiness[name] ? 'True' : 'False';
     const unchanged = status?.conditions?.find((before) => before.type === type && before.status === holds);
     return {
       type,
       status: holds,
-      reason: standing.reason,
-      message: standing.message,
+      reason: readiness.reason,
+      message: readiness.message,
       observedGeneration: metadata.generation,
       lastTransitionTime: unchanged?.lastTransitionTime ?? timestampOf(now),
     };

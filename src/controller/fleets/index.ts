@@ -14,8 +14,8 @@ import type { Cause } from '../servers/pod-state.js';
 import { totalsOf } from '../sets/totals.js';
 import { statusQueue } from '../status-queue.js';
 import { isRefusal } from '../writes.js';
-import { conditionsOf, standingOf } from './conditions.js';
-import { familyOf, troubleOf } from './family.js';
+import { conditionsOf, readinessOf } from './conditions.js';
+import { ownedSetsOf, troubleOf } from './owned-sets.js';
 import { decideRollout, roomAtStart, type SetSize } from './rollout.js';
 import { createSet, deleteIfEmpty, roomOf, updateSet } from './set-writes.js';
 
@@ -38,7 +38,7 @@ export function fleetsPart(context: Context): Part {
   }
 
   async function resize(fleet: Fleet): Promise<void> {
-    const { current, old } = familyOf(context, fleet);
+    const { current, old } = ownedSetsOf(context, fleet);
     const now = current ? sizeOf(current) : NO_SET;
     const before = old.map(sizeOf);
     const isRolling = before.some(({ count }) => idleIn(count) > 0);
@@ -50,10 +50,10 @@ export function fleetsPart(context: Context): Part {
     const sizes = decideRollout({ wanted: fleet.spec.replicas, steps, current: now, old: before, room });
 
     // The old sets give nothing up until the new one exists.
-    const wish = { replicas: sizes.current, room };
-    if (!current) return createSet(context, fleet, wish);
+    const wantedSize = { replicas: sizes.current, room };
+    if (!current) return createSet(context, fleet, wantedSize);
     await allEnded([
-      updateSet(context, fleet, current, wish),
+      updateSet(context, fleet, current, wantedSize),
       ...old.map(async (set, n) => {
         const replicas = sizes.old[n] ?? 0;
         await updateSet(context, fleet, set, { replicas, room: isRolling ? roomOf(set) : undefined });
@@ -80,22 +80,22 @@ export function fleetsPart(context: Context): Part {
   }
 
   function statusOf(fleet: Fleet): FleetStatus {
-    const { current, old } = familyOf(context, fleet);
+    const { current, old } = ownedSetsOf(context, fleet);
     const count = current && census.count(current);
-    const standing = standingOf({
+    const readiness = readinessOf({
       wanted: fleet.spec.replicas,
       current: count,
       old: old.map((set) => census.count(set)),
       trouble: current ? troubleOf(context, current) : refusals.get(keyOf(fleet.metadata)),
     });
-    if (!standing.progressing && conditionOf(fleet, FLEET_CONDITIONS.progressing)?.reason !== standing.reason) {
-      events.warning(Fleet, fleet, standing.reason, standing.message);
+    if (!readiness.progressing && conditionOf(fleet, FLEET_CONDITIONS.progressing)?.reason !== readiness.reason) {
+      events.warning(Fleet, fleet, readiness.reason, readiness.message);
     }
     return {
       ...totalsOf(census.setsOf(fleet), context),
       updatedReplicas: count ? idleIn(count) + matchesIn(count) : 0,
       observedGeneration: fleet.metadata.generation,
-      conditions: conditionsOf(fleet, standing, clock.now()),
+      conditions: conditionsOf(fleet, readiness, clock.now()),
     };
   }
 

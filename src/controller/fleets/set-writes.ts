@@ -15,7 +15,7 @@ import { childName, ownedBy } from '../children.js';
 import type { Context } from '../context.js';
 import { OWN_WRITE } from '../writes.js';
 
-export interface SetWish {
+export interface WantedSize {
   readonly replicas: number;
   readonly room: number | undefined;
 }
@@ -36,7 +36,7 @@ function nameFor({ sets }: Context, { metadata, spec }: Fleet): string {
   }
 }
 
-export async function createSet(context: Context, fleet: Fleet, { replicas, room }: SetWish): Promise<void> {
+export async function createSet(context: Context, fleet: Fleet, { replicas, room }: WantedSize): Promise<void> {
   const { api, sets, events } = context;
   const { template, scheduling, priorities, allocationOverflow } = fleet.spec;
   const metadata = {
@@ -60,13 +60,18 @@ export async function createSet(context: Context, fleet: Fleet, { replicas, room
 }
 
 /** Writes the set's size, and the fleet's settings that change without a rollout, if any of them differs. */
-export async function updateSet(context: Context, fleet: Fleet, set: GameServerSet, wish: SetWish): Promise<void> {
+export async function updateSet(
+  context: Context,
+  fleet: Fleet,
+  set: GameServerSet,
+  wantedSize: WantedSize,
+): Promise<void> {
   const { api, sets } = context;
   const { scheduling, priorities, allocationOverflow } = fleet.spec;
-  const wanted = Object.entries({ replicas: wish.replicas, scheduling, priorities, allocationOverflow });
+  const wanted = Object.entries({ replicas: wantedSize.replicas, scheduling, priorities, allocationOverflow });
   const isSame = wanted.every(([field, value]) => isDeepStrictEqual(set.spec[field as keyof typeof set.spec], value));
-  if (isSame && roomOf(set) === wish.room) return;
-  const annotations = { ...set.metadata.annotations, [ANNOTATIONS.room]: wish.room?.toString() };
+  if (isSame && roomOf(set) === wantedSize.room) return;
+  const annotations = { ...set.metadata.annotations, [ANNOTATIONS.room]: wantedSize.room?.toString() };
   // With no version named, it cannot lose to a status write. No size that it sets can end a match.
   const json = [
     { op: 'test', path: '/metadata/uid', value: set.metadata.uid },

@@ -24,13 +24,13 @@ export type Holding = { readonly slots: readonly Slot[] } & (
 export type Shortage = 'NoUsableNode' | 'NoFreePort';
 
 /** The nodes that one placement can use, with their slots summed so that a pick need not visit them. */
-class Pool {
+class NodePool {
   readonly nodes = new Set<string>();
   /** On how many of the nodes each slot is in use. */
   readonly taken = new SlotCounts();
   readonly promised = new SlotCounts();
   /** The pools that share a node with this one, itself included. Worked out again after a node comes or goes. */
-  rivals: Pool[] | undefined;
+  overlapping: NodePool[] | undefined;
 
   constructor(readonly placement: Placement) {}
 }
@@ -43,7 +43,7 @@ export class PortLedger {
   private readonly nodes = new Map<string, Node>();
   private readonly used = new Map<string, SlotCounts>();
   private readonly stalled = new Map<string, SlotCounts>();
-  private readonly pools = new Map<string, Pool>();
+  private readonly pools = new Map<string, NodePool>();
   private readonly holdings = new Map<string, Holding>();
   /** Where the search of each range goes on, so that a number just freed rests for as long as it can. */
   private readonly cursors = new WeakMap<PortRange, number>();
@@ -55,7 +55,7 @@ export class PortLedger {
     if (node) this.nodes.set(name, node);
     else this.nodes.delete(name);
     const changed = [...this.pools.values()].filter((pool) => this.sortNode(pool, name, node));
-    if (changed.length > 0) this.forgetRivals();
+    if (changed.length > 0) this.forgetOverlaps();
     return changed.length > 0;
   }
 
@@ -75,9 +75,10 @@ export class PortLedger {
   pick(needs: readonly Need[], placement: Placement, set = ''): number[] | Shortage {
     const pool = this.poolFor(placement);
     if (pool.nodes.size === 0) return 'NoUsableNode';
-    const promises = [...this.rivalsOf(pool).map(({ promised }) => promised), this.stalled.get(set) ?? NOTHING].filter(
-      ({ isEmpty }) => !isEmpty,
-    );
+    const promises = [
+      ...this.overlappingWith(pool).map(({ promised }) => promised),
+      this.stalled.get(set) ?? NOTHING,
+    ].filter(({ isEmpty }) => !isEmpty);
     // The numbers of one range come in aligned blocks. Two servers then want the same ports or none in common, so
     // no order of scheduling can leave one with a port free on each node and all of them on none.
     const blocks = [...groupBy(needs, ({ range }) => range).values()];
@@ -121,7 +122,7 @@ export class PortLedger {
 
   private choose(
     blocks: readonly Block[],
-    pool: Pool,
+    pool: NodePool,
     promises: readonly SlotCounts[],
     barred: SlotCounts,
   ): Map<Need, number> | undefined {
@@ -182,7 +183,7 @@ export class PortLedger {
   }
 
   /** Puts the node into the pool or takes it out, and returns whether that changed anything. */
-  private sortNode(pool: Pool, name: string, node: Node | undefined): boolean {
+  private sortNode(pool: NodePool, name: string, node: Node | undefined): boolean {
     const usable = node !== undefined && canUse(pool.placement, node);
     if (usable === pool.nodes.has(name)) return false;
     if (usable) pool.nodes.add(name);
@@ -191,26 +192,26 @@ export class PortLedger {
     return true;
   }
 
-  private poolFor(placement: Placement): Pool {
+  private poolFor(placement: Placement): NodePool {
     const key = JSON.stringify(placement);
     const known = this.pools.get(key);
     if (known) return known;
     const idle = [...this.pools].filter(([, { promised }]) => promised.isEmpty);
     for (const [oldKey] of idle.slice(0, -POOLS_KEPT)) this.pools.delete(oldKey);
-    const pool = new Pool(placement);
+    const pool = new NodePool(placement);
     for (const [name, node] of this.nodes) this.sortNode(pool, name, node);
     this.pools.set(key, pool);
-    this.forgetRivals();
+    this.forgetOverlaps();
     return pool;
   }
 
-  private rivalsOf(pool: Pool): Pool[] {
-    const overlaps = (other: Pool): boolean => [...other.nodes].some((node) => pool.nodes.has(node));
-    return (pool.rivals ??= [...this.pools.values()].filter(overlaps));
+  private overlappingWith(pool: NodePool): NodePool[] {
+    const overlaps = (other: NodePool): boolean => [...other.nodes].some((node) => pool.nodes.has(node));
+    return (pool.overlapping ??= [...this.pools.values()].filter(overlaps));
   }
 
-  private forgetRivals(): void {
-    for (const pool of this.pools.values()) pool.rivals = undefined;
+  private forgetOverlaps(): void {
+    for (const pool of this.pools.values()) pool.overlapping = undefined;
   }
 }
 

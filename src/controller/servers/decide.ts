@@ -19,7 +19,7 @@ import {
 import { awaitsPorts } from '../ports/allocator.js';
 import type { ServerChange } from '../writes.js';
 import { statusPortsOf } from './game-pod.js';
-import { type Cause, type Ending, endingOf, holdUpOf, ownPod, unschedulable } from './pod-state.js';
+import { blockerOf, type Cause, type Ending, endingOf, ownPod, unschedulable } from './pod-state.js';
 
 /** How long a match is kept on a node that says nothing. */
 const SILENT_NODE_PATIENCE_MS = 30 * MINUTE;
@@ -32,7 +32,7 @@ const SCHEDULER_PATIENCE_MS = 10 * SECOND;
 const GRACE_UNDER_PRESSURE_SECONDS = 2;
 const ADDRESS_ORDER = ['ExternalDNS', 'ExternalIP', 'InternalDNS', 'InternalIP'];
 
-export interface Situation {
+export interface ServerSituation {
   readonly server: GameServer;
   /** The labels that name its set and its fleet. */
   readonly ownerLabels?: Record<string, string>;
@@ -75,7 +75,7 @@ const unhealthy = (evidence: Evidence, reason: string, message: string): Step =>
 const isExpendable = (server: GameServer): boolean => isIdle(server) && isReplaceable(server);
 
 /** The next thing to do about one server. */
-export function decideServer(situation: Situation): Step {
+export function decideServer(situation: ServerSituation): Step {
   const { server, ownerLabels = {}, portFault } = situation;
   const pod = ownPod(server, situation.pod);
   if (hasEnded(server)) return decideRemoval(situation, pod);
@@ -96,7 +96,7 @@ export function decideServer(situation: Situation): Step {
 }
 
 /** A set's servers are removed once they end. Another stays, to be looked at, unless it shut down or was deleted. */
-function decideRemoval({ server, node, now }: Situation, pod: Pod | undefined): Step {
+function decideRemoval({ server, node, now }: ServerSituation, pod: Pod | undefined): Step {
   const { metadata, status } = server;
   if (!metadata.deletionTimestamp && status.state !== 'Shutdown') {
     // A pod with no node has nothing to show, and would keep its ports from others for good.
@@ -122,14 +122,14 @@ function decideDevelopment(server: GameServer, address: string): Step {
   return { do: 'update', status: { state: 'Ready', address, addresses, nodeName: address, ports } };
 }
 
-function decideWithoutPod({ server, pod: stranger }: Situation): Step {
+function decideWithoutPod({ server, pod: stranger }: ServerSituation): Step {
   if (awaitsPorts(server)) return { do: 'claim ports' };
   if (server.status.state !== 'Starting') return unhealthy('pod', 'PodGone', 'The pod is gone.');
   if (!stranger) return { do: 'create pod' };
   return updateIfNeeded(causeChange(server, { reason: 'PodNameTaken', message: 'Another pod has this name.' }));
 }
 
-function decideUnplaced({ server, now, portsFit, nextPortRetryAt }: Situation, pod: Pod): Step {
+function decideUnplaced({ server, now, portsFit, nextPortRetryAt }: ServerSituation, pod: Pod): Step {
   const verdict = unschedulable(pod);
   // The pod that we see may be older than the server that we see.
   if (!verdict || server.status.nodeName || !isStarting(server)) return NOTHING;
@@ -160,7 +160,11 @@ function selectionFaultOf(server: GameServer, node: Node): Cause | undefined {
   return { reason: 'NodeNotSelected', message };
 }
 
-function decidePlaced({ server, node, now, leadingSince, portFault }: Situation, pod: Pod, nodeName: string): Step {
+function decidePlaced(
+  { server, node, now, leadingSince, portFault }: ServerSituation,
+  pod: Pod,
+  nodeName: string,
+): Step {
   if (!node) return unhealthy('node', 'NodeGone', `Node ${nodeName} is gone.`);
   if (!isNodeReady(node)) {
     if (isExpendable(server)) return unhealthy('node', 'NodeNotReady', `Node ${nodeName} is not Ready.`);
@@ -194,9 +198,9 @@ function decidePlaced({ server, node, now, leadingSince, portFault }: Situation,
   const isUnannounced = awaitsPorts(server) || status.state === 'Starting';
   // Until the game is Ready, the pod's IP is not worth a write of its own.
   const addressesDue = status.state !== 'Scheduled' && !isDeepStrictEqual(addresses, status.addresses);
-  const holdUp = isStarting(server) ? holdUpOf(pod) : undefined;
+  const blocker = isStarting(server) ? blockerOf(pod) : undefined;
   return updateIfNeeded({
-    ...causeChange(server, isIdle(server) ? (portFault ?? nodeFault ?? selectionFault ?? holdUp) : undefined),
+    ...causeChange(server, isIdle(server) ? (portFault ?? nodeFault ?? selectionFault ?? blocker) : undefined),
     ...(!status.nodeName && { nodeName, ports: statusPortsOf(server.spec.ports) }),
     ...((address !== status.address || addressesDue) && { address, addresses }),
     ...(isUnannounced && { state: 'Scheduled' }),

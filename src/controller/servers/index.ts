@@ -5,13 +5,13 @@ import { lacksAgent } from '../../resources/index.js';
 import { ownerKey } from '../census.js';
 import { ownerLabelsOf } from '../children.js';
 import { type Context, type Part, queueOf } from '../context.js';
-import { decideServer, type Evidence, type Situation } from './decide.js';
+import { decideServer, type Evidence, type ServerSituation } from './decide.js';
 import { takeStep } from './steps.js';
 
 const CONCURRENCY = 32;
 
 /** What a node's servers care about. A heartbeat changes none of it. */
-const standingOf = (node: Node | undefined): unknown =>
+const relevantStateOf = (node: Node | undefined): unknown =>
   node && [isNodeReady(node), lacksAgent(node), pressuresOn(node), node.status?.addresses, node.metadata.labels];
 
 /** Gives each server its ports and its pod, follows the pod and its node, and removes the server when it ends. */
@@ -20,7 +20,7 @@ export function serversPart(context: Context): Part {
   const nodeReads = new Map<string, Promise<unknown>>();
   let leadingSince = 0;
 
-  function situationOf(key: string): Situation | undefined {
+  function situationOf(key: string): ServerSituation | undefined {
     const server = servers.get(key);
     if (!server) return undefined;
     const pod = pods.get(key);
@@ -66,7 +66,7 @@ export function serversPart(context: Context): Part {
   servers.onChange((_, server) => server && queue.add(keyOf(server.metadata)));
   pods.onChange((before, after = before) => after && addIfServer(keyOf(after.metadata)));
   nodes.onChange((before, after) => {
-    if (isDeepStrictEqual(standingOf(before), standingOf(after))) return;
+    if (isDeepStrictEqual(relevantStateOf(before), relevantStateOf(after))) return;
     for (const pod of podsByNode.values((after ?? before)?.metadata.name ?? '')) addIfServer(keyOf(pod.metadata));
   });
 

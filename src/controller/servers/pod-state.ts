@@ -55,7 +55,7 @@ function describeExit(who: string, { exitCode, reason, message }: Exit): (string
 
 const soleOf = <T>(items: readonly T[] = []): T | undefined => (items.length === 1 ? items[0] : undefined);
 
-export interface Verdict extends Cause {
+export interface SchedulingFailure extends Cause {
   /** Whether some node was passed over for the pod's ports. */
   readonly forPorts: boolean;
   /** Whether the pod needs more than a free port. */
@@ -64,7 +64,7 @@ export interface Verdict extends Cause {
 }
 
 /** The scheduler's verdict on a pod that it could not place. */
-export function unschedulable(pod: Pod): Verdict | undefined {
+export function unschedulable(pod: Pod): SchedulingFailure | undefined {
   const { status, reason, message = '', lastTransitionTime = '' } = conditionOf(pod, 'PodScheduled') ?? {};
   if (status !== 'False' || reason !== 'Unschedulable') return undefined;
   // The scheduler gives its causes as text only. What it says of preemption is about nodes as they might be.
@@ -75,7 +75,7 @@ export function unschedulable(pod: Pod): Verdict | undefined {
 }
 
 /** What keeps a placed pod from starting, if it is more than time. */
-export function holdUpOf({ status = {} }: Pod): Cause | undefined {
+export function blockerOf({ status = {} }: Pod): Cause | undefined {
   const containers: ContainerStatus[] = [...(status.initContainerStatuses ?? []), ...(status.containerStatuses ?? [])];
   for (const { name, state } of containers) {
     const { reason = '', message = reason } = state?.waiting ?? {};

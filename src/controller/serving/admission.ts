@@ -3,7 +3,7 @@ import type { KubeObject } from '../../base/kube-object.js';
 import { readBodyText } from '../../base/rest-json.js';
 import { ADMISSION_PATH, SERVER_UPDATE_PATHS } from '../../install/endpoints.js';
 import type { JsonPatchStep } from '../../kube/index.js';
-import { type GameServer, resourceFor, type Surroundings } from '../../resources/index.js';
+import { type AdmissionContext, type GameServer, resourceFor } from '../../resources/index.js';
 import type { Context, Handler, Incoming, Part } from '../context.js';
 import { reply } from './http.js';
 import { invalidStatus } from './invalid.js';
@@ -40,9 +40,9 @@ function allowedAs(after: Stored, { uid, object }: AdmissionRequest): object {
 }
 
 /** Refuses the object as the API server itself would, or patches its defaults in. */
-function review(request: AdmissionRequest, surroundings: Surroundings): object {
+function review(request: AdmissionRequest, context: AdmissionContext): object {
   const { uid, object, oldObject } = request;
-  const result = resourceFor(object)?.admit(object, { ...surroundings, previous: oldObject ?? undefined });
+  const result = resourceFor(object)?.admit(object, { ...context, previous: oldObject ?? undefined });
   if (!result) return { uid, allowed: true };
   if (result.ok) return allowedAs(result.value, request);
   const { name, generateName } = object.metadata;

@@ -10,8 +10,8 @@ import { helperCommand } from '../root.js';
 import type { MachineImage } from '../setup/image.js';
 import { freeSlot } from './addresses.js';
 import { isCgroupV2, planCgroups } from './cgroups.js';
-import { exclusively, removeRemains } from './removal.js';
-import type { Orders } from './serve.js';
+import { exclusively, removeLeftovers } from './removal.js';
+import type { DaemonInput } from './serve.js';
 
 export interface Launch {
   readonly name: string;
@@ -29,7 +29,7 @@ export function launch(wanted: Launch): Promise<void> {
   const { name, state, upstream, region } = wanted;
   return exclusively(state, async () => {
     if ((await recordsNamed(state, name)).some((record) => isAlive(record.daemon))) return;
-    await removeRemains(state, name);
+    await removeLeftovers(state, name);
     const record: CloudRecord = {
       format: 1,
       name,
@@ -70,6 +70,6 @@ async function startDaemon(wrapper: readonly string[], planned: CloudRecord, { m
   await writeRecord(record);
   // The daemon makes nothing until it has these orders, and ends if we die first. So none runs unrecorded.
   // One that has died already is reported, with its log, by whoever waits for it.
-  daemon.stdin?.on('error', () => undefined).end(JSON.stringify({ record, moto, image } satisfies Orders));
+  daemon.stdin?.on('error', () => undefined).end(JSON.stringify({ record, moto, image } satisfies DaemonInput));
   daemon.unref();
 }

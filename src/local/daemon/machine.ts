@@ -29,7 +29,7 @@ const SHUTDOWN_GRACE_MS = 20 * SECOND;
 /** The kernel ends a process namespace that asks to reboot as if by SIGHUP. */
 const REBOOT_EXIT_CODE = 128 + constants.signals.SIGHUP;
 
-export interface Surroundings {
+export interface MachineContext {
   readonly record: CloudRecord;
   readonly site: Site;
   readonly image: MachineImage;
@@ -55,9 +55,9 @@ export class Machine {
 
   constructor(
     public spec: MachineSpec,
-    private readonly around: Surroundings,
+    private readonly context: MachineContext,
   ) {
-    this.#folder = join(machinesFolder(around.record), spec.instanceId);
+    this.#folder = join(machinesFolder(context.record), spec.instanceId);
     this.#disk = join(this.#folder, 'disk');
   }
 
@@ -86,7 +86,7 @@ export class Machine {
 
   async #powerOn(): Promise<void> {
     if (this.#boot) return;
-    const { record, site, image, router } = this.around;
+    const { record, site, image, router } = this.context;
     const id = this.spec.instanceId;
     if (!this.#hasDisk) {
       await mkdir(this.#folder);
@@ -115,7 +115,7 @@ export class Machine {
     const runc = [
       'runc',
       '--root',
-      this.around.runcState,
+      this.context.runcState,
       'run',
       '--pid-file',
       pidFile(this.#folder),
@@ -139,7 +139,7 @@ export class Machine {
     const boot: Boot = { hasEnded: false };
     child.once('close', (code) => {
       boot.hasEnded = true;
-      this.#inTurn(() => this.#afterOwnShutdown(boot, code)).catch(this.around.onError);
+      this.#inTurn(() => this.#afterOwnShutdown(boot, code)).catch(this.context.onError);
     });
     return (this.#boot = boot);
   }
@@ -160,13 +160,13 @@ export class Machine {
         if (boot.hasEnded) return done(undefined);
         if (systemClock.now() >= patientUntil) {
           signalIfAlive(boot.init, 'SIGKILL');
-          await thaw(this.around.site.cgroupFolders.map((folder) => join(folder, id)));
+          await thaw(this.context.site.cgroupFolders.map((folder) => join(folder, id)));
         }
         return notYet('it still runs');
       });
     }
     this.#boot = undefined;
     await rm(pidFile(this.#folder), { force: true });
-    await this.around.router.unplug(id);
+    await this.context.router.unplug(id);
   }
 }

@@ -4,12 +4,12 @@ import { systemClock } from '../../base/clock.js';
 import type { Datacenter, NetworkHost } from '../datacenter.js';
 import { run } from '../programs.js';
 import { imagesFolder, machinesFolder, pointerFolder } from '../record.js';
-import { Machine, type Surroundings } from './machine.js';
+import { Machine, type MachineContext } from './machine.js';
 import { createMetadataServer, type MachineFacts } from './metadata.js';
 import { Router } from './router.js';
 
 /** Makes the router and the metadata service, ready for machines. Only for the daemon, inside its namespaces. */
-export async function openDatacenter(given: Omit<Surroundings, 'router' | 'runcState'>): Promise<Datacenter> {
+export async function openDatacenter(given: Omit<MachineContext, 'router' | 'runcState'>): Promise<Datacenter> {
   const { record, site } = given;
   // Not in the user's home: runc refuses a namespace whose path holds a comma.
   const volatile = join(pointerFolder(record.name), 'private');
@@ -20,7 +20,7 @@ export async function openDatacenter(given: Omit<Surroundings, 'router' | 'runcS
   const router = await Router.open(volatile, site.slot);
   await (site.internet ? router.openWayOut() : router.startResolver(given.image.coredns, given.onError));
 
-  const around = { ...given, router, runcState: join(volatile, 'runc') };
+  const context = { ...given, router, runcState: join(volatile, 'runc') };
   const machines = new Map<string, Machine>();
   let hostsByAddress = new Map<string, NetworkHost>();
   const factsAt = (address: string): MachineFacts | undefined => {
@@ -33,7 +33,7 @@ export async function openDatacenter(given: Omit<Surroundings, 'router' | 'runcS
   return {
     publicCidr: router.publicCidr,
     boot(spec) {
-      const machine = machines.get(spec.instanceId) ?? new Machine(spec, around);
+      const machine = machines.get(spec.instanceId) ?? new Machine(spec, context);
       machine.spec = spec;
       machines.set(spec.instanceId, machine);
       return machine.start();

@@ -26,11 +26,11 @@ export async function exclusively(state: string, work: () => Promise<void>): Pro
 }
 
 export function removeNamed(state: string, name: string): Promise<void> {
-  return exclusively(state, () => removeRemains(state, name));
+  return exclusively(state, () => removeLeftovers(state, name));
 }
 
 /** Safe to repeat, and to kill: a record goes only after all that it lists. */
-export async function removeRemains(state: string, name: string): Promise<void> {
+export async function removeLeftovers(state: string, name: string): Promise<void> {
   const ownFolder = cloudFolder(state, name);
   const pointed = await readRecord(pointerFolder(name));
   if (pointed) {

@@ -2,12 +2,12 @@ import { stat } from 'node:fs/promises';
 import { KubeUpError, messageOf } from '../../base/errors.js';
 import { type EmulatorOptions, startEmulator } from '../emulator.js';
 import { startFront } from '../front/index.js';
-import { isRoot } from '../root.js';
 import { type CloudRecord, writeRecord } from '../record.js';
+import { isRoot } from '../root.js';
 import type { MachineImage } from '../setup/image.js';
 import { openDatacenter } from './machines.js';
 
-export interface Orders {
+export interface DaemonInput {
   readonly record: CloudRecord;
   readonly moto: string;
   readonly image?: MachineImage;
@@ -19,7 +19,7 @@ function log(error: unknown): void {
 }
 
 /** Runs until it is killed. It tidies nothing: what it made ends with its namespaces, or is listed in its record. */
-export async function serve({ record, moto, image }: Orders): Promise<void> {
+export async function serve({ record, moto, image }: DaemonInput): Promise<void> {
   const [emulator, datacenter] = await Promise.all([
     record.upstream ?? startMoto(moto),
     image && record.site && openDatacenter({ record, site: record.site, image, onError: log }),

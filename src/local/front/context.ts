@@ -17,7 +17,7 @@ export interface Delays {
 }
 
 /** What the rules share. */
-export interface Context {
+export interface FrontContext {
   readonly clock: Clock;
   readonly delays: Delays;
   readonly records: Records;

@@ -1,7 +1,7 @@
 import type { IncomingHttpHeaders } from 'node:http';
 import { messageOf } from '../../base/errors.js';
 import { AwsError, type Call, type Ec2Call, isChanging, isInspector, type Json } from './call.js';
-import type { Context } from './context.js';
+import type { FrontContext } from './context.js';
 import { refuseOnRequest, serverError } from './refusals.js';
 import { serviceQuota } from './rules/quotas.js';
 import { throttle } from './throttle.js';
@@ -24,7 +24,7 @@ const PASSED_HEADERS = ['authorization', 'content-type', 'x-amz-target'];
 
 /** One AWS call, from its request to its reply. No reply means that the connection is to be dropped. */
 export function exchange(
-  { clock, faults, onError }: Context,
+  { clock, faults, onError }: FrontContext,
   services: Upstream,
   onCall?: (call: CallRecord) => void,
 ): (headers: IncomingHttpHeaders, body: Buffer) => Promise<Message | undefined> {

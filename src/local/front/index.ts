@@ -7,7 +7,7 @@ import pLimit from 'p-limit';
 import { type Clock, systemClock } from '../../base/clock.js';
 import { KubeUpError } from '../../base/errors.js';
 import type { Datacenter } from '../datacenter.js';
-import type { Context, Delays } from './context.js';
+import type { Delays, FrontContext } from './context.js';
 import { answerControl, CONTROL_PATH, type Controls } from './control.js';
 import { type CallRecord, exchange } from './exchange.js';
 import { Faults } from './faults.js';
@@ -59,7 +59,7 @@ export async function startFront(options: FrontOptions): Promise<Front> {
   const upstream = options.soleCaller
     ? { ...direct, ec2: rememberingReads(direct.ec2), ssm: rememberingReads(direct.ssm) }
     : direct;
-  const context: Context = {
+  const context: FrontContext = {
     clock,
     datacenter,
     onError,

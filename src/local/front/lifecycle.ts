@@ -1,7 +1,7 @@
 import { MINUTE, pause } from '../../base/clock.js';
 import { messageOf } from '../../base/errors.js';
 import { ec2Call } from './call.js';
-import type { Context } from './context.js';
+import type { FrontContext } from './context.js';
 import { asList } from './query.js';
 import { type Instance, type InstanceState, isEnding } from './records.js';
 import { deleteInterface } from './rules/interfaces.js';
@@ -16,7 +16,7 @@ export const SPOT_NOTICE_MS = 2 * MINUTE;
 /** Moves instances through EC2's states at the pace of their machines. Each method returns once the move has begun. */
 export class Lifecycle {
   constructor(
-    private readonly context: Context,
+    private readonly context: FrontContext,
     private readonly syncNetwork: () => Promise<void>,
     private readonly closed: AbortSignal,
   ) {}

@@ -1,7 +1,7 @@
 import pLimit from 'p-limit';
 import { groupBy } from '../../base/collections.js';
 import type { IngressRule, NetworkState } from '../datacenter.js';
-import type { Context } from './context.js';
+import type { FrontContext } from './context.js';
 import { where } from './query.js';
 import { type Instance, isLive, type Records } from './records.js';
 import { describe, GROUP, ROUTE_TABLE } from './resource-kinds.js';
@@ -52,7 +52,7 @@ const isDefaultRoute = (route: Xml): boolean =>
   text(route, 'destinationCidrBlock') === '0.0.0.0/0' && text(route, 'gatewayId').startsWith('igw-');
 
 /** Reads only the groups and route tables of the VPCs that have machines. */
-async function readNetwork({ records, emulator }: Context): Promise<NetworkState> {
+async function readNetwork({ records, emulator }: FrontContext): Promise<NetworkState> {
   const live = records.live();
   const ingress = new Map<string, IngressRule[]>();
   const tables: Xml[] = [];
@@ -83,7 +83,7 @@ async function readNetwork({ records, emulator }: Context): Promise<NetworkState
 }
 
 /** Gives a function that makes the datacenter's network equal to the records. Callers that overlap share one pass. */
-export function networkSync(context: Context): () => Promise<void> {
+export function networkSync(context: FrontContext): () => Promise<void> {
   const { datacenter, alone } = context;
   const inTurn = pLimit(1);
   let waiting: Promise<void> | undefined;

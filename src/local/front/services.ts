@@ -1,6 +1,6 @@
 import pLimit from 'p-limit';
 import { chain, type Ec2, isChanging, type Rule, type Ssm } from './call.js';
-import type { Context } from './context.js';
+import type { FrontContext } from './context.js';
 import type { Lifecycle } from './lifecycle.js';
 import { attributes } from './rules/attributes.js';
 import { blackholes } from './rules/blackholes.js';
@@ -27,7 +27,7 @@ import type { Upstream } from './upstream.js';
 const CHANGES_NETWORK = /Route|Address|SecurityGroupIngress|SecurityGroupRules|Instances$|Attribute$/;
 
 interface Parts {
-  readonly context: Context;
+  readonly context: FrontContext;
   readonly lifecycle: Lifecycle;
   readonly syncNetwork: () => Promise<void>;
   readonly emptyPages: boolean;

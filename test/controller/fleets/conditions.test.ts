@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { conditionsOf, standingOf } from '../../../src/controller/fleets/conditions.js';
+import { conditionsOf, readinessOf } from '../../../src/controller/fleets/conditions.js';
 import type { Fleet } from '../../../src/resources/index.js';
 import { headcount } from '../../support/servers.js';
 
@@ -36,8 +36,13 @@ test.each([
   { rule: 'trouble is named', current: { ready: 3, cramped: 1 }, trouble, is: [false, false, 'NoFreePort'] },
   { rule: 'trouble that is over is not', current: { ready: 4 }, trouble, is: [true, true, 'Complete'] },
 ])('$rule', ({ current, old = [], trouble, is }) => {
-  const standing = standingOf({ wanted: 4, current: current && headcount(current), old: old.map(headcount), trouble });
-  expect([standing.ready, standing.progressing, standing.reason]).toEqual(is);
+  const readiness = readinessOf({
+    wanted: 4,
+    current: current && headcount(current),
+    old: old.map(headcount),
+    trouble,
+  });
+  expect([readiness.ready, readiness.progressing, readiness.reason]).toEqual(is);
 });
 
 test('a condition keeps its time until it flips', () => {

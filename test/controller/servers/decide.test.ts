@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { MINUTE, SECOND } from '../../../src/base/clock.js';
-import { decideServer, type Situation } from '../../../src/controller/servers/decide.js';
+import { decideServer, type ServerSituation } from '../../../src/controller/servers/decide.js';
 import { NO_AGENT_TAINT } from '../../../src/resources/agent.js';
 import type { ContainerState, Node, Pod, PodStatus } from '../../../src/resources/core/index.js';
 import type { GameServerState, GameServerStatus } from '../../../src/resources/index.js';
@@ -52,7 +52,7 @@ const nothing = (againInMs?: number) => (againInMs ? { do: 'nothing', againInMs 
 const ends = (reason: string, state = 'Unhealthy') => ({ do: 'end', ending: { state, reason } });
 const updates = (status: object) => ({ do: 'update', status });
 
-test.each<[string, Partial<Situation>, object]>([
+test.each<[string, Partial<ServerSituation>, object]>([
   [
     'a new server claims ports',
     { server: unplaced({ state: 'PortAllocation' }), pod: undefined },

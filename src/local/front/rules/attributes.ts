@@ -1,5 +1,5 @@
 import { forActions, type Query, type Rule, withParams } from '../call.js';
-import type { Context } from '../context.js';
+import type { FrontContext } from '../context.js';
 import { listAt } from '../query.js';
 import { requireState } from '../records.js';
 import { describe, INTERFACE } from '../resource-kinds.js';
@@ -12,7 +12,7 @@ function flag(params: Query, name: string): boolean | undefined {
 }
 
 /** The source/dest check is one flag for an instance and its interface, and termination protection protects. */
-export function attributes({ records }: Context): Rule {
+export function attributes({ records }: FrontContext): Rule {
   return forActions({
     async ModifyInstanceAttribute(call, next) {
       const instance = records.instances.get(call.params.InstanceId ?? '');

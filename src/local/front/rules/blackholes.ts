@@ -1,5 +1,5 @@
 import { forActions, type Rule } from '../call.js';
-import type { Context } from '../context.js';
+import type { FrontContext } from '../context.js';
 import { routeTarget } from '../network.js';
 import { takeFilters } from '../query.js';
 import { isLive, type Records } from '../records.js';
@@ -23,7 +23,7 @@ const ofRoutes = (field: string) => (table: Xml) => items(table, 'routeSet').map
 const FILTERS = { 'route.state': ofRoutes('state'), 'route.instance-id': ofRoutes('instanceId') };
 
 /** A route outlives its target, as a blackhole. */
-export function blackholes({ records }: Context): Rule {
+export function blackholes({ records }: FrontContext): Rule {
   return forActions({
     async DescribeRouteTables(call, next) {
       const { rest, matches } = takeFilters(call, FILTERS);

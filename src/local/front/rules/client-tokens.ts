@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
 import { AwsError, forActions, type Query, type Rule } from '../call.js';
-import type { Context } from '../context.js';
+import type { FrontContext } from '../context.js';
 import { stateXml } from '../records.js';
 import { items, text, type Xml } from '../xml.js';
 
@@ -16,7 +16,7 @@ const fingerprintOf = (params: Query): string =>
     .digest('hex');
 
 /** A repeat with the same token gets the first reply and makes nothing. Tokens are never forgotten. */
-export function clientTokens({ records }: Context): Rule {
+export function clientTokens({ records }: FrontContext): Rule {
   const uses = new Map<string, Use>();
 
   function replay(reply: Xml): Xml {

@@ -1,6 +1,6 @@
 import { MINUTE } from '../../../base/clock.js';
 import { AwsError, type Ec2, type Ec2Call, forActions, type Rule, withParams } from '../call.js';
-import type { Context } from '../context.js';
+import type { FrontContext } from '../context.js';
 import { where } from '../query.js';
 import { requireState } from '../records.js';
 import { ADDRESS, describe, described, GATEWAY, INTERFACE } from '../resource-kinds.js';
@@ -16,7 +16,7 @@ async function requireGateway({ caller }: Ec2Call, next: Ec2, interfaceId: strin
 }
 
 /** Elastic IPs come from the local network's range, belong to an interface, and cannot be released while they do. */
-export function elasticIps({ records, clock, emulator }: Context): Rule {
+export function elasticIps({ records, clock, emulator }: FrontContext): Rule {
   const { publicAddresses } = records;
   const releasedAt = new Map<string, number>();
 

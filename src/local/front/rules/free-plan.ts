@@ -1,9 +1,9 @@
 import { AwsError, forActions, type Rule } from '../call.js';
-import type { Context } from '../context.js';
+import type { FrontContext } from '../context.js';
 
 const FREE_TYPES = ['t3.micro', 't3.small', 't4g.micro', 't4g.small', 'c7i-flex.large', 'm7i-flex.large'];
 
-export function freePlan({ faults }: Context): Rule {
+export function freePlan({ faults }: FrontContext): Rule {
   return forActions({
     async RunInstances(call, next) {
       const { InstanceType = '', DryRun } = call.params;

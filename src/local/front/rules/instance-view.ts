@@ -1,6 +1,6 @@
 import { HOUR, MINUTE } from '../../../base/clock.js';
 import { forActions, type Rule } from '../call.js';
-import type { Context } from '../context.js';
+import type { FrontContext } from '../context.js';
 import { type FilterFields, filtersOf, takeFilters } from '../query.js';
 import { type Instance, type Records, stateXml } from '../records.js';
 import { INSTANCE, keepDescribed } from '../resource-kinds.js';
@@ -47,7 +47,7 @@ export function showInstance(records: Records, shown: Xml): void {
   Object.assign(shown, { networkInterfaceSet: '', groupSet: '', blockDeviceMapping: '' });
 }
 
-export function instanceView({ records, clock }: Context): Rule {
+export function instanceView({ records, clock }: FrontContext): Rule {
   return forActions({
     async DescribeInstances(call, next) {
       const { rest, matches } = takeFilters(call, FILTERS);

@@ -1,5 +1,5 @@
 import { AwsError, type Caller, type Ec2, ec2Call, type Ec2Call, forActions, type Rule, withParams } from '../call.js';
-import type { Context } from '../context.js';
+import type { FrontContext } from '../context.js';
 import { freePrivateAddresses } from '../private-addresses.js';
 import { asList, type FilterFields, listAt, takeFilters, where } from '../query.js';
 import type { Records } from '../records.js';
@@ -26,7 +26,7 @@ export function showInterface(records: Records, shown: Xml): void {
 
 /** The emulator leaves an Elastic IP on an interface that is gone. */
 export async function deleteInterface(
-  { records, emulator }: Context,
+  { records, emulator }: FrontContext,
   caller: Caller,
   id: string,
   mayHaveElasticIp = true,
@@ -53,7 +53,7 @@ export async function requireGroups(ec2: Ec2, caller: Caller, ids: readonly stri
 }
 
 /** Interfaces get addresses that are free, and are let go when their instance is gone. */
-export function interfaces(context: Context): Rule {
+export function interfaces(context: FrontContext): Rule {
   const { records, emulator } = context;
 
   async function detachFromTheDead(caller: Caller, all: readonly Xml[]): Promise<void> {

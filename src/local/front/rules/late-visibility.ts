@@ -1,5 +1,5 @@
 import { AwsError, type Ec2Call, invalidValue, isInspector, type Rule } from '../call.js';
-import type { Context } from '../context.js';
+import type { FrontContext } from '../context.js';
 import { filtersOf, listAt, valuesAt } from '../query.js';
 import { createdIds, keepDescribed, RESOURCE_KINDS, type ResourceKind } from '../resource-kinds.js';
 import { items, keepItems, text, type Xml } from '../xml.js';
@@ -18,7 +18,7 @@ const SEEN_ONE_LOOK_IN = 3;
 const attachmentOf = (gatewayId = ''): string => `attachment of ${gatewayId}`;
 
 /** Eventual consistency: for a while, a new id is not found, and a new tag or attachment is not there. */
-export function lateVisibility({ clock, delays, faults }: Context): Rule {
+export function lateVisibility({ clock, delays, faults }: FrontContext): Rule {
   /** By id, by id and tag key, or by a gateway's attachment. */
   const lags = new Map<string, Lag>();
 

@@ -1,6 +1,6 @@
 import { sum } from '../../../base/collections.js';
 import { AwsError, type Ec2, ec2Call, type Ec2Call, invalidValue } from '../call.js';
-import type { Context } from '../context.js';
+import type { FrontContext } from '../context.js';
 import type { Fault } from '../faults.js';
 import { asStructures } from '../query.js';
 import { child, items, text } from '../xml.js';
@@ -62,7 +62,10 @@ export async function checkHardware({ caller, params }: Ec2Call, next: Ec2, zone
 }
 
 /** Gives a function that says how many instances a launch gets. Short of MinCount, it throws. */
-export function admission({ faults, records }: Context): (call: Ec2Call, hardware: Hardware, counts: Counts) => number {
+export function launchChecker({
+  faults,
+  records,
+}: FrontContext): (call: Ec2Call, hardware: Hardware, counts: Counts) => number {
   const launchedUnder = new WeakMap<Fault, number>();
   return (call, { instanceType, vcpus, spot }, { least, most }) => {
     const sameMarket = records

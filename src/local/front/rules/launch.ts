@@ -1,5 +1,5 @@
 import { AwsError, ec2Call, type Ec2Call, forActions, type Rule } from '../call.js';
-import type { Context } from '../context.js';
+import type { FrontContext } from '../context.js';
 import type { Lifecycle } from '../lifecycle.js';
 import { freePrivateAddresses } from '../private-addresses.js';
 import { asList, asStructures, structuresAt, without } from '../query.js';
@@ -8,7 +8,7 @@ import { child, items, list, text, type Xml } from '../xml.js';
 import { unknownProfile } from './dry-runs.js';
 import { showInstance } from './instance-view.js';
 import { deleteInterface } from './interfaces.js';
-import { admission, checkHardware, countsOf, type Hardware } from './launch-checks.js';
+import { checkHardware, countsOf, type Hardware, launchChecker } from './launch-checks.js';
 import { place, type Placement } from './launch-placement.js';
 
 /** The description of an interface that goes with its instance. */
@@ -74,9 +74,9 @@ function recordOf(
  * Launches as many instances as fit between MinCount and MaxCount. Each is recorded on an interface made for it first:
  * only so does the emulator take a freed address again, and tag the interface.
  */
-export function launch(context: Context, lifecycle: Lifecycle): Rule {
+export function launch(context: FrontContext, lifecycle: Lifecycle): Rule {
   const { records, faults, emulator, clock } = context;
-  const admit = admission(context);
+  const admit = launchChecker(context);
 
   async function makeInterface({ caller, params }: Ec2Call, placement: Placement, address: string): Promise<Xml> {
     const tags = structuresAt(params, 'TagSpecification').filter((spec) => spec.ResourceType === 'network-interface');

@@ -1,6 +1,6 @@
 import { SECOND } from '../../../base/clock.js';
 import { AwsError, type Call, forActions, type Json, type SsmRule } from '../call.js';
-import type { Context } from '../context.js';
+import type { FrontContext } from '../context.js';
 
 const NAME_RESTS_MS = 30 * SECOND;
 const MOST_IN_ONE_CALL = 10;
@@ -23,7 +23,7 @@ function checkBatch({ Names, MaxResults = 1 }: Readonly<Json>): void {
 }
 
 /** SSM's limits on a parameter's size, on a call's, and on using a deleted name again. */
-export function parameterStore({ clock }: Context): SsmRule {
+export function parameterStore({ clock }: FrontContext): SsmRule {
   const deletedAt = new Map<string, number>();
   const writtenAt = new Map<string, number>();
   const keyOf = ({ caller }: Call, name: unknown): string => `${caller.region} ${String(name)}`;

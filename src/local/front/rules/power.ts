@@ -1,5 +1,5 @@
 import { AwsError, type Ec2, ec2Call, type Ec2Call, forActions, type Rule } from '../call.js';
-import type { Context } from '../context.js';
+import type { FrontContext } from '../context.js';
 import type { Lifecycle } from '../lifecycle.js';
 import { asList, listAt } from '../query.js';
 import { type Instance, requireState, stateXml } from '../records.js';
@@ -15,7 +15,7 @@ interface Move {
 }
 
 /** Stop, start, reboot and terminate. Instances that were launched elsewhere have no machine here. */
-export function power(context: Context, lifecycle: Lifecycle): Rule {
+export function power(context: FrontContext, lifecycle: Lifecycle): Rule {
   const { records, emulator } = context;
 
   async function moveStrangers(call: Ec2Call, next: Ec2, ids: readonly string[]): Promise<Xml[]> {

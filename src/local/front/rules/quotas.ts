@@ -1,5 +1,5 @@
 import { AwsError, type Call, type Ec2Call, forActions, type Json, type Rule } from '../call.js';
-import type { Context } from '../context.js';
+import type { FrontContext } from '../context.js';
 import type { Faults, QuotaName } from '../faults.js';
 
 // The vCPU quotas differ from account to account, so they have no default.
@@ -25,7 +25,7 @@ export function serviceQuota(faults: Faults, call: Call): Json {
 }
 
 /** Counts only what was made through this front, so that a shared emulator's other records block nobody. */
-export function quotas({ faults }: Context): Rule {
+export function quotas({ faults }: FrontContext): Rule {
   const used = new Map<string, number>();
   const keyOf = ({ caller, params }: Ec2Call, name: QuotaName): string =>
     `${name} ${name === 'routes' ? params.RouteTableId : caller.region}`;

@@ -1,6 +1,6 @@
 import { cidrContains, formatCidr, parseCidr, tryParseCidr } from '../../../base/cidr.js';
 import { type Ec2, type Ec2Call, forActions, invalidValue, type Rule, withParams } from '../call.js';
-import type { Context } from '../context.js';
+import type { FrontContext } from '../context.js';
 import { where } from '../query.js';
 import { requireState } from '../records.js';
 import { describe, GATEWAY, ROUTE_TABLE, SUBNET, VPC } from '../resource-kinds.js';
@@ -35,7 +35,7 @@ async function checkGateway({ caller, params: { GatewayId } }: Ec2Call, next: Ec
 }
 
 /** A route needs a running instance or an attached gateway, and a destination outside the VPC. */
-export function routeTargets({ records, emulator }: Context): Rule {
+export function routeTargets({ records, emulator }: FrontContext): Rule {
   const vpcOfTable = new Map<string, Network>();
 
   async function vpcOf({ caller, params: { RouteTableId = '' } }: Ec2Call): Promise<Network> {

@@ -6,7 +6,7 @@ export interface Rate {
 }
 
 /** A token bucket that may go into debt, and says how long the debt takes to pay. */
-export class Pace {
+export class TokenBucket {
   private tokens: number;
   private filledAt: number;
 

@@ -3,14 +3,14 @@ import { oldestFirst } from '../age.js';
 import type { Context } from '../context.js';
 import type { Cause } from '../servers/pod-state.js';
 
-export interface Family {
+export interface OwnedSets {
   /** The set that has the fleet's template. */
   readonly current: GameServerSet | undefined;
   /** Oldest first. */
   readonly old: readonly GameServerSet[];
 }
 
-export function familyOf({ census }: Context, fleet: Fleet): Family {
+export function ownedSetsOf({ census }: Context, fleet: Fleet): OwnedSets {
   const sets = census
     .setsOf(fleet)
     .filter(({ metadata }) => !metadata.deletionTimestamp)

@@ -1,7 +1,7 @@
 import { Code, ConnectError } from '@connectrpc/connect';
 import { type Clock, pause, SECOND } from '../../base/clock.js';
 import { LIMITS } from '../limits.js';
-import { Pace } from '../pace.js';
+import { TokenBucket } from '../token-bucket.js';
 
 const LONGEST_WAIT_MS = 2 * SECOND;
 // A refusal that came at once would let a flood go round as fast as we can answer.
@@ -9,9 +9,9 @@ const REFUSAL_DELAY_MS = SECOND;
 const FRAME_SPACING_MS = 250;
 
 /** Holds one game to its share of the agent. A game that calls too fast is slowed, and one that floods is refused. */
-export class Gate {
-  private readonly calls: Pace;
-  private readonly pings: Pace;
+export class RateLimiter {
+  private readonly calls: TokenBucket;
+  private readonly pings: TokenBucket;
   private openCalls = 0;
   private healthStreams = 0;
   private chargedBytes = 0;
@@ -21,8 +21,8 @@ export class Gate {
     private readonly clock: Clock,
     private readonly bytesSoFar: () => number,
   ) {
-    this.calls = new Pace(clock, LIMITS.calls);
-    this.pings = new Pace(clock, LIMITS.pings);
+    this.calls = new TokenBucket(clock, LIMITS.calls);
+    this.pings = new TokenBucket(clock, LIMITS.pings);
   }
 
   get isOverrun(): boolean {
@@ -69,7 +69,7 @@ export class Gate {
     this.clock.after(FRAME_SPACING_MS, resume);
   }
 
-  private async waitOut({ delayMs }: Pace, signal: AbortSignal): Promise<void> {
+  private async waitOut({ delayMs }: TokenBucket, signal: AbortSignal): Promise<void> {
     if (delayMs > 0) await pause(this.clock, delayMs, signal);
   }
 }

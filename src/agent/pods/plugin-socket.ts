@@ -17,7 +17,7 @@ const POD_PATH = /^\/v1\/pods\/([\w-]+)$/;
  * Where the CNI plugin calls. Each agent on a node listens at `REVISION.sock`, and the link `agent.sock` leads to the
  * one that takes new pods.
  */
-export class Door {
+export class PluginSocket {
   private readonly server: Server;
 
   constructor(

@@ -12,18 +12,18 @@ import type { GameServer } from '../resources/index.js';
 
 const SHARED_TEMPLATES = 1000;
 
-const leanContainer = ({ name, ports }: Container): Container => ({ name, ports });
-const leanStatus = ({ name, state, lastState }: ContainerStatus): ContainerStatus => ({ name, state, lastState });
+const trimContainer = ({ name, ports }: Container): Container => ({ name, ports });
+const trimStatus = ({ name, state, lastState }: ContainerStatus): ContainerStatus => ({ name, state, lastState });
 
-export function leanPod({ metadata, spec, status = {} }: Pod): Pod {
+export function trimPod({ metadata, spec, status = {} }: Pod): Pod {
   const { nodeName, nodeSelector, affinity, tolerations } = spec;
   const ours = Object.entries(metadata.annotations ?? {}).filter(([key]) => key.startsWith('kube-up.dev/'));
   return {
     metadata: { ...metadata, annotations: Object.fromEntries(ours) },
     spec: {
       ...(nodeName ? { nodeName } : { nodeSelector, affinity, tolerations }),
-      containers: spec.containers.map(leanContainer),
-      initContainers: spec.initContainers?.map(leanContainer),
+      containers: spec.containers.map(trimContainer),
+      initContainers: spec.initContainers?.map(trimContainer),
     },
     status: {
       phase: status.phase,
@@ -31,13 +31,13 @@ export function leanPod({ metadata, spec, status = {} }: Pod): Pod {
       message: status.message,
       podIPs: status.podIPs,
       conditions: status.conditions?.filter((condition) => condition.type === 'PodScheduled' && !nodeName),
-      containerStatuses: status.containerStatuses?.map(leanStatus),
-      initContainerStatuses: status.initContainerStatuses?.map(leanStatus),
+      containerStatuses: status.containerStatuses?.map(trimStatus),
+      initContainerStatuses: status.initContainerStatuses?.map(trimStatus),
     },
   };
 }
 
-export function leanNode({ metadata, spec, status = {} }: Node): Node {
+export function trimNode({ metadata, spec, status = {} }: Node): Node {
   const conditions = status.conditions?.filter(({ type }) => type === 'Ready' || type in PRESSURE_TAINTS);
   return { metadata, spec, status: { addresses: status.addresses, allocatable: status.allocatable, conditions } };
 }
