@@ -4,6 +4,7 @@ import { randomUUID } from 'node:crypto';
 import * as z from 'zod';
 import { badInput } from '../base/errors.js';
 import {
+  anyCase,
   check,
   type CounterStatus,
   type FieldPath,
@@ -21,17 +22,6 @@ export const LOOPBACK = '127.0.0.1';
 export const GAME_PORT = 7777;
 const DEFAULT_COUNTER_CAPACITY = 1000;
 
-/** A map whose keys are matched in any case, as Go does. Other keys are dropped. */
-function fields<S extends z.ZodRawShape>(shape: S): z.ZodType<z.output<z.ZodObject<S>>> {
-  const names = new Map(Object.keys(shape).map((name) => [name.toLowerCase(), name]));
-  return z.preprocess((value) => {
-    if (typeof value !== 'object' || value === null || Array.isArray(value)) return value;
-    return Object.fromEntries(
-      Object.entries(value).map(([key, field]) => [names.get(key.toLowerCase()) ?? key, field]),
-    );
-  }, z.object(shape));
-}
-
 // A file's scalars come as text, since the largest int64 fits no number.
 const amount = z
   .union([z.number(), z.string()], 'must be a whole number')
@@ -47,11 +37,11 @@ const textMap = z.record(z.string(), z.string()).optional();
 const time = z.iso.datetime({ offset: true, error: 'must be a time such as 2030-01-31T18:00:00Z' }).optional();
 
 const counters = (capacity: number): z.ZodType<Record<string, CounterStatus>> =>
-  z.record(z.string(), fields({ count: amount.default(0), capacity: amount.default(capacity) }));
+  z.record(z.string(), anyCase({ count: amount.default(0), capacity: amount.default(capacity) }));
 const lists = (capacity: number): z.ZodType<Record<string, ListStatus>> =>
-  z.record(z.string(), fields({ capacity: amount.default(capacity), values: texts }));
+  z.record(z.string(), anyCase({ capacity: amount.default(capacity), values: texts }));
 
-const metadata = fields({
+const metadata = anyCase({
   name: text,
   namespace: text,
   uid: text,
@@ -63,43 +53,43 @@ const metadata = fields({
   annotations: textMap,
 }).optional();
 
-const spec = fields({
-  ports: z.array(fields({ name: text, containerPort: port.optional() })).optional(),
-  health: fields({
+const spec = anyCase({
+  ports: z.array(anyCase({ name: text, containerPort: port.optional() })).optional(),
+  health: anyCase({
     disabled: flag.optional(),
     initialDelaySeconds: int32.optional(),
     periodSeconds: int32.optional(),
     failureThreshold: int32.optional(),
   }).optional(),
-  sdkServer: fields({ grpcPort: port.optional(), httpPort: port.optional() }).optional(),
-  players: fields({ initialCapacity: amount.default(0) }).optional(),
+  sdkServer: anyCase({ grpcPort: port.optional(), httpPort: port.optional() }).optional(),
+  players: anyCase({ initialCapacity: amount.default(0) }).optional(),
   counters: counters(DEFAULT_COUNTER_CAPACITY).optional(),
   lists: lists(MAX_LIST_CAPACITY).optional(),
 }).optional();
 
-const status = fields({
+const status = anyCase({
   state: text,
   address: text,
-  addresses: z.array(fields({ type: z.string().default(''), address: z.string().default('') })).optional(),
-  ports: z.array(fields({ name: text, port: int32.default(0) })).optional(),
-  players: fields({ count: amount.default(0), capacity: amount.default(0), ids: texts }).optional(),
+  addresses: z.array(anyCase({ type: z.string().default(''), address: z.string().default('') })).optional(),
+  ports: z.array(anyCase({ name: text, port: int32.default(0) })).optional(),
+  players: anyCase({ count: amount.default(0), capacity: amount.default(0), ids: texts }).optional(),
   counters: counters(0).optional(),
   lists: lists(0).optional(),
 }).optional();
 
-const serverManifest = fields({ metadata, spec, status });
+const serverManifest = anyCase({ metadata, spec, status });
 type Written = z.output<typeof serverManifest>;
 
-const fleetManifest = fields({
+const fleetManifest = anyCase({
   metadata,
-  spec: fields({ template: fields({ metadata, spec }).optional() }).optional(),
+  spec: anyCase({ template: anyCase({ metadata, spec }).optional() }).optional(),
 }).transform(({ metadata: { name, namespace } = {}, spec: { template } = {} }): Written => ({
   metadata: { ...template?.metadata, name, namespace },
   spec: template?.spec,
 }));
 
 const kindOf = (manifest: unknown): string => {
-  const head = check(fields({ kind: text }), manifest);
+  const head = check(anyCase({ kind: text }), manifest);
   return (head.ok && head.value.kind) || GameServer.kind;
 };
 const isKind = (manifest: unknown, { kind }: { kind: string }): boolean =>

@@ -23,14 +23,6 @@ const DEFAULTS: TransportOptions = { clock: systemClock, userAgent: 'kube-up', t
 const PAGE_SIZE = 500;
 const WATCH_GRACE_MS = 30 * SECOND;
 
-export interface ClientOptions {
-  readonly clock?: Clock;
-  /** Also the field manager of writes that name none. */
-  readonly userAgent?: string;
-  /** The deadline of a request that names none: 30 s. */
-  readonly timeoutMs?: number;
-}
-
 interface Page<T> {
   items: T[] | null;
   metadata: { resourceVersion: string; continue?: string };
@@ -53,7 +45,11 @@ export class KubeClient implements KubeApi {
 
   constructor(
     readonly connection: Connection,
-    { clock = DEFAULTS.clock, userAgent = DEFAULTS.userAgent, timeoutMs = DEFAULTS.timeoutMs }: ClientOptions = {},
+    {
+      clock = DEFAULTS.clock,
+      userAgent = DEFAULTS.userAgent,
+      timeoutMs = DEFAULTS.timeoutMs,
+    }: Partial<TransportOptions> = {},
   ) {
     this.userAgent = userAgent;
     this.transport = new Transport(connection, { clock, userAgent, timeoutMs });

@@ -19,6 +19,7 @@ export interface RawRequest extends CallOptions {
 
 export interface TransportOptions {
   readonly clock: Clock;
+  /** Also the field manager of writes that name none. */
   readonly userAgent: string;
   /** The deadline of a request that names none. */
   readonly timeoutMs: number;

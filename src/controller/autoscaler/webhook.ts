@@ -9,7 +9,7 @@ import { messageOf, systemCode } from '../../base/errors.js';
 import { readJsonBody } from '../../base/rest-json.js';
 import type { KubeApi } from '../../kube/index.js';
 import { Service } from '../../resources/core/index.js';
-import { check, type Fleet, formatProblem, MAX_REPLICAS, type WebhookPolicy } from '../../resources/index.js';
+import { anyCase, check, type Fleet, formatProblem, MAX_REPLICAS, type WebhookPolicy } from '../../resources/index.js';
 import type { Answer } from './decide.js';
 
 export const WEBHOOK_TIMEOUT_MS = 15 * SECOND;
@@ -21,20 +21,14 @@ export interface WebhookContext {
   readonly clock: Clock;
 }
 
-/** Go reads JSON keys in any case, so webhooks written for Agones may well send `Response` and `Scale`. */
-const anyCase = <S extends z.ZodType>(schema: S): z.ZodType<z.output<S>> =>
-  z.preprocess((value) => {
-    if (typeof value !== 'object' || value === null) return value;
-    return Object.fromEntries(Object.entries(value).map(([key, field]) => [key.toLowerCase(), field]));
-  }, schema);
-
-const review = anyCase(
-  z.object({
-    response: anyCase(
-      z.object({ uid: z.string().optional(), scale: z.boolean().default(false), replicas: z.unknown().optional() }),
-    ),
+// Go reads JSON keys in any case, so webhooks written for Agones may well send `Response` and `Scale`.
+const review = anyCase({
+  response: anyCase({
+    uid: z.string().optional(),
+    scale: z.boolean().default(false),
+    replicas: z.unknown().optional(),
   }),
-);
+});
 const replicas = z.int().min(0).max(MAX_REPLICAS);
 
 export function answerIn(body: unknown, uid: string): Answer {
