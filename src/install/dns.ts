@@ -3,7 +3,7 @@ import { groupBy } from '../base/collections.js';
 import type { KubeObject } from '../base/kube-object.js';
 import { counted } from '../base/text.js';
 import { done, type Look, notYet } from '../base/wait.js';
-import { ifPresent, type KubeApi } from '../kube/index.js';
+import { ifPresent, type KubeApi, type Waiting, waitOnCluster } from '../kube/index.js';
 import { ConfigMap, Deployment, hasCondition, Node, Pod, Service } from '../resources/core/index.js';
 import { applyInOrder, outOfDate } from './apply.js';
 import {
@@ -18,7 +18,6 @@ import {
   NO_ROOM,
   RESOLVERS,
 } from './dns-plan.js';
-import { persist, type Waiting } from './waiting.js';
 
 export interface DnsChanges {
   /** The nodes whose mark is wrong: those that have it lose it, and the others get it. */
@@ -97,7 +96,7 @@ async function lookAtResolvers(api: KubeApi): Promise<Look<void>> {
  */
 export function handOverToResolvers(api: KubeApi, waiting: Waiting): Promise<void> {
   const remedy = `Read their events: kubectl -n ${RESOLVERS.namespace} describe pods -l app=${RESOLVERS.name}`;
-  return persist('a DNS resolver on every node', { withinMs: 5 * MINUTE, remedy, ...waiting }, async () => {
+  return waitOnCluster('a DNS resolver on every node', { withinMs: 5 * MINUTE, remedy, ...waiting }, async () => {
     const look = await lookAtResolvers(api);
     if (look.done) await api.patch(Deployment, KUBEADM_DNS, { merge: { spec: { replicas: 0 } } });
     return look;

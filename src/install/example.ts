@@ -1,12 +1,11 @@
 import { readTemplate } from '../base/package-files.js';
 import { done } from '../base/wait.js';
 import { DEFAULT_NODE_IMAGE } from '../config/defaults.js';
-import { ifPresent, type KubeApi } from '../kube/index.js';
+import { ifPresent, type KubeApi, type Waiting, waitOnCluster } from '../kube/index.js';
 import type { ConfigMap } from '../resources/core/index.js';
 import { Fleet } from '../resources/index.js';
 import { applyInOrder, outOfDate } from './apply.js';
 import { manifestsIn } from './objects.js';
-import { persist, type Waiting } from './waiting.js';
 
 export const EXAMPLE = { namespace: 'default', name: 'example' };
 
@@ -19,7 +18,7 @@ export function applyExample(api: KubeApi, { nodeImage }: { nodeImage: string },
     data: { 'game.mjs': readTemplate('example/game.mjs') },
   };
   const [fleet] = manifestsIn('example/fleet.yaml', { [DEFAULT_NODE_IMAGE]: nodeImage }) as [Fleet];
-  return persist('the example to be accepted', waiting, async () => {
+  return waitOnCluster('the example to be accepted', waiting, async () => {
     if (await ifPresent(api.get(Fleet, EXAMPLE))) return done(undefined);
     await applyInOrder(api, await outOfDate(api, [game]), waiting.signal);
     await api.apply(Fleet, { ...fleet, metadata: { ...fleet.metadata, ...EXAMPLE } });

@@ -3,4 +3,4 @@ export * from './example.js';
 export * from './install.js';
 export * from './process.js';
 export { isNewerVersion } from './release.js';
-export { waitUntilServing } from './waiting.js';
+export { waitUntilServing } from './readiness.js';

@@ -3,7 +3,7 @@ import { KubeUpError } from '../base/errors.js';
 import type { KubeObject } from '../base/kube-object.js';
 import { packageVersion } from '../base/package-files.js';
 import { done } from '../base/wait.js';
-import { ifPresent, type KubeApi } from '../kube/index.js';
+import { ifPresent, type KubeApi, type Waiting, waitOnCluster } from '../kube/index.js';
 import { Deployment } from '../resources/core/index.js';
 import { applyInOrder, outOfDate } from './apply.js';
 import { builtBundle, collectBundles, type Program } from './bundles.js';
@@ -11,7 +11,7 @@ import { type ControllerSettings, portSettingsOf, SETTINGS_VARIABLE } from './co
 import { type DnsChanges, handOverToResolvers, pendingDns, startResolvers } from './dns.js';
 import { type InstallSettings, objectsForCluster } from './objects.js';
 import { newerRelease } from './release.js';
-import { CONTROLLER, persist, type Waiting } from './waiting.js';
+import { CONTROLLER } from './readiness.js';
 
 export interface InstallOptions extends Waiting {
   /** Where the gzipped programs come from: the package's own, by default. */
@@ -66,7 +66,7 @@ export async function installAll(
   const { readBundle = builtBundle, signal } = options;
   const wanted = objectsForCluster(settings, readBundle);
   const changed = { programs: false, dns: false };
-  await persist('the controller to be installed', options, async () => {
+  await waitOnCluster('the controller to be installed', options, async () => {
     const { objects, dns } = await pending(api, settings, wanted);
     if (objects.length > 0) {
       changed.programs = true;

@@ -3,12 +3,12 @@ import { UsageError } from '../base/errors.js';
 import type { Kind, KubeObject } from '../base/kube-object.js';
 import { packageVersion } from '../base/package-files.js';
 import { notYet } from '../base/wait.js';
-import { ifPresent, type KubeApi, KubeApiError } from '../kube/index.js';
+import { ifPresent, type KubeApi, KubeApiError, type Waiting, waitOnCluster } from '../kube/index.js';
 import { Deployment } from '../resources/core/index.js';
 import { applyInOrder, outOfDate } from './apply.js';
 import { baseObjects } from './objects.js';
 import { newerRelease } from './release.js';
-import { CONTROLLER, lookAtEndpoints, lookAtKinds, persist, type Waiting } from './waiting.js';
+import { CONTROLLER, lookAtEndpoints, lookAtKinds } from './readiness.js';
 
 const EndpointSlice: Kind = {
   apiVersion: 'discovery.k8s.io/v1',
@@ -39,7 +39,7 @@ export async function installForProcess(api: KubeApi, waiting: Waiting): Promise
     });
   }
   await applyInOrder(api, await outOfDate(api, baseObjects()), waiting.signal);
-  await persist('the new kinds to be served', waiting, () => lookAtKinds(api));
+  await waitOnCluster('the new kinds to be served', waiting, () => lookAtKinds(api));
 }
 
 export async function checkInstalledForProcess(api: KubeApi): Promise<void> {
@@ -78,7 +78,7 @@ function serviceObjects({ address, port }: ProcessAddress, byEndpoints: boolean)
 export async function pointAtProcess(api: KubeApi, target: ProcessAddress, waiting: Waiting): Promise<void> {
   let byEndpoints = false;
   const remedy = 'Give an address of this machine that the API server can reach, with --address.';
-  await persist(`the API server to reach ${target.address}:${target.port}`, { ...waiting, remedy }, async () => {
+  await waitOnCluster(`the API server to reach ${target.address}:${target.port}`, { ...waiting, remedy }, async () => {
     byEndpoints ||= (await ifPresent(api.get(EndpointSlice, CONTROLLER))) !== undefined;
     await applyInOrder(api, await outOfDate(api, serviceObjects(target, byEndpoints)), waiting.signal);
     try {

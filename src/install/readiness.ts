@@ -1,33 +1,11 @@
-import { type Clock, MINUTE } from '../base/clock.js';
-import { messageOf } from '../base/errors.js';
-import { done, type Look, notYet, waitFor } from '../base/wait.js';
-import { ifPresent, isTransient, type KubeApi } from '../kube/index.js';
+import { MINUTE } from '../base/clock.js';
+import { done, type Look, notYet } from '../base/wait.js';
+import { ifPresent, type KubeApi, type Waiting, waitOnCluster } from '../kube/index.js';
 import { conditionOf, Deployment, hasCondition, Pod } from '../resources/core/index.js';
 import { CONTROLLER_NAME, CustomResourceDefinition, Fleet, RESOURCES, SYSTEM_NAMESPACE } from '../resources/index.js';
 import { ALLOCATION_API, APIService } from './endpoints.js';
 
-export interface Waiting {
-  readonly clock: Clock;
-  readonly signal?: AbortSignal;
-  readonly withinMs?: number;
-  readonly onSaw?: (saw: string) => void;
-}
-
 export const CONTROLLER = { namespace: SYSTEM_NAMESPACE, name: CONTROLLER_NAME };
-
-/** Tries again while the API server, or a webhook behind it, is away. */
-export function persist<T>(
-  subject: string,
-  waiting: Waiting & { remedy?: string },
-  look: () => Promise<Look<T>>,
-): Promise<T> {
-  return waitFor(subject, { ...waiting, everyMs: 250, withinMs: waiting.withinMs ?? 2 * MINUTE }, () =>
-    look().catch((error: unknown) => {
-      if (isTransient(error)) return notYet(messageOf(error));
-      throw error;
-    }),
-  );
-}
 
 export async function lookAtKinds(api: KubeApi): Promise<Look<void>> {
   for (const { kind } of RESOURCES) {
@@ -69,7 +47,7 @@ export async function lookAtEndpoints(api: KubeApi): Promise<Look<void>> {
 /** Returns once the installed controller takes fleets and allocations, whether it is a pod or a plain process. */
 export function waitUntilServing(api: KubeApi, waiting: Waiting): Promise<void> {
   const remedy = `Read its log: kubectl -n ${SYSTEM_NAMESPACE} logs deployment/${CONTROLLER_NAME}`;
-  return persist('the controller to serve', { withinMs: 5 * MINUTE, remedy, ...waiting }, async () => {
+  return waitOnCluster('the controller to serve', { withinMs: 5 * MINUTE, remedy, ...waiting }, async () => {
     const deployment = await ifPresent(api.get(Deployment, CONTROLLER));
     const { observedGeneration, replicas, updatedReplicas, readyReplicas } = deployment?.status ?? {};
     const isRolledOut =
