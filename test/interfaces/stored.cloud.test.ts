@@ -1,6 +1,7 @@
 // What the first release stored in an account must be found again, and what a later one stored must be left alone.
 import { mkdir, readFile, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
+import { Readable } from 'node:stream';
 import { expect, test, vi } from 'vitest';
 import { listClusters } from '../../src/operations/index.js';
 import { storedSettings } from '../../src/provision/index.js';
@@ -12,7 +13,7 @@ import { expectAllRefused } from './commands.js';
 import { PARAMETERS, stored, storedRecord } from './stored.js';
 
 // pull-secret reads its password from there.
-vi.spyOn(process, 'stdin', 'get').mockReturnValue([Buffer.from('password')] as never);
+vi.spyOn(process, 'stdin', 'get').mockImplementation(() => Readable.from([Buffer.from('password')]) as never);
 
 const cloud = useCloud({ emptyPages: false });
 const me = new Operator(cloud);
