@@ -1,11 +1,6 @@
-import type { SettingInfo } from '../config/catalog.js';
+import type { Flag } from './flags.js';
 import type { Results } from './results.js';
 import type { CliSession } from './session.js';
-
-/** A flag that is no setting. Its key gives its name and its variable: `dryRun`, `--dry-run`, `KUBE_UP_DRY_RUN`. */
-export interface Flag extends SettingInfo {
-  readonly short?: string;
-}
 
 /** Everything here is loaded for --help, so `run` imports what it needs when it is called. */
 export interface Command<Name extends keyof Results = keyof Results> {

@@ -1,9 +1,13 @@
 import { parseDuration } from '../base/duration.js';
 import { UsageError } from '../base/errors.js';
-import { flagOf, variableOf } from '../config/catalog.js';
+import { flagOf, type SettingInfo, variableOf } from '../config/catalog.js';
 import { readSwitch } from '../config/switch.js';
 import type { Variables } from '../config/variables.js';
-import type { Flag } from './command.js';
+
+/** A flag that is no setting. Its key gives its name and its variable: `dryRun`, `--dry-run`, `KUBE_UP_DRY_RUN`. */
+export interface Flag extends SettingInfo {
+  readonly short?: string;
+}
 
 export type TypedFlags = Readonly<Record<string, string | string[] | boolean | undefined>>;
 

@@ -2,9 +2,9 @@ import { Command as Parser, CommanderError, Option } from 'commander';
 import { didYouMean } from '../base/nearest.js';
 import { packageVersion } from '../base/package-files.js';
 import { CATALOG, FLAG_KEYS, flagOf, TARGET_KEYS, variableOf } from '../config/catalog.js';
-import { type Command, EXIT, type Flag, GLOBAL_FLAGS } from './command.js';
+import { type Command, EXIT, GLOBAL_FLAGS } from './command.js';
 import { COMMANDS, SECTIONS } from './commands/index.js';
-import type { TypedFlags } from './flags.js';
+import type { Flag, TypedFlags } from './flags.js';
 
 const CLUSTER_KEYS = FLAG_KEYS.filter((key) => !(TARGET_KEYS as readonly string[]).includes(key));
 

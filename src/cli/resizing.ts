@@ -1,7 +1,7 @@
 import { LIMITS } from '../config/defaults.js';
 import type { GrowRequest } from '../operations/cluster/resize.js';
-import { DRY_RUN, type Flag } from './command.js';
-import { type Flags, wholeNumber } from './flags.js';
+import { DRY_RUN } from './command.js';
+import { type Flag, type Flags, wholeNumber } from './flags.js';
 
 export const RESIZE_FLAGS: Readonly<Record<string, Flag>> = {
   to: { value: 'n', about: 'the size that the group should end with; safe to repeat' },

@@ -15,8 +15,8 @@ import { holdingLock } from '../records/lock.js';
 import { pathOfCluster } from '../records/store.js';
 import { describePlace, type Session } from '../session.js';
 import { type Inventory, resourcesIn, takeInventory } from '../survey/inventory.js';
-import { minionsInPlay, whyMatchesAreUnknown } from '../survey/matches.js';
-import { refuseUnknownEndpoint, type Survey, takeSurvey } from '../survey/survey.js';
+import { whyMatchesAreUnknown } from '../survey/matches.js';
+import { minionsInPlay, refuseUnknownEndpoint, type Survey, takeSurvey } from '../survey/survey.js';
 import { withChanges } from './failure-message.js';
 
 const MOST_PASSES = 30;

@@ -1,20 +1,9 @@
 // Whether matches may be running that a command cannot see. Nothing here does I/O.
-import type { Instance } from '../../aws/index.js';
-import { isMaster } from '../../machines/index.js';
 import type { Place } from '../../reports/types.js';
 import { isNodeReady } from '../../resources/core/index.js';
-import type { Store } from '../records/store.js';
 import type { NoView } from './cluster-view.js';
-import { type Inventory, masterIn } from './inventory.js';
-import type { Survey } from './survey.js';
-
-/** The minions that may be serving players. Only whole records can show that none has ever joined. */
-export function minionsInPlay({ target }: Place, { cluster, secrets }: Store, { instances }: Inventory): Instance[] {
-  const noneJoined = cluster && secrets && !secrets.clusterCaCert && !cluster.deployedBy;
-  if (target === 'emulator' || noneJoined) return [];
-  // A search can show one as pending for a while after it has begun to run.
-  return instances.filter((instance) => !isMaster(instance) && ['pending', 'running'].includes(instance.state));
-}
+import { masterIn } from './inventory.js';
+import { minionsInPlay, type Survey } from './survey.js';
 
 /** Why there may be matches beyond those that the survey shows. Nothing, if there can be none. */
 export function whyMatchesAreUnknown(place: Place, survey: Survey): NoView | undefined {

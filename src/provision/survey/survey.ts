@@ -1,8 +1,9 @@
-import { CONSISTENCY_PATIENCE_MS, FAULT_PATIENCE_MS, findInstances } from '../../aws/index.js';
+import { CONSISTENCY_PATIENCE_MS, FAULT_PATIENCE_MS, findInstances, type Instance } from '../../aws/index.js';
 import { SECOND } from '../../base/clock.js';
 import { KubeUpError } from '../../base/errors.js';
 import { done, notYet, waitFor } from '../../base/wait.js';
 import { isMaster, lookUpUnlisted, ownedBy, type Seen, staleAmong } from '../../machines/index.js';
+import type { Place } from '../../reports/types.js';
 import { connectToCluster } from '../masters/connection.js';
 import type { ClusterRecord } from '../records/schemas.js';
 import { Store } from '../records/store.js';
@@ -10,7 +11,6 @@ import { describePlace, notice, type Session } from '../session.js';
 import { type ClusterView, type NoView, viewCluster } from './cluster-view.js';
 import { type Inventory, masterIn, splitTwins, takeInventory } from './inventory.js';
 import { hasWholeNetwork, type Lag, mayHideTwin, stillUnseen } from './lag.js';
-import { minionsInPlay } from './matches.js';
 
 /** All that is known of a cluster at one moment. Plans and reports are pure functions of it. */
 export interface Survey {
@@ -103,4 +103,12 @@ export function existingRecord(session: Session, store: Store): ClusterRecord {
   throw new KubeUpError(`Found nothing of ${describePlace(session.place)}.`, {
     remedy: 'Check --name and --region; `kube-up list` shows the clusters of a region. `kube-up up` makes one.',
   });
+}
+
+/** The minions that may be serving players. Only whole records can show that none has ever joined. */
+export function minionsInPlay({ target }: Place, { cluster, secrets }: Store, { instances }: Inventory): Instance[] {
+  const noneJoined = cluster && secrets && !secrets.clusterCaCert && !cluster.deployedBy;
+  if (target === 'emulator' || noneJoined) return [];
+  // A search can show one as pending for a while after it has begun to run.
+  return instances.filter((instance) => !isMaster(instance) && ['pending', 'running'].includes(instance.state));
 }
