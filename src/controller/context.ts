@@ -38,7 +38,7 @@ interface Caches {
 }
 
 /** What the parts share. The caches are filled only while this process leads. */
-export interface Context extends ControllerDependencies, Caches {
+export interface ControllerContext extends ControllerDependencies, Caches {
   readonly metrics: Registry;
   readonly events: Events;
   readonly census: Census;
@@ -60,7 +60,7 @@ export interface Part {
   readonly routes?: Readonly<Record<string, Handler>>;
 }
 
-export function createContext(dependencies: ControllerDependencies): Context {
+export function createContext(dependencies: ControllerDependencies): ControllerContext {
   const { clock, settings } = dependencies;
   const caches: Caches = {
     fleets: cacheOf(dependencies, Fleet),

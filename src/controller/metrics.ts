@@ -6,7 +6,7 @@ import { parsePortRange } from '../base/port-range.js';
 import { freePorts } from '../reports/ports.js';
 import type { Node } from '../resources/core/index.js';
 import { type Fleet, fleetNameOf, type GameServer, LABELS, STATES, type Sums } from '../resources/index.js';
-import type { Context, Part } from './context.js';
+import type { ControllerContext, Part } from './context.js';
 
 type Labels = Record<string, string>;
 type Sample = readonly [Labels, number];
@@ -26,7 +26,7 @@ const labelsOf = (server: GameServer): Labels => ({
   ...fleetLabelsOf(server),
 });
 
-export function metricsPart(context: Context): Part {
+export function metricsPart(context: ControllerContext): Part {
   serverGauges(context);
   serverHistory(context);
   fleetGauges(context);
@@ -35,7 +35,7 @@ export function metricsPart(context: Context): Part {
 }
 
 export function gauge(
-  { metrics }: Context,
+  { metrics }: ControllerContext,
   name: string,
   help: string,
   labelNames: string[],
@@ -53,7 +53,7 @@ export function gauge(
   });
 }
 
-function serverGauges(context: Context): void {
+function serverGauges(context: ControllerContext): void {
   const all = (): GameServer[] => [...context.servers.values()];
   gauge(context, 'agones_gameservers_count', 'Game servers, by state', SERVER_LABELS, () =>
     all().map((server) => [labelsOf(server), 1]),
@@ -70,7 +70,7 @@ function serverGauges(context: Context): void {
   players('capacity', 'Free places for players on a game server', (count, capacity) => capacity - count);
 }
 
-function serverHistory({ servers, fleets, metrics, clock }: Context): void {
+function serverHistory({ servers, fleets, metrics, clock }: ControllerContext): void {
   const common = { labelNames: SERVER_LABELS, registers: [metrics] };
   const entered = new Counter({ ...common, name: 'agones_gameservers_total', help: 'Entries into each state' });
   const help = 'Seconds spent in each state';
@@ -98,7 +98,7 @@ function serverHistory({ servers, fleets, metrics, clock }: Context): void {
   servers.onChange((server, after) => server && !after && forgetIfGone(server.metadata.namespace, fleetNameOf(server)));
 }
 
-function fleetGauges(context: Context): void {
+function fleetGauges(context: ControllerContext): void {
   const perFleet = (name: string, help: string, extra: string[], read: (fleet: Fleet) => Sample[]): void =>
     gauge(context, `agones_${name}`, help, [...FLEET_LABELS, ...extra], () =>
       [...context.fleets.values()].flatMap((fleet) => {
@@ -139,7 +139,7 @@ function fleetGauges(context: Context): void {
   perFleet('fleet_lists', "A fleet's lists, summed", ['list'], ({ status }) => sums('list', status?.lists));
 }
 
-function nodeGauges(context: Context): void {
+function nodeGauges(context: ControllerContext): void {
   const { nodes, pods, census, ports, settings, metrics } = context;
   const podsByNode = pods.index(({ spec }) => spec.nodeName);
   const reserved = settings.reservedPorts.map(parsePortRange);

@@ -1,7 +1,7 @@
 import { agentsPart } from './agents/part.js';
 import { allocationPart } from './allocation/index.js';
 import { autoscalerPart } from './autoscaler/index.js';
-import type { Context, Part } from './context.js';
+import type { ControllerContext, Part } from './context.js';
 import { fleetsPart } from './fleets/index.js';
 import { metricsPart } from './metrics.js';
 import { budgetsPart } from './servers/budgets.js';
@@ -10,7 +10,7 @@ import { admissionPart } from './serving/admission.js';
 import { setsPart } from './sets/index.js';
 
 /** Everything that the controller does. */
-export const PARTS: readonly ((context: Context) => Part)[] = [
+export const PARTS: readonly ((context: ControllerContext) => Part)[] = [
   admissionPart,
   fleetsPart,
   setsPart,

@@ -4,7 +4,13 @@ import { type Logger, pino } from 'pino';
 import { messageOf } from '../base/errors.js';
 import { whileLeader } from '../kube/index.js';
 import { CONTROLLER_NAME, SYSTEM_NAMESPACE } from '../resources/index.js';
-import { type Context, type ControllerDependencies, createContext, type Handler, type Part } from './context.js';
+import {
+  type ControllerContext,
+  type ControllerDependencies,
+  createContext,
+  type Handler,
+  type Part,
+} from './context.js';
 import { PARTS } from './parts.js';
 import { ServingCertificate } from './serving/certificate.js';
 import { disconnector, listen, reply, router } from './serving/http.js';
@@ -33,7 +39,7 @@ export function createLog(level = 'info'): Logger {
   return pino({ level, formatters, base: null, timestamp: pino.stdTimeFunctions.isoTime }, process.stderr);
 }
 
-function healthRoutes({ metrics }: Context, isReady: () => boolean): Record<string, Handler> {
+function healthRoutes({ metrics }: ControllerContext, isReady: () => boolean): Record<string, Handler> {
   return {
     '/healthz': (_, response) => reply(response, 200, 'ok\n'),
     '/readyz': (_, response) => (isReady() ? reply(response, 200, 'ok\n') : reply(response, 503, 'not leading\n')),

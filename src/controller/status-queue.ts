@@ -2,7 +2,7 @@ import { isDeepStrictEqual } from 'node:util';
 import { SECOND } from '../base/clock.js';
 import type { KubeObject } from '../base/kube-object.js';
 import { ifPresent, type WatchCache, type WorkQueue } from '../kube/index.js';
-import { type Context, queueOf } from './context.js';
+import { type ControllerContext, queueOf } from './context.js';
 
 // A thousand servers starting must not mean a thousand status writes.
 const spacingMsAt = (replicas: number): number => (replicas < 500 ? SECOND / 2 : SECOND);
@@ -10,7 +10,7 @@ const CONCURRENCY = 4;
 
 /** Keeps the status of a kind equal to `statusOf`. The first change is written at once, and a burst is gathered. */
 export function statusQueue<T extends KubeObject & { spec: { replicas: number }; status?: object }>(
-  context: Context,
+  context: ControllerContext,
   cache: WatchCache<T>,
   statusOf: (object: T) => NonNullable<T['status']>,
 ): WorkQueue {

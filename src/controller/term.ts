@@ -1,5 +1,5 @@
 import { setMaxListeners } from 'node:events';
-import type { Context, Part } from './context.js';
+import type { ControllerContext, Part } from './context.js';
 
 /** Runs the tasks side by side. When one fails the others are stopped, and its error is thrown once they have. */
 export async function runTogether(
@@ -27,7 +27,7 @@ export async function runTogether(
 }
 
 /** One term as leader. It starts with new lists, so nothing is decided from what an earlier term saw. */
-export function serveTerm(context: Context, parts: readonly Part[], signal: AbortSignal): Promise<void> {
+export function serveTerm(context: ControllerContext, parts: readonly Part[], signal: AbortSignal): Promise<void> {
   const caches = [context.nodes, context.pods, context.servers, context.sets, context.fleets, context.autoscalers];
   const lead = async (term: AbortSignal): Promise<void> => {
     await Promise.all(caches.map((cache) => cache.synced(term)));

@@ -8,7 +8,7 @@ import {
   isReplaceable,
   isStarting,
 } from '../resources/index.js';
-import type { Context } from './context.js';
+import type { ControllerContext } from './context.js';
 
 /** Admission knows our writes by their field manager, and leaves them out. */
 export const OWN_WRITE: WriteOptions = { fieldManager: CONTROLLER_NAME };
@@ -38,7 +38,7 @@ export interface ServerChange {
 
 /** Changes a server only if it is still as we saw it, so that it loses to an allocation made meanwhile. */
 export function changeServer(
-  { api, servers }: Pick<Context, 'api' | 'servers'>,
+  { api, servers }: Pick<ControllerContext, 'api' | 'servers'>,
   seen: GameServer,
   change: ServerChange,
 ): Promise<GameServer> {

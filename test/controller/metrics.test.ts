@@ -1,6 +1,6 @@
 import { Registry } from 'prom-client';
 import { expect, test } from 'vitest';
-import type { Context } from '../../src/controller/context.js';
+import type { ControllerContext } from '../../src/controller/context.js';
 import { metricsPart } from '../../src/controller/metrics.js';
 
 const NAME = 'agones_gameservers_node_count';
@@ -17,7 +17,7 @@ test('servers per minion add up from scrape to scrape, so that a rate shows the 
     pods: cache,
     settings: { reservedPorts: [] },
     census: { countOn: (name: string) => loads[name] },
-  } as unknown as Context);
+  } as unknown as ControllerContext);
   const scrape = async () => {
     const lines = (await metrics.getSingleMetricAsString(NAME)).split('\n');
     return (series: string) => Number(lines.find((line) => line.startsWith(`${NAME}_${series} `))?.split(' ')[1]);

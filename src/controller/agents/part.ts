@@ -1,8 +1,8 @@
 import { messageOf } from '../../base/errors.js';
-import type { Context, Part } from '../context.js';
+import type { ControllerContext, Part } from '../context.js';
 import { isGamePod, runAgents } from './index.js';
 
-export function agentsPart({ api, clock, log, nodes, pods, settings: { agent: release } }: Context): Part {
+export function agentsPart({ api, clock, log, nodes, pods, settings: { agent: release } }: ControllerContext): Part {
   if (!release) return {};
   const gamePods = pods.index((pod) => (isGamePod(pod) ? pod.spec.nodeName : undefined));
   const gamePodsOn = (nodeName: string): number => gamePods.count(nodeName);

@@ -1,7 +1,7 @@
 import { keyOf, KubeApiError } from '../../kube/index.js';
 import { ConfigMap } from '../../resources/core/index.js';
 import { GameServer } from '../../resources/index.js';
-import { cacheOf, type Context, type Part } from '../context.js';
+import { cacheOf, type ControllerContext, type Part } from '../context.js';
 import { runTogether } from '../term.js';
 import { missingKeys } from './actions.js';
 import { aggregatedApi } from './aggregated-api.js';
@@ -16,7 +16,7 @@ const notLeading = (): Error =>
   new KubeApiError({ code: 503, message: 'The controller is starting, or does not lead.' });
 
 /** Hands out servers through the Kubernetes API and the allocator service. */
-export function allocationPart(context: Context): Part {
+export function allocationPart(context: ControllerContext): Part {
   const { clock, events, settings } = context;
   const allocator = new Allocator(context);
   const measure = allocationMetrics(context);
@@ -62,7 +62,11 @@ export function allocationPart(context: Context): Part {
   };
 }
 
-function serviceTask(context: Context, allocate: Allocate, port: number): (signal: AbortSignal) => Promise<void> {
+function serviceTask(
+  context: ControllerContext,
+  allocate: Allocate,
+  port: number,
+): (signal: AbortSignal) => Promise<void> {
   const service = new AllocatorService(allocate);
   const keepCertified = certificateKeeper(context, (tls) => service.use(tls));
   return async (signal) => {

@@ -1,14 +1,14 @@
 import { Histogram } from 'prom-client';
 import { SECOND } from '../../base/clock.js';
 import { type AllocationSpec, fleetNameOf } from '../../resources/index.js';
-import type { Context } from '../context.js';
+import type { ControllerContext } from '../context.js';
 import type { Outcome } from './allocator.js';
 
 /** Returns a way to record one answer. Without an outcome, the allocation failed. */
 export function allocationMetrics({
   metrics,
   fleets,
-}: Context): (spec: AllocationSpec, outcome: Outcome | undefined, ms: number) => void {
+}: ControllerContext): (spec: AllocationSpec, outcome: Outcome | undefined, ms: number) => void {
   const labelNames = ['fleet_name', 'cluster_name', 'is_multicluster', 'status', 'scheduling_strategy'];
   const histogram = (name: string, help: string, buckets: number[]): Histogram =>
     new Histogram({ name: `agones_gameserver_allocations_${name}`, help, buckets, labelNames, registers: [metrics] });

@@ -3,7 +3,7 @@ import { DAY } from '../../base/clock.js';
 import { ALLOCATOR_AUTHORITY, authorityIn, ensureAllocatorAuthority } from '../../install/allocator-authority.js';
 import { type Node, Secret } from '../../resources/core/index.js';
 import { LABELS, SYSTEM_NAMESPACE } from '../../resources/index.js';
-import { cacheOf, type Context, queueOf } from '../context.js';
+import { cacheOf, type ControllerContext, queueOf } from '../context.js';
 import type { ServiceTls } from './service.js';
 
 const SERVICE = `kube-up-allocator.${SYSTEM_NAMESPACE}`;
@@ -16,7 +16,7 @@ const isMaster = (node: Node | undefined): boolean => node?.metadata.labels?.[LA
 
 /** Returns a task that issues the service's certificate, and again when it ages or the authority or an address changes. */
 export function certificateKeeper(
-  context: Context,
+  context: ControllerContext,
   use: (tls: ServiceTls) => void,
 ): (signal: AbortSignal) => Promise<unknown> {
   const { api, clock, nodes } = context;

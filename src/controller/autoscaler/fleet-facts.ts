@@ -3,7 +3,7 @@ import { sum } from '../../base/collections.js';
 import { entryOf } from '../../base/records.js';
 import { type Fleet, type GameServer, gameServerSpec } from '../../resources/index.js';
 import { IDLE_STAGES, MATCH_STAGES, matchesIn } from '../census.js';
-import type { Context } from '../context.js';
+import type { ControllerContext } from '../context.js';
 import type { Room } from '../occupancy.js';
 import { inRemovalOrder } from '../sets/decide.js';
 import type { FleetFacts } from './decide.js';
@@ -21,7 +21,7 @@ function roomIn({ counters, lists }: Holder, type: 'Counter' | 'List', key: stri
 
 /** Read from the servers themselves, which the fleet's status would show only later. */
 export function fleetFacts(
-  { census, occupancy, clock }: Pick<Context, 'census' | 'occupancy' | 'clock'>,
+  { census, occupancy, clock }: Pick<ControllerContext, 'census' | 'occupancy' | 'clock'>,
   fleet: Fleet,
 ): Omit<FleetFacts, 'answerOf'> {
   const sets = census.setsOf(fleet);

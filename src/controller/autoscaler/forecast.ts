@@ -2,7 +2,7 @@ import { keyOf } from '../../kube/index.js';
 import type { FleetAutoscaler, GameServerSet } from '../../resources/index.js';
 import { oldestFirst } from '../age.js';
 import { ownerKey } from '../census.js';
-import type { Context } from '../context.js';
+import type { ControllerContext } from '../context.js';
 import { decide } from './decide.js';
 import { fleetFacts } from './fleet-facts.js';
 
@@ -12,7 +12,7 @@ export const fleetKeyOf = ({ metadata, spec }: FleetAutoscaler): string => keyOf
  * Returns a way to tell how many of a set's replicas an autoscaler is about to take away. When a match ends, the set
  * hears of it two writes before it hears of its smaller size, and would start a server only to lose one again.
  */
-export function shrinkForecast(context: Context): (set: GameServerSet) => number {
+export function shrinkForecast(context: ControllerContext): (set: GameServerSet) => number {
   const byFleet = context.autoscalers.index(fleetKeyOf);
   return (set) => {
     const fleet = context.fleets.get(ownerKey(set, 'Fleet') ?? '');

@@ -4,10 +4,10 @@ import { timestampOf } from '../../base/timestamp.js';
 import { ifPresent, keyOf } from '../../kube/index.js';
 import { Fleet, FleetAutoscaler, type FleetAutoscalerStatus, fleetNameOf } from '../../resources/index.js';
 import { oldestFirst } from '../age.js';
-import { type Context, type Part, queueOf } from '../context.js';
+import { type ControllerContext, type Part, queueOf } from '../context.js';
 import { OWN_WRITE } from '../writes.js';
 import { Answers } from './answers.js';
-import { type Decision, decide } from './decide.js';
+import { decide, type Decision } from './decide.js';
 import { fleetFacts } from './fleet-facts.js';
 import { fleetKeyOf } from './forecast.js';
 import { autoscalerMetrics } from './metrics.js';
@@ -19,7 +19,7 @@ const CONCURRENCY = 16;
 const SPACING_MS = SECOND / 4;
 
 /** Sizes each fleet by its autoscalers. The unit of work is the fleet, so that two of them never fight over it. */
-export function autoscalerPart(context: Context): Part {
+export function autoscalerPart(context: ControllerContext): Part {
   const { api, clock, log, events, fleets, servers, autoscalers } = context;
   const byFleet = autoscalers.index(fleetKeyOf);
   const answers = new Map<string, Answers>();

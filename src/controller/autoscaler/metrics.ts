@@ -1,11 +1,11 @@
 import type { FleetAutoscaler } from '../../resources/index.js';
-import type { Context } from '../context.js';
+import type { ControllerContext } from '../context.js';
 import { gauge } from '../metrics.js';
 
 /** A gauge's values for one autoscaler, by the label `type` where it has one. */
 type Values = number | Readonly<Record<string, number>>;
 
-export function autoscalerMetrics(context: Context): void {
+export function autoscalerMetrics(context: ControllerContext): void {
   const each = (metric: string, help: string, read: (autoscaler: FleetAutoscaler) => Values): void =>
     gauge(context, `agones_fleet_autoscalers_${metric}`, help, ['name', 'fleet_name', 'namespace', 'type'], () =>
       [...context.autoscalers.values()].flatMap((autoscaler) => {

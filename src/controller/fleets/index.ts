@@ -9,7 +9,7 @@ import {
   rollingUpdateOf,
 } from '../../resources/index.js';
 import { type Headcount, idleIn, matchesIn, ownerKey, STAGES } from '../census.js';
-import { type Context, type Part, queueOf } from '../context.js';
+import { type ControllerContext, type Part, queueOf } from '../context.js';
 import type { Cause } from '../servers/pod-state.js';
 import { totalsOf } from '../sets/totals.js';
 import { statusQueue } from '../status-queue.js';
@@ -26,7 +26,7 @@ const gatherMsAt = (replicas: number): number => Math.min(500, Math.max(50, repl
 const NO_SET: SetSize = { replicas: 0, count: Object.fromEntries(STAGES.map((stage) => [stage, 0])) as Headcount };
 
 /** Gives each fleet a set for its template, moves its servers there from older ones, and reports how that stands. */
-export function fleetsPart(context: Context): Part {
+export function fleetsPart(context: ControllerContext): Part {
   const { fleets, sets, servers, census, events, clock, startFailures } = context;
   /** By fleet, why its set could not be made. */
   const refusals = new Map<string, Cause>();

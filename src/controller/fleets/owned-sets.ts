@@ -1,6 +1,6 @@
 import { type Fleet, type GameServerSet, isSameTemplate } from '../../resources/index.js';
 import { oldestFirst } from '../age.js';
-import type { Context } from '../context.js';
+import type { ControllerContext } from '../context.js';
 import type { Cause } from '../servers/pod-state.js';
 
 export interface OwnedSets {
@@ -10,7 +10,7 @@ export interface OwnedSets {
   readonly old: readonly GameServerSet[];
 }
 
-export function ownedSetsOf({ census }: Context, fleet: Fleet): OwnedSets {
+export function ownedSetsOf({ census }: ControllerContext, fleet: Fleet): OwnedSets {
   const sets = census
     .setsOf(fleet)
     .filter(({ metadata }) => !metadata.deletionTimestamp)
@@ -20,7 +20,7 @@ export function ownedSetsOf({ census }: Context, fleet: Fleet): OwnedSets {
 }
 
 /** Why the set's servers do not come up, if something is known to be wrong. */
-export function troubleOf({ census, startFailures }: Context, set: GameServerSet): Cause | undefined {
+export function troubleOf({ census, startFailures }: ControllerContext, set: GameServerSet): Cause | undefined {
   const { reason, message } = census.serversOf(set, ['blocked', 'refused', 'cramped']).next().value?.status ?? {};
   return reason && message ? { reason, message } : startFailures.causeFor(set);
 }

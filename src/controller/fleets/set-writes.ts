@@ -12,7 +12,7 @@ import {
   withoutKeys,
 } from '../../resources/index.js';
 import { childName, ownedBy } from '../children.js';
-import type { Context } from '../context.js';
+import type { ControllerContext } from '../context.js';
 import { OWN_WRITE } from '../writes.js';
 
 export interface WantedSize {
@@ -26,7 +26,7 @@ export const roomOf = ({ metadata }: GameServerSet): number | undefined => {
 };
 
 /** The name follows from the template, so a create that is sent twice makes one set. */
-function nameFor({ sets }: Context, { metadata, spec }: Fleet): string {
+function nameFor({ sets }: ControllerContext, { metadata, spec }: Fleet): string {
   for (let attempt = 0; ; attempt++) {
     const hash = createHash('sha256')
       .update(JSON.stringify([metadata.uid, spec.template, attempt]))
@@ -36,7 +36,11 @@ function nameFor({ sets }: Context, { metadata, spec }: Fleet): string {
   }
 }
 
-export async function createSet(context: Context, fleet: Fleet, { replicas, room }: WantedSize): Promise<void> {
+export async function createSet(
+  context: ControllerContext,
+  fleet: Fleet,
+  { replicas, room }: WantedSize,
+): Promise<void> {
   const { api, sets, events } = context;
   const { template, scheduling, priorities, allocationOverflow } = fleet.spec;
   const metadata = {
@@ -61,7 +65,7 @@ export async function createSet(context: Context, fleet: Fleet, { replicas, room
 
 /** Writes the set's size, and the fleet's settings that change without a rollout, if any of them differs. */
 export async function updateSet(
-  context: Context,
+  context: ControllerContext,
   fleet: Fleet,
   set: GameServerSet,
   wantedSize: WantedSize,
@@ -82,7 +86,7 @@ export async function updateSet(
 }
 
 /** Deleting a set deletes its servers, so the API server itself must confirm that it has none. */
-export async function deleteIfEmpty(context: Context, fleet: Fleet, set: GameServerSet): Promise<void> {
+export async function deleteIfEmpty(context: ControllerContext, fleet: Fleet, set: GameServerSet): Promise<void> {
   const { api, sets, census, events } = context;
   const { metadata } = set;
   const hasActed = set.spec.replicas === 0 && set.status?.observedGeneration === metadata.generation;

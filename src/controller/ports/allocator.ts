@@ -35,7 +35,7 @@ const NO_USABLE_NODE: Cause = {
 
 /** Hands out host ports from a ledger that follows the nodes, the servers and every pod. */
 export class PortAllocator {
-  readonly ledger: PortLedger;
+  private readonly ledger: PortLedger;
   readonly ranges: ReadonlyMap<string, PortRange>;
   private readonly waitlist = new Waitlist((key) => this.wake(key));
   private wake: (key: string) => void = () => undefined;

@@ -108,14 +108,6 @@ export class PortLedger {
     }
   }
 
-  /** How many numbers of the range this node has free under both protocols. */
-  freeOn(node: string, { min, max }: PortRange): number {
-    const used = new Set(Array.from(this.usedOn(node).slots(), portOf));
-    let free = 0;
-    for (let port = min; port <= max; port++) if (!used.has(port) && !this.isReserved(port)) free++;
-    return free;
-  }
-
   isReserved(port: number): boolean {
     return this.reserved.some(({ min, max }) => min <= port && port <= max);
   }

@@ -1,7 +1,7 @@
 import { isAlreadyExists } from '../../kube/index.js';
 import { PodDisruptionBudget } from '../../resources/core/index.js';
 import { LABELS } from '../../resources/index.js';
-import { cacheOf, type Context, type Part, queueOf } from '../context.js';
+import { cacheOf, type ControllerContext, type Part, queueOf } from '../context.js';
 
 const NAME = 'agones-gameserver-safe-to-evict-false';
 // More than can ever run, so no eviction is allowed. A percentage would have Kubernetes read each server's scale
@@ -9,7 +9,7 @@ const NAME = 'agones-gameserver-safe-to-evict-false';
 const ALL = 2 ** 31 - 1;
 
 /** Keeps a disruption budget in each namespace that has servers, so that a drain cannot evict a game. */
-export function budgetsPart(context: Context): Part {
+export function budgetsPart(context: ControllerContext): Part {
   const { api, servers } = context;
   const budgets = cacheOf(context, PodDisruptionBudget, { fieldSelector: `metadata.name=${NAME}` });
   const living = servers.index(({ metadata }) => (metadata.deletionTimestamp ? undefined : metadata.namespace));

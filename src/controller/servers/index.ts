@@ -4,7 +4,7 @@ import { isNodeReady, type Node, pressuresOn } from '../../resources/core/index.
 import { lacksAgent } from '../../resources/index.js';
 import { ownerKey } from '../census.js';
 import { ownerLabelsOf } from '../children.js';
-import { type Context, type Part, queueOf } from '../context.js';
+import { type ControllerContext, type Part, queueOf } from '../context.js';
 import { decideServer, type Evidence, type ServerSituation } from './decide.js';
 import { takeStep } from './steps.js';
 
@@ -15,7 +15,7 @@ const relevantStateOf = (node: Node | undefined): unknown =>
   node && [isNodeReady(node), lacksAgent(node), pressuresOn(node), node.status?.addresses, node.metadata.labels];
 
 /** Gives each server its ports and its pod, follows the pod and its node, and removes the server when it ends. */
-export function serversPart(context: Context): Part {
+export function serversPart(context: ControllerContext): Part {
   const { sets, servers, pods, nodes, ports, clock } = context;
   const nodeReads = new Map<string, Promise<unknown>>();
   let leadingSince = 0;

@@ -2,7 +2,7 @@ import { SECOND } from '../../base/clock.js';
 import { ifPresent, isAlreadyExists } from '../../kube/index.js';
 import { Pod } from '../../resources/core/index.js';
 import { ANNOTATIONS, GameServer, isReplaceable } from '../../resources/index.js';
-import type { Context } from '../context.js';
+import type { ControllerContext } from '../context.js';
 import { changeServer, isRefusal, OWN_WRITE, type ServerChange, withoutOurFinalizers } from '../writes.js';
 import { causeChange, type Step } from './decide.js';
 import { gamePod } from './game-pod.js';
@@ -12,7 +12,7 @@ import type { Ending } from './pod-state.js';
 const NEW_NAMESPACE_MS = 30 * SECOND;
 
 /** Returns when to look at the server again, if nothing else will prompt that. */
-export async function takeStep(context: Context, server: GameServer, step: Step): Promise<number | void> {
+export async function takeStep(context: ControllerContext, server: GameServer, step: Step): Promise<number | void> {
   switch (step.do) {
     case 'nothing':
       return step.againInMs;
@@ -35,7 +35,7 @@ export async function takeStep(context: Context, server: GameServer, step: Step)
   }
 }
 
-async function update(context: Context, server: GameServer, change: ServerChange): Promise<void> {
+async function update(context: ControllerContext, server: GameServer, change: ServerChange): Promise<void> {
   await changeServer(context, server, change);
   const { state, reason, message } = change.status ?? {};
   if (!reason || !message || state === 'Shutdown') return;
@@ -45,12 +45,12 @@ async function update(context: Context, server: GameServer, change: ServerChange
 }
 
 /** A set's server is deleted after its pod in any case, so its finalizer need not cost a write of its own. */
-function end(context: Context, server: GameServer, status: Ending): Promise<void> {
+function end(context: ControllerContext, server: GameServer, status: Ending): Promise<void> {
   const metadata = isReplaceable(server) ? { finalizers: withoutOurFinalizers(server) } : {};
   return update(context, server, { metadata, status });
 }
 
-async function claimPorts(context: Context, server: GameServer): Promise<void> {
+async function claimPorts(context: ControllerContext, server: GameServer): Promise<void> {
   const claim = context.ports.claim(server);
   if ('reason' in claim) {
     const status = causeChange(server, claim);
@@ -61,7 +61,7 @@ async function claimPorts(context: Context, server: GameServer): Promise<void> {
   await claim.store(() => changeServer(context, server, { spec: { ports: claim.ports }, status }));
 }
 
-async function createPod(context: Context, server: GameServer): Promise<void> {
+async function createPod(context: ControllerContext, server: GameServer): Promise<void> {
   const { api, clock, pods, census } = context;
   try {
     const pod = gamePod(server, () => census.taintKeys());
@@ -78,13 +78,13 @@ async function createPod(context: Context, server: GameServer): Promise<void> {
   }
 }
 
-async function deletePod({ api, pods }: Context, pod: Pod, gracePeriodSeconds?: number): Promise<void> {
+async function deletePod({ api, pods }: ControllerContext, pod: Pod, gracePeriodSeconds?: number): Promise<void> {
   const preconditions = { uid: pod.metadata.uid };
   await pods.trackDelete(pod, () => api.delete(Pod, pod.metadata, { preconditions, gracePeriodSeconds }));
 }
 
 /** Removes a server whose pod is gone. Each write brings the server back to the queue for the next. */
-async function forget(context: Context, server: GameServer): Promise<void> {
+async function forget(context: ControllerContext, server: GameServer): Promise<void> {
   const { api, servers } = context;
   const { metadata } = server;
   const finalizers = withoutOurFinalizers(server);

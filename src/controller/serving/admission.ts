@@ -4,7 +4,7 @@ import { readBodyText } from '../../base/rest-json.js';
 import { ADMISSION_PATH, SERVER_UPDATE_PATHS } from '../../install/endpoints.js';
 import type { JsonPatchStep } from '../../kube/index.js';
 import { type AdmissionContext, type GameServer, resourceFor } from '../../resources/index.js';
-import type { Context, Handler, Incoming, Part } from '../context.js';
+import type { ControllerContext, Handler, Incoming, Part } from '../context.js';
 import { reply } from './http.js';
 import { invalidStatus } from './invalid.js';
 import { keepFromFile, keepFromProgram, type Kept } from './server-updates.js';
@@ -77,7 +77,7 @@ function serverUpdateHandler(keep: (stored: GameServer, update: GameServer) => K
   });
 }
 
-export function admissionPart({ settings, clock }: Context): Part {
+export function admissionPart({ settings, clock }: ControllerContext): Part {
   const portRanges = Object.keys(settings.portRanges);
   return {
     routes: {

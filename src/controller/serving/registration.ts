@@ -1,6 +1,6 @@
 import { ALLOCATION_API, APIService, MutatingWebhookConfiguration } from '../../install/endpoints.js';
 import { CONTROLLER_NAME, SYSTEM_NAMESPACE } from '../../resources/index.js';
-import { cacheOf, type Context, type Part, queueOf } from '../context.js';
+import { cacheOf, type ControllerContext, type Part, queueOf } from '../context.js';
 import { OWN_WRITE } from '../writes.js';
 
 interface Endpoint {
@@ -9,7 +9,7 @@ interface Endpoint {
 }
 
 /** Points the API server at this process's port and authority, and again whenever someone undoes that. */
-export function registrationPart(context: Context, endpoint: Endpoint): Part & { isDone(): boolean } {
+export function registrationPart(context: ControllerContext, endpoint: Endpoint): Part & { isDone(): boolean } {
   const { api } = context;
   const { port, caBundle } = endpoint;
   const configurations = cacheOf(context, MutatingWebhookConfiguration, {

@@ -1,6 +1,6 @@
-import { allEnded } from '../../base/wait.js';
 import { Histogram } from 'prom-client';
 import { SECOND } from '../../base/clock.js';
+import { allEnded } from '../../base/wait.js';
 import { isAlreadyExists, keyOf } from '../../kube/index.js';
 import {
   check,
@@ -15,7 +15,7 @@ import {
 } from '../../resources/index.js';
 import { ownerKey } from '../census.js';
 import { childName, ownedBy, ownerLabelsOf } from '../children.js';
-import type { Context } from '../context.js';
+import type { ControllerContext } from '../context.js';
 import { fleetLabelsOf } from '../metrics.js';
 import type { Cause } from '../servers/pod-state.js';
 import { isRefusal, SERVER_WRITE } from '../writes.js';
@@ -42,7 +42,7 @@ export class ServerCreator {
   private readonly unanswered = new Map<string | undefined, string[]>();
   private readonly duration: Histogram;
 
-  constructor(private readonly context: Context) {
+  constructor(private readonly context: ControllerContext) {
     this.duration = new Histogram({
       name: 'agones_gameserver_creation_duration',
       help: 'Seconds that a set takes to store a new game server',

@@ -3,7 +3,7 @@ import { keyOf } from '../../kube/index.js';
 import { allowedMarks, type GameServer, type GameServerSet, isCordoned } from '../../resources/index.js';
 import { shrinkForecast } from '../autoscaler/forecast.js';
 import { IDLE_STAGES, ownerKey, type Stage } from '../census.js';
-import { type Context, type Part, queueOf } from '../context.js';
+import { type ControllerContext, type Part, queueOf } from '../context.js';
 import type { Cause } from '../servers/pod-state.js';
 import { statusQueue } from '../status-queue.js';
 import { changeServer, withoutOurFinalizers } from '../writes.js';
@@ -25,7 +25,7 @@ const RECHECK_MS = 1000;
 const UNREADY_STAGES = IDLE_STAGES.filter((stage) => stage !== 'ready');
 
 /** Keeps each set at its size, off cordoned nodes, and with its overflow marked. */
-export function setsPart(context: Context): Part {
+export function setsPart(context: ControllerContext): Part {
   const { sets, servers, nodes, census, startFailures } = context;
   const creator = new ServerCreator(context);
   const comingShrink = shrinkForecast(context);

@@ -1,14 +1,14 @@
 import { sum } from '../../base/collections.js';
 import type { GameServerSet, Sums, Totals } from '../../resources/index.js';
 import { idleIn, MATCH_STAGES, matchesIn, STAGES } from '../census.js';
-import type { Context } from '../context.js';
+import type { ControllerContext } from '../context.js';
 
 const LIVE_STAGES = STAGES.filter((stage) => stage !== 'ending');
 
 /** What these sets hold together. */
 export function totalsOf(
   sets: readonly GameServerSet[],
-  { census, occupancy }: Pick<Context, 'census' | 'occupancy'>,
+  { census, occupancy }: Pick<ControllerContext, 'census' | 'occupancy'>,
 ): Totals {
   const counts = sets.map((set) => census.count(set));
   const specs = sets.map((set) => set.spec.template.spec);

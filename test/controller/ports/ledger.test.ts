@@ -78,7 +78,6 @@ test.each<{
 test('a reserved port is never given, and a freed one rests', () => {
   const ledger = ledgerOf({ a: [] }, [{ min: 2, max: 2 }]);
   expect([1, 2, 3, 4].map(() => ledger.pick([udp()], {})[0])).toEqual([1, 3, 4, 1]);
-  expect(ledger.freeOn('a', range)).toBe(3);
 });
 
 test('after any history, it gives exactly the ports that are free', () => {

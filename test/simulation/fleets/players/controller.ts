@@ -3,7 +3,7 @@ import type { Logger } from 'pino';
 import { messageOf } from '../../../../src/base/errors.js';
 import { Allocator } from '../../../../src/controller/allocation/allocator.js';
 import { autoscalerPart } from '../../../../src/controller/autoscaler/index.js';
-import { type Context, createContext, type Part } from '../../../../src/controller/context.js';
+import { type ControllerContext, createContext, type Part } from '../../../../src/controller/context.js';
 import { fleetsPart } from '../../../../src/controller/fleets/index.js';
 import { budgetsPart } from '../../../../src/controller/servers/budgets.js';
 import { serversPart } from '../../../../src/controller/servers/index.js';
@@ -20,7 +20,7 @@ const RECONCILERS = [fleetsPart, setsPart, serversPart, budgetsPart, autoscalerP
 /** One process of the real controller, without its listeners. */
 export class Controller {
   readonly clock: ProcessClock;
-  readonly context: Context;
+  readonly context: ControllerContext;
   readonly allocator: Allocator;
   author: Author;
   private cutUntil = 0;

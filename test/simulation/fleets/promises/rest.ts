@@ -1,7 +1,7 @@
 // What must hold once the faults have stopped and the cluster has come to rest.
 import { SECOND } from '../../../../src/base/clock.js';
 import type { KubeObject } from '../../../../src/base/kube-object.js';
-import type { Context } from '../../../../src/controller/context.js';
+import type { ControllerContext } from '../../../../src/controller/context.js';
 import { keyOf } from '../../../../src/kube/index.js';
 import { AGENT_ANNOTATIONS } from '../../../../src/resources/agent.js';
 import { conditionOf, Node, Pod } from '../../../../src/resources/core/index.js';
@@ -98,7 +98,7 @@ function* fleetProblems({ api }: World, fleet: Fleet): Generator<string, void, v
 
 function* cacheProblems(
   { api }: World,
-  { fleets, sets, servers, pods, nodes }: Context,
+  { fleets, sets, servers, pods, nodes }: ControllerContext,
 ): Generator<string, void, void> {
   const versionsOf = (objects: Iterable<KubeObject>) =>
     Array.from(objects, ({ metadata }) => `${keyOf(metadata)}@${metadata.resourceVersion}`).sort();
@@ -112,7 +112,7 @@ function* cacheProblems(
 /** What is not as it should be. */
 export function* problemsAtRest(
   referee: Referee,
-  leaders: readonly { context: Context }[],
+  leaders: readonly { context: ControllerContext }[],
   portsPerNode: number,
 ): Generator<string, void, void> {
   const { world } = referee;
