@@ -64,6 +64,9 @@ beforeAll(async () => {
     headers: { authorization: 'AWS4-HMAC-SHA256 Credential=testing/20270101/us-east-1/iam/aws4_request' },
     body: new URLSearchParams({ Action: 'CreateInstanceProfile', InstanceProfileName: 'pull', Version: '2010-05-08' }),
   });
+});
+
+test('a match starts in a fleet that selects a label of its group', async () => {
   await up({ groups: [{ name: 'default', labels: { pool: 'blue' } }] });
   await selectPool('blue');
   const pools = async () => (await ready()).map(({ spec }) => spec.template.spec.nodeSelector?.pool);
