@@ -1,4 +1,4 @@
-// What each command prints with --json. A field that has no value is null, and only advice and logs are left out.
+// What each command prints with --json. A field that has no value is null, and only advice, logs and `profile` are left out.
 import type {
   AllocatedServer,
   ChangeReport,

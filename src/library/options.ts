@@ -51,6 +51,6 @@ export interface ShrinkOptions extends GrowOptions {
 }
 
 export interface DownOptions extends ChangeOptions {
-  /** Goes ahead although matches are running. */
+  /** Goes ahead although matches are running, or cannot be seen. */
   readonly force?: boolean;
 }

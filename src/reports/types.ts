@@ -31,7 +31,7 @@ export interface NodeReport {
   readonly ready: boolean;
   /** The same, but `Unknown` for a running machine while the cluster cannot be asked. */
   readonly readiness: 'Ready' | 'NotReady' | 'Unknown';
-  /** Whether a `shrink` has chosen it, and has yet to remove it. */
+  /** Whether a `shrink` has chosen it or `up` has replaced it, and it has yet to be removed. */
   readonly draining: boolean;
 }
 

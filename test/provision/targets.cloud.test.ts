@@ -194,6 +194,8 @@ test('with no master or no records, a running minion is ended only by force, and
   await cloud.ec2.stopInstances({ InstanceIds: [masterId] });
   await cloud.pass(MINUTE);
   expect(await expectDownRefused()).toMatch(/master .* is stopped/);
+  expect((await me.down({ dryRun: true })).found).toBe(true);
+  expect(me.notices.join()).toMatch(/down would refuse: Cannot see whether matches/);
   expect((await me.status()).nodes.map(({ readiness }) => readiness)).toEqual(['NotReady', 'Unknown']);
 
   await cloud.ec2.modifyInstanceAttribute({ InstanceId: masterId, DisableApiTermination: { Value: false } });

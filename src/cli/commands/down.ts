@@ -6,7 +6,7 @@ export const down: Command<'down'> = {
   name: 'down',
   alias: 'teardown',
   summary: 'delete all that the cluster owns',
-  flags: { force: { about: 'go ahead although matches are running' }, dryRun: DRY_RUN },
+  flags: { force: { about: 'go ahead although matches are running, or cannot be seen' }, dryRun: DRY_RUN },
   async run(session) {
     const { flags } = session;
     const request = { force: flags.isOn('force'), dryRun: flags.isOn('dryRun'), unattended: flags.isOn('yes') };

@@ -13,7 +13,7 @@ import type { DownOptions } from '../options.js';
 import { Consent } from '../plan/consent.js';
 import { holdingLock } from '../records/lock.js';
 import { pathOfCluster } from '../records/store.js';
-import { describePlace, type Session } from '../session.js';
+import { describePlace, notice, type Session } from '../session.js';
 import { type Inventory, resourcesIn, takeInventory } from '../survey/inventory.js';
 import { whyMatchesAreUnknown } from '../survey/matches.js';
 import { minionsInPlay, refuseUnknownEndpoint, type Survey, takeSurvey } from '../survey/survey.js';
@@ -37,7 +37,10 @@ async function remove(session: Session, options: DownOptions, begin: () => void)
   const first = await takeSurvey(session, { awaits: 'all', insistent: !force && !dryRun });
   const plan = planOf(session, first);
   const report = { ...place, found: plan.changes.length > 0, plan, dryRun };
-  if (dryRun) return report;
+  if (dryRun) {
+    for (const text of verdictOn(session, first, force)) notice(session, text);
+    return report;
+  }
   if (report.found) {
     const consent = new Consent(place, options.confirm, 'Delete all this?');
     await consent.require(plan, checkMatches(session, first, force));
@@ -81,6 +84,15 @@ function checkMatches(session: Session, survey: Survey, force: boolean): string[
   throw new KubeUpError(`Cannot see whether matches are running, so nothing was deleted. ${unknown.reason}`, {
     remedy: `${unknown.remedy} To delete the cluster with any match that it has, run \`kube-up down --force\`.`,
   });
+}
+
+/** A dry run still gives its plan, which programs read on a live cluster. */
+function verdictOn(session: Session, survey: Survey, force: boolean): string[] {
+  try {
+    return checkMatches(session, survey, force);
+  } catch (error) {
+    return [`Without --dry-run, down would refuse: ${messageOf(error)}`];
+  }
 }
 
 /** Goes on until a fresh search shows nothing. A search may still list what has gone, or show something only now. */
