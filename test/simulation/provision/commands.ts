@@ -1,5 +1,5 @@
 import type { CallRecord, Fault } from '../../../src/local/front/index.js';
-import type { ClusterReport, DownReport } from '../../../src/provision/index.js';
+import { type ClusterReport, type CommandOptions, type DownReport, status } from '../../../src/provision/index.js';
 import type { TestCloud } from '../../support/cloud.js';
 import { operatorNamed, type Operator } from '../../support/operator.js';
 import type { Command, Group, Stop } from './histories.js';
@@ -15,30 +15,50 @@ export interface Outcome {
   readonly error?: unknown;
 }
 
-const isStop = (mishap: Fault | Stop): mishap is Stop => mishap.kind === 'kill' || mishap.kind === 'ctrl-c';
+export const isStop = (mishap: Fault | Stop): mishap is Stop => mishap.kind === 'kill' || mishap.kind === 'ctrl-c';
 
-function start(me: Operator, { name, group = 'default', to }: Command, groups: readonly Group[], signal: AbortSignal) {
-  if (name === 'status') return me.status();
-  if (name === 'down') return me.down({ signal });
-  if (name !== 'up') return me[name]({ group, to, signal });
+type Extra = Pick<CommandOptions, 'signal'> & Partial<Pick<CommandOptions, 'folders'>>;
+
+function start(me: Operator, command: Command, groups: readonly Group[], extra: Extra) {
+  const { name, group = 'default', to, force, deadlineMs } = command;
+  if (name === 'status') return status(me.options(extra));
+  if (name === 'down') return me.down({ ...extra, force });
+  if (name !== 'up') return me[name]({ ...extra, group, to, force, deadlineMs });
   const spare = { name: 'spare', size: FIRST_SIZE, spot: true, instanceTypes: ['c6i.large', 'c5.large'] };
-  return me.up({ minions: to, initialMinions: FIRST_SIZE, groups: groups.length > 1 ? [spare] : [] }, { signal });
+  return me.up({ minions: to, initialMinions: FIRST_SIZE, groups: groups.length > 1 ? [spare] : [] }, extra);
+}
+
+interface Run {
+  readonly command: Command;
+  readonly calls: CallRecord[];
+  /** Tells it of a call, at which it may be stopped. */
+  readonly reach: (action: string) => void;
 }
 
 /** Runs each command as a new operator, who has a key of their own and nothing on their disk. */
 export class Operators {
-  private readonly listeners = new Map<string, (call: CallRecord) => void>();
+  private readonly runs = new Map<string, Run>();
 
   constructor(
     private readonly cloud: TestCloud,
     private readonly groups: readonly Group[],
+    private readonly extra: Extra = {},
   ) {}
 
-  readonly onCall = (call: CallRecord) => this.listeners.get(call.accessKeyId)?.(call);
+  readonly onCall = (call: CallRecord) => {
+    const run = this.runs.get(call.accessKeyId);
+    run?.calls.push(call);
+    run?.reach(call.action);
+  };
+
+  /** Kubernetes cannot tell one operator from another, so a write to it counts as each one's. */
+  readonly onClusterWrite = (action: string) => this.runs.forEach(({ reach }) => reach(action));
+
+  commandOf = ({ accessKeyId }: CallRecord) => this.runs.get(accessKeyId)?.command;
 
   async run(command: Command): Promise<Outcome> {
     const { cloud } = this;
-    const accessKeyId = `operator-${this.listeners.size + 1}`;
+    const accessKeyId = `operator-${this.runs.size + 1}`;
     const { mishaps = [] } = command;
     const stop = mishaps.find(isStop);
     const ending = new AbortController();
@@ -48,20 +68,22 @@ export class Operators {
     };
     const calls: CallRecord[] = [];
     let cancelEnd = () => {};
-    this.listeners.set(accessKeyId, (call) => {
-      const earlier = calls.filter(({ action }) => action === call.action).length;
-      calls.push(call);
-      if (call.action !== stop?.action || earlier !== (stop.skip ?? 0)) return;
+    let toSkip = stop?.skip ?? 0;
+    const reach = (action: string) => {
+      if (action !== stop?.action || toSkip-- !== 0) return;
       if (stop.afterMs) cancelEnd = cloud.clock.after(stop.afterMs, end);
       else end();
-    });
+    };
+    this.runs.set(accessKeyId, { command, calls, reach });
     for (const fault of mishaps) if (!isStop(fault)) cloud.inject({ ...fault, accessKeyId });
 
-    const result = await start(operatorNamed(accessKeyId, cloud), command, this.groups, ending.signal).then(
+    const extra = { ...this.extra, signal: ending.signal };
+    const result = await start(operatorNamed(accessKeyId, cloud), command, this.groups, extra).then(
       (report) => ({ report }),
       (error: unknown) => ({ error }),
     );
     cancelEnd();
+    toSkip = -1;
     return { command, calls, stopped: ending.signal.aborted ? stop?.kind : undefined, ...result };
   }
 }

@@ -20,6 +20,8 @@ export interface Command {
   readonly group?: Group;
   /** With none, `grow` and `shrink` go by one minion, and `up` keeps the size. */
   readonly to?: number;
+  readonly force?: boolean;
+  readonly deadlineMs?: number;
   /** They strike this command alone. */
   readonly mishaps?: readonly (Fault | Stop)[];
 }
@@ -36,6 +38,8 @@ export interface History {
   readonly groups?: readonly Group[];
   /** A last `down` follows them at once. */
   readonly steps: readonly Step[];
+  /** Instances run before every search shows them, so a command can end while searches still flicker. */
+  readonly shortBoots?: boolean;
 }
 
 /** As long as the product promises to wait for a search. */
@@ -63,12 +67,13 @@ const TARGETS: Record<Command['name'], string[]> = {
 
 const CREATES = /^(RunInstances|AllocateAddress|Create(?!Route$))/;
 
-const one = fc.constantFrom;
-const weighted = <T>(...choices: [number, fc.Arbitrary<T>][]) =>
+export const one = fc.constantFrom;
+export const weighted = <T>(...choices: [number, fc.Arbitrary<T>][]) =>
   fc.oneof(...choices.map(([weight, arbitrary]) => ({ weight, arbitrary })));
-const sometimes = <T>(percent: number, arbitrary: fc.Arbitrary<T>) =>
+export const sometimes = <T>(percent: number, arbitrary: fc.Arbitrary<T>) =>
   weighted<T | undefined>([100 - percent, one(undefined)], [percent, arbitrary]);
-const plain = <T>(model: { [K in keyof T]: fc.Arbitrary<T[K]> }) => fc.record<T>(model, { noNullPrototype: true });
+export const plain = <T>(model: { [K in keyof T]: fc.Arbitrary<T[K]> }) =>
+  fc.record<T>(model, { noNullPrototype: true });
 
 const failures = (action: string) =>
   weighted<Fault>(
@@ -88,7 +93,7 @@ const shortages = one<Fault[]>(
 );
 
 /** Several mishaps at one call, since it takes a lost reply, a lag and a kill together to lose a resource. */
-function mishapsAt(action: string) {
+export function mishapsAt(action: string) {
   const skip = action === 'PutParameter' ? fc.nat(9) : action.startsWith('Describe') ? fc.nat(4) : one(0, 0, 1);
   const failure = fc.tuple(failures(action), skip).map(([fault, skip]) => ({ ...fault, skip }));
   const lag = plain({
@@ -144,6 +149,7 @@ function historyWith(groups: readonly Group[]) {
     emptyPages: sometimes(10, one(true)),
     groups: one(groups),
     steps: fc.tuple(first, fc.array(later, { maxLength: 3 })).map(([first, rest]) => [first, ...rest]),
+    shortBoots: sometimes(30, one(true)),
   });
 }
 

@@ -1,27 +1,27 @@
 // The real commands against the strict front, through mishaps and drift, to a last `down` and an empty account.
 import assert from 'node:assert/strict';
-import { MINUTE, SECOND, systemClock } from '../../../src/base/clock.js';
-import { messageOf } from '../../../src/base/errors.js';
+import { SECOND } from '../../../src/base/clock.js';
 import type { Snapshot } from '../../support/cloud-snapshot.js';
 import { TestCloud } from '../../support/cloud.js';
 import type { Observer, Simulation } from '../simulate.js';
 import { Account, byId } from './account.js';
-import { Operators, type Outcome } from './commands.js';
+import { Operators } from './commands.js';
 import { DRIFTS } from './drifts.js';
 import { histories, type History, type Step } from './histories.js';
-import { checkStep } from './promises.js';
+import { inTime, tell } from './playing.js';
+import { checkStep, checkStillNoProblem, foundNoProblem } from './promises.js';
 import { addStrangers } from './strangers.js';
 
 // Long enough for an instance to run, or to die trying.
 const BOOT_MS = 9 * SECOND;
-const HUNG_AFTER_MS = 4 * MINUTE;
+const SHORT_BOOTS = { bootMs: SECOND, visibleAfterMs: 3 * SECOND };
 const LAST_STEP: Step = { commands: [{ name: 'down' }] };
 
 const cloud = new TestCloud();
 
-async function play({ steps, groups = ['default'], emptyPages = false }: History, observer: Observer) {
+async function play({ steps, groups = ['default'], emptyPages = false, shortBoots }: History, observer: Observer) {
   const operators = new Operators(cloud, groups);
-  await cloud.reset({ emptyPages, onCall: operators.onCall });
+  await cloud.reset({ ...(shortBoots && SHORT_BOOTS), emptyPages, onCall: operators.onCall });
   await addStrangers(cloud);
   await cloud.pass(BOOT_MS);
   let latest = await cloud.snapshot();
@@ -37,6 +37,10 @@ async function play({ steps, groups = ['default'], emptyPages = false }: History
     const outcomes = await Promise.all(step.commands.map((command) => operators.run(command)));
     if (step.commands.length > 1) observer.count('two commands at once');
     for (const outcome of outcomes) tell(outcome, observer);
+    if (foundNoProblem(outcomes)) {
+      checkStillNoProblem(await operators.run({ name: 'status' }));
+      observer.count('status straight after');
+    }
     // A doomed instance would count as a minion of the next step's.
     if (step.commands.some(({ mishaps }) => mishaps?.some(({ kind }) => kind === 'kill-pending'))) {
       await cloud.pass(BOOT_MS);
@@ -66,33 +70,6 @@ async function drift({ drifts = [] }: Step, account: Account, { count, trace }: 
 function checkUntouched(strangers: ReturnType<typeof byId>, snapshot: Snapshot) {
   const now = byId(snapshot);
   for (const [id, was] of strangers) assert.deepEqual(now.get(id), was, `a stranger's ${id} was changed`);
-}
-
-function tell({ command, calls, stopped, error }: Outcome, { count, trace }: Observer) {
-  const ending = error === undefined ? 'succeeds' : stopped ? `ends by ${stopped}` : 'fails';
-  count(`${command.name} ${ending}`);
-  for (const { action, outcome, changing } of calls) {
-    count('calls');
-    if (outcome === 'dropped') count(`reply lost: ${/^(Run|Allocate|Create)/.test(action) ? 'a create' : 'another'}`);
-    else if (changing && outcome !== 'ok' && outcome !== 'Killed' && !outcome.endsWith('.NotFound')) {
-      count(`refused: ${outcome}`);
-    }
-  }
-  if (!trace) return;
-  trace(JSON.stringify(command));
-  for (const { at, action, outcome } of calls.filter(({ changing }) => changing)) {
-    trace(`  ${new Date(at).toISOString().slice(14, 21)} ${action} ${outcome}`);
-  }
-  trace(`  ${ending}${error === undefined ? '' : `: ${messageOf(error)}`}`);
-}
-
-/** The cloud's clock ends every wait of the product's, so only a hang takes this much real time. */
-async function inTime(work: Promise<void>) {
-  let cancel = () => {};
-  const hung = new Promise<never>((_, reject) => {
-    cancel = systemClock.after(HUNG_AFTER_MS, () => reject(new Error('The history hangs')));
-  });
-  await Promise.race([work, hung]).finally(cancel);
 }
 
 export const simulation: Simulation<History> = {

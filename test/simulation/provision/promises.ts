@@ -34,6 +34,18 @@ export function checkStep(change: Change) {
   if (changing.length === 0) checkStatus(change);
 }
 
+export const problemsOf = ({ report }: Outcome) => (report && 'problems' in report ? report.problems : undefined);
+
+/** They all succeeded, and reported on a cluster with no problem. */
+export const foundNoProblem = (outcomes: readonly Outcome[]) =>
+  outcomes.some(({ command }) => command.name !== 'status') &&
+  outcomes.every((outcome) => problemsOf(outcome)?.length === 0);
+
+export function checkStillNoProblem(status: Outcome) {
+  const found = problemsOf(status)?.map(({ message }) => message) ?? [messageOf(status.error)];
+  assert.ok(found.length === 0, `the commands found no problem, and status straight after did: ${found.join(' ')}`);
+}
+
 function checkEnding({ command, error, stopped, calls }: Outcome, alone: boolean) {
   if (command.name === 'status') assert.ok(!calls.some(({ changing }) => changing), 'status made a change');
   if (error === undefined) return;
