@@ -31,18 +31,15 @@ export function drainReasonOf(node: Node): DrainReason | undefined {
   return isCordoned(node) && since ? (reason as DrainReason) : undefined;
 }
 
-/** With no reason, it takes the node back. */
-export async function setDraining(
-  api: KubeApi,
-  name: string,
-  drain?: { reason: DrainReason; since: number },
-): Promise<void> {
-  const annotations = {
-    [DRAINING]: drain ? new Date(drain.since).toISOString() : null,
-    [DRAIN_REASON]: drain?.reason ?? null,
-  };
-  const merge = { metadata: { annotations }, spec: { unschedulable: drain ? true : null } };
-  await ifPresent(api.patch(Node, { name }, { merge }));
+export async function startDrain(api: KubeApi, name: string, reason: DrainReason, since: number): Promise<void> {
+  const annotations = { [DRAINING]: new Date(since).toISOString(), [DRAIN_REASON]: reason };
+  await ifPresent(api.patch(Node, { name }, { merge: { metadata: { annotations }, spec: { unschedulable: true } } }));
+}
+
+/** It names the version that was seen to be healthy, so it loses to a spot notice or a silence that came since. */
+export async function takeBack(api: KubeApi, { metadata: { name, resourceVersion } }: Node): Promise<void> {
+  const metadata = { resourceVersion, annotations: { [DRAINING]: null, [DRAIN_REASON]: null } };
+  await ifPresent(api.patch(Node, { name }, { merge: { metadata, spec: { unschedulable: null } } }));
 }
 
 /** None, in a cluster whose `up` stopped before it had installed our resources. */

@@ -7,7 +7,7 @@ import { ifPresent, type KubeApi, writeEach } from '../kube/index.js';
 import { Node } from '../resources/core/index.js';
 import { admit } from './admit.js';
 import { joinTokenFor } from './boot/join-token.js';
-import { evict, setDraining } from './drain.js';
+import { evict, startDrain, takeBack } from './drain.js';
 import { approveNewcomers, offerJoinToken, withdrawJoinToken } from './join.js';
 import { launchFromTypes, type LaunchSite, repeatLaunch } from './launch.js';
 import type { Action } from './plan.js';
@@ -99,9 +99,9 @@ async function changeCluster(site: Site, api: KubeApi, actions: readonly Action[
       case 'admit':
         return admit(api, action.node, action.setUp);
       case 'drain':
-        return setDraining(api, action.instance.id, { reason: action.reason, since });
+        return startDrain(api, action.instance.id, action.reason, since);
       case 'take back':
-        return setDraining(api, action.instance.id);
+        return takeBack(api, action.node);
       case 'wait':
         for (const [refusal] of await Promise.all(action.evict?.map((pod) => evict(api, pod)) ?? [])) {
           if (refusal) outcome.refusals.set(action.instance.id, refusal);

@@ -16,7 +16,8 @@ import { deadRoutes, faultOfRoute, podRangeOf } from './wire.js';
 export type Phase = 'launched' | 'wired' | 'admitted' | 'draining';
 
 type Step =
-  | { readonly do: 'start' | 'approve' | 'take back' }
+  | { readonly do: 'start' | 'approve' }
+  | { readonly do: 'take back'; readonly node: Node }
   | { readonly do: 'wire'; readonly podCidr: string; readonly route: Route | undefined }
   | { readonly do: 'admit'; readonly node: Node; readonly setUp: NodeSetUp }
   | { readonly do: 'drain'; readonly reason: DrainReason }
@@ -40,7 +41,8 @@ export function planMachines(seen: Seen, wanted: Wanted): Action[] {
   const routes = new Map(seen.routes.map((route) => [route.destination, route]));
   const machines = seen.instances.filter((one) => isAlive(one) && (isMaster(one) || isMinion(one)));
   const nextFor = (instance: Instance): MachineAction[] => {
-    if (takenBack.has(instance)) return [{ do: 'take back', instance, phase: 'draining' }];
+    const node = nodeOf(seen, instance);
+    if (node && takenBack.has(instance)) return [{ do: 'take back', node, instance, phase: 'draining' }];
     const going = isMinion(instance) ? departure(seen, wanted, instance) : undefined;
     if (wanted.leaving || going?.do === 'remove') return going ? [going] : [];
     const coming = arrival(seen, wanted, instance, routes);
@@ -48,11 +50,12 @@ export function planMachines(seen: Seen, wanted: Wanted): Action[] {
     const isUpkeep = coming?.do === 'wire' || coming?.do === 'admit';
     return [going, going && !isUpkeep ? undefined : coming].filter((action) => action !== undefined);
   };
+  const tokens = seen.cluster ? planJoinTokens(seen.instances, seen.cluster, seen.now) : [];
   return [
     ...leftovers(seen, wanted),
     ...(wanted.leaving ? [] : counts.flatMap((count) => launchFor(seen, wanted, count))),
     ...machines.flatMap(nextFor),
-    ...(seen.cluster && !wanted.leaving ? planJoinTokens(seen.instances, seen.cluster, seen.now) : []),
+    ...tokens.filter((action) => !wanted.leaving || action.do === 'withdraw token'),
   ];
 }
 

@@ -5,7 +5,7 @@ import type { Aws, Instance } from '../../src/aws/index.js';
 import { MINUTE, systemClock } from '../../src/base/clock.js';
 import { type KubeApi, KubeClient } from '../../src/kube/index.js';
 import { admit } from '../../src/machines/admit.js';
-import { setDraining } from '../../src/machines/drain.js';
+import { takeBack } from '../../src/machines/drain.js';
 import * as machines from '../../src/machines/index.js';
 import { offerJoinToken, withdrawJoinToken } from '../../src/machines/join.js';
 import {
@@ -172,6 +172,6 @@ test('a drain keeps to a disruption budget, says so, and can be taken back', asy
   await admin.delete(Pod, web, { gracePeriodSeconds: 0 });
   expect((await drain()).actions).toMatchObject([{ do: 'remove' }]);
 
-  await setDraining(admin, 'i-busy');
+  await takeBack(admin, await admin.get(Node, { name: 'i-busy' }));
   expect(machines.drainReasonOf(await admin.get(Node, { name: 'i-busy' }))).toBeUndefined();
 });
