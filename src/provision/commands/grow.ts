@@ -1,7 +1,9 @@
 import { KubeUpError, UsageError } from '../../base/errors.js';
 import { counted } from '../../base/text.js';
 import { crossCheck, groupNamed } from '../../config/index.js';
-import { drainReasonOf, hasHadAgent, headcount, nodeOf } from '../../machines/index.js';
+import { drainReasonOf, groupOf, hasHadAgent, headcount, nodeOf } from '../../machines/index.js';
+import { isNodeReady } from '../../resources/core/index.js';
+import { lacksAgent } from '../../resources/index.js';
 import type { ChangeReport } from '../../reports/types.js';
 import { checkAmounts, grownSize } from '../minions/sizes.js';
 import type { GrowOptions } from '../options.js';
@@ -67,7 +69,11 @@ async function aim(
   const addsToAnother = count !== undefined && !resumes && earlier?.command === 'grow';
   const bystanders = seen.instances.filter((instance) => {
     const node = nodeOf(seen, instance);
-    if (node && hasHadAgent(node)) return instance.state === 'running' && !drainReasonOf(node);
+    if (node && hasHadAgent(node)) {
+      // Such a minion counts towards the size though it cannot serve, until it recovers or is replaced.
+      const isInDoubt = !isNodeReady(node) || !(seen.cluster?.agents.has(instance.id) || lacksAgent(node));
+      return instance.state === 'running' && !drainReasonOf(node) && !(isInDoubt && groupOf(instance) === group.name);
+    }
     return addsToAnother && instance.state !== 'stopped' && !(node && drainReasonOf(node));
   });
   return {
