@@ -1,0 +1,123 @@
+// What can happen to a cluster whose machines boot, as plain data.
+import fc from 'fast-check';
+import { SECOND } from '../../../src/base/clock.js';
+import { type Command, mishapsAt, one, plain, sometimes, type Stop, weighted } from '../provision/histories.js';
+import { type EventName, MATCHES, TROUBLES, UNWIRINGS } from './events.js';
+import type { Traits } from './model/cluster.js';
+
+export interface Happening {
+  readonly event: EventName;
+  /** Which minion, of those that it can befall. */
+  readonly nth?: number;
+}
+
+export interface Step {
+  readonly before?: readonly Happening[];
+  readonly waitMs?: number;
+  /** They start together, each by another operator. */
+  readonly commands: readonly Command[];
+  /** Each comes `afterMs` after the commands start, or after their first call or write of the kind `at`. */
+  readonly during?: readonly (Happening & { readonly at?: string; readonly afterMs?: number })[];
+}
+
+export interface History {
+  readonly traits?: Partial<Traits>;
+  readonly steps: readonly Step[];
+  /** It is forced if it is refused, and must leave the account as it was. */
+  readonly endsWithDown?: boolean;
+}
+
+const ARRIVAL_CALLS = ['RunInstances', 'RunInstances', 'ModifyInstanceAttribute', 'CreateRoute'];
+const ARRIVAL_WRITES = ['APPLY secrets', 'PUT certificatesigningrequests', 'PATCH nodes', 'PUT nodes'];
+
+/** The calls to AWS, and the writes to Kubernetes, to aim at. */
+const TARGETS: Record<Command['name'], { calls: string[]; writes: string[] }> = {
+  up: { calls: [...ARRIVAL_CALLS, 'TerminateInstances'], writes: ARRIVAL_WRITES },
+  grow: { calls: ARRIVAL_CALLS, writes: ARRIVAL_WRITES },
+  shrink: { calls: ['TerminateInstances', 'DeleteRoute', 'PutParameter'], writes: ['PATCH nodes'] },
+  status: { calls: ['DescribeInstances'], writes: ['PATCH nodes'] },
+  down: { calls: ['TerminateInstances', 'PutParameter'], writes: ['PATCH nodes'] },
+};
+
+function commandNamed(name: Command['name'], mishapPercent: number, to = one<(number | undefined)[]>(undefined)) {
+  const { calls, writes } = TARGETS[name];
+  const stop = plain<Stop>({
+    kind: one('kill', 'ctrl-c'),
+    action: one(...writes, ...calls),
+    afterMs: one(0, 0, 3 * SECOND),
+  });
+  const mishaps = weighted<Command['mishaps']>([1, fc.tuple(stop)], [1, one(...calls).chain(mishapsAt)]);
+  return plain<Command>({
+    name: one(name),
+    to,
+    force: sometimes(name === 'shrink' ? 10 : 0, one(true)),
+    deadlineMs: name === 'shrink' ? one(5 * SECOND, 5 * SECOND, 60 * SECOND) : one(undefined),
+    mishaps: sometimes(mishapPercent, mishaps),
+  });
+}
+
+const up = commandNamed('up', 20, sometimes(20, one(2, 3)));
+const grow = commandNamed('grow', 30, sometimes(70, one(2, 3, 4)));
+const shrink = commandNamed('shrink', 30, sometimes(70, one(0, 0, 1)));
+const anyCommand = weighted([4, up], [4, grow], [4, shrink], [1, commandNamed('down', 20)]);
+
+const among = (events: object) => one(...(Object.keys(events) as EventName[]));
+const brokenNode = one<EventName[]>(
+  'a kubelet hangs',
+  'a kubelet hangs, and a game there starts a match unseen',
+  'a kubelet says that it is not Ready',
+  'a minion gets a spot notice',
+);
+const anyEvent = weighted([2, among(MATCHES)], [3, among(TROUBLES)], [2, brokenNode]);
+const nth = one(0, 0, 1, 2);
+
+function stepOf(leader: fc.Arbitrary<Command>, event: fc.Arbitrary<EventName>, least = 0) {
+  const during = plain({
+    event: anyEvent,
+    nth,
+    at: one(undefined, 'RunInstances', 'PATCH nodes', 'PATCH nodes', 'PUT nodes'),
+    afterMs: one(0, 0, 3 * SECOND, 10 * SECOND),
+  });
+  return plain<Step>({
+    before: fc.array(plain<Happening>({ event, nth }), { minLength: least, maxLength: 2 }),
+    waitMs: one(0, 5 * SECOND, 45 * SECOND, 45 * SECOND, 70 * SECOND),
+    commands: fc.tuple(leader, sometimes(20, anyCommand)).map((both) => both.filter((one) => one !== undefined)),
+    during: sometimes(35, fc.array(during, { minLength: 1, maxLength: 2 })),
+  });
+}
+
+const anyStep = stepOf(anyCommand, weighted([7, anyEvent], [1, among(UNWIRINGS)]));
+const first = plain<Step>({
+  before: sometimes(10, one([{ event: 'the next boot fails' as const }])),
+  commands: fc.tuple(commandNamed('up', 15, one(1, 2, 2, 3))),
+});
+
+/** Chance alone would seldom leave a minion draining, break it, and then want it back. */
+const changeOfMind = fc.tuple(
+  stepOf(shrink, one('a long match starts'), 1),
+  stepOf(weighted([3, grow], [1, up]), weighted([3, brokenNode], [1, anyEvent])),
+  anyStep,
+);
+
+/** Nor would it stop a command between a minion's joining and its admission. */
+const halfJoined = fc.tuple(
+  stepOf(one({ name: 'grow', mishaps: [{ kind: 'kill', action: 'PUT certificatesigningrequests' }] }), anyEvent),
+  stepOf(anyCommand, weighted([2, among(UNWIRINGS)], [1, anyEvent]), 1),
+);
+
+const laterSteps = weighted<Step[]>(
+  [3, fc.array(anyStep, { minLength: 2, maxLength: 4 })],
+  [2, changeOfMind],
+  [1, halfJoined],
+);
+
+export const histories = plain<History>({
+  traits: plain<Traits>({
+    bootMs: one(2 * SECOND, 8 * SECOND, 20 * SECOND),
+    agentMs: one(SECOND, 8 * SECOND),
+    idleServers: one(0, 1, 2, 3),
+    watches: one('late', 'late', 'refused'),
+  }),
+  steps: fc.tuple(first, laterSteps).map(([first, rest]) => [first, ...rest]),
+  endsWithDown: one(true),
+});

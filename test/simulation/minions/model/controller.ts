@@ -1,0 +1,65 @@
+// A stand-in for the controller and the scheduler: it places agents and idle servers, and never ends a match.
+import { SECOND } from '../../../../src/base/clock.js';
+import { isNodeReady, Node, Pod } from '../../../../src/resources/core/index.js';
+import { GameServer, hasEnded, isCordoned, isIdle, SYSTEM_NAMESPACE } from '../../../../src/resources/index.js';
+import { AGENT_LABELS, type Cluster, isAdmitted } from './cluster.js';
+import type { Machine } from './machine.js';
+import type { Due } from './rules.js';
+
+const REACTION_MS = SECOND;
+
+export function* controllerRules(cluster: Cluster): Generator<Due> {
+  if (!cluster.hasController) return;
+  const { api, machines, traits } = cluster;
+  for (const machine of machines) if (!machine.isMaster) yield* agentRules(cluster, machine);
+
+  const servers = api.all(GameServer);
+  for (const server of servers) {
+    const { metadata, status } = server;
+    const [node, pod] = [api.find(Node, { name: status.nodeName! }), api.find(Pod, metadata)];
+    const end = () => api.patch(GameServer, metadata, { merge: { status: { state: 'Shutdown' } } });
+    if (!hasEnded(server)) {
+      const mustGo = !node || (isIdle(server) && (isCordoned(node) || !isNodeReady(node)));
+      if (mustGo) yield [`${metadata.name} is ended`, REACTION_MS, end];
+    } else if (!pod) yield [`${metadata.name} is removed`, REACTION_MS, () => api.delete(GameServer, metadata)];
+    else if (!node || !pod.metadata.deletionTimestamp) {
+      const grace = node ? {} : { gracePeriodSeconds: 0 };
+      yield [`the pod of ${metadata.name} is deleted`, 0, () => api.delete(Pod, metadata, grace)];
+    }
+  }
+
+  const open = machines.filter((machine) => cluster.isOpen(machine));
+  const [emptiest] = open.sort((a, b) => cluster.gamePodsOn(a).length - cluster.gamePodsOn(b).length);
+  if (emptiest && servers.filter(isIdle).length < traits.idleServers) {
+    yield ['a server is placed', REACTION_MS, () => place(cluster, emptiest)];
+  }
+}
+
+function* agentRules(cluster: Cluster, machine: Machine): Generator<Due> {
+  const { api } = cluster;
+  const { id } = machine;
+  const [node, pod] = [cluster.nodeOf(machine), cluster.agentOf(machine)];
+  const isWanted = isAdmitted(node) && (!isCordoned(node!) || cluster.gamePodsOn(machine).length > 0);
+  if (isWanted && !pod) {
+    const metadata = { namespace: SYSTEM_NAMESPACE, name: `agent-${id}`, labels: AGENT_LABELS };
+    const create = () => api.create(Pod, { metadata, spec: { nodeName: id, containers: [] } });
+    yield [`${id} is given an agent`, REACTION_MS, create];
+  } else if (!isWanted && pod && (!node || !pod.metadata.deletionTimestamp)) {
+    const grace = node ? {} : { gracePeriodSeconds: 0 };
+    yield [`the agent of ${id} is deleted`, REACTION_MS, () => api.delete(Pod, pod.metadata, grace)];
+  }
+}
+
+function place({ api }: Cluster, { id: nodeName }: Machine) {
+  const ref = { namespace: 'default', name: `game-${api.version}` };
+  const ownedBy = (kind: string, name: string, uid = '') => ({
+    ...ref,
+    ownerReferences: [{ apiVersion: GameServer.apiVersion, kind, name, uid, controller: true }],
+  });
+  const { metadata } = api.create(GameServer, {
+    metadata: ownedBy('GameServerSet', 'games'),
+    spec: { template: { spec: { containers: [] } } },
+    status: { state: 'Scheduled', nodeName },
+  } as unknown as GameServer);
+  api.create(Pod, { metadata: ownedBy('GameServer', ref.name, metadata.uid), spec: { nodeName, containers: [] } });
+}

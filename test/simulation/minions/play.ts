@@ -1,0 +1,166 @@
+// Plays the steps of one history.
+import assert from 'node:assert/strict';
+import type { Identity } from '../../../src/base/certificates.js';
+import { SECOND } from '../../../src/base/clock.js';
+import { messageOf } from '../../../src/base/errors.js';
+import type { Kind } from '../../../src/base/kube-object.js';
+import type { CallRecord } from '../../../src/local/front/index.js';
+import { AGENT_ANNOTATIONS } from '../../../src/resources/agent.js';
+import { conditionOf, Node } from '../../../src/resources/core/index.js';
+import { GameServer } from '../../../src/resources/index.js';
+import type { TestCloud } from '../../support/cloud.js';
+import { SkippingClock } from '../../support/skipping-clock.js';
+import type { Change } from '../fleets/model/api-model.js';
+import { isStop, Operators } from '../provision/commands.js';
+import type { Command } from '../provision/histories.js';
+import { tell } from '../provision/playing.js';
+import { checkStillNoProblem, foundNoProblem } from '../provision/promises.js';
+import type { Observer } from '../simulate.js';
+import { EVENTS, TROUBLES } from './events.js';
+import type { Happening, Step } from './histories.js';
+import type { Traits } from './model/cluster.js';
+import type { Machine } from './model/machine.js';
+import { World } from './model/world.js';
+import { checkEnding, startOf } from './promises.js';
+import { Referee } from './referee.js';
+
+// Long enough for a new minion to get an idle server, which most events need.
+const SERVER_START_MS = 3 * SECOND;
+
+export class Play {
+  private readonly clock = new SkippingClock();
+  private readonly world: World;
+  private readonly referee: Referee;
+  private readonly operators: Operators;
+  /** This step's events that wait for a call or a write. */
+  private ambushes = new Set<NonNullable<Step['during']>[number]>();
+  private cancels: (() => void)[] = [];
+  /** What has gone wrong since this step began. */
+  private readonly troubled = new Set<Machine>();
+  private hadOutage = false;
+  private startedAt = 0;
+  private followsGrow = false;
+
+  constructor(
+    private readonly cloud: TestCloud,
+    traits: Traits,
+    { authority, home }: { authority: Identity; home: string },
+    private readonly observer: Observer,
+  ) {
+    this.operators = new Operators(cloud, ['default'], { folders: { state: home, cache: home } });
+    this.world = new World(this.clock, traits, authority, {
+      onAct: (what) => this.trace(what),
+      onError: (error) => this.referee.broken.push(messageOf(error)),
+      onList: (kind) => void (kind === (GameServer as Kind) && (this.referee.lookedAt = this.clock.now())),
+      onWrite: (action) => {
+        this.trace(`> ${action}`);
+        this.operators.onClusterWrite(action);
+        this.reach(action);
+      },
+    });
+    this.referee = new Referee(this.world, observer.count);
+    this.world.api.onChange(Node, (change) => this.noteNews(change));
+  }
+
+  begin() {
+    const onCall = (call: CallRecord) => {
+      if (call.changing && call.service === 'ec2') this.trace(`> ${call.action} ${call.outcome}`);
+      this.referee.onCall(call, this.operators.commandOf(call)!);
+      this.operators.onCall(call);
+      this.reach(call.action);
+    };
+    return this.cloud.reset({ clock: this.clock, datacenter: this.world, emptyPages: false, onCall });
+  }
+
+  async end() {
+    await this.world.close();
+    await this.cloud.stopFront();
+    this.clock.stop();
+  }
+
+  async step({ before = [], waitMs, commands, during = [] }: Step) {
+    const { world, referee, observer } = this;
+    if (before.length > 0) await this.cloud.pass(SERVER_START_MS);
+    for (const happening of before) await this.befall(happening);
+    if (waitMs) await this.cloud.pass(waitMs);
+
+    const start = startOf(world);
+    this.troubled.clear();
+    this.hadOutage = world.outage !== undefined;
+    referee.lookedAt = this.startedAt = start.at;
+    referee.mayStall = this.hadOutage || commands.some(({ mishaps }) => mishaps?.some((one) => !isStop(one)));
+    this.ambushes = new Set(during);
+    this.reach(undefined);
+    if (commands.length > 1) observer.count('two commands at once');
+
+    const outcomes = await Promise.all(
+      commands.map(async (command, index) => {
+        const outcome = await this.run(command);
+        const rivals = commands.toSpliced(index, 1).map(({ name }) => name);
+        const { troubled, followsGrow } = this;
+        checkEnding(world, { outcome, start, rivals, wasCalm: this.isCalm(), troubled, followsGrow }, observer.count);
+        return outcome;
+      }),
+    );
+    const grows = outcomes.filter(({ command }) => command.name === 'grow');
+    if (grows.length > 0) this.followsGrow = grows.some(({ report }) => !report);
+    this.ambushes.clear();
+    for (const cancel of this.cancels.splice(0)) cancel();
+    if (foundNoProblem(outcomes) && this.isCalm()) {
+      const status = await this.run({ name: 'status' });
+      if (this.isCalm()) checkStillNoProblem(status);
+    }
+    return outcomes;
+  }
+
+  private async run(command: Command) {
+    this.trace(`${JSON.stringify(command)} starts`);
+    const outcome = await this.operators.run(command);
+    tell(outcome, { count: this.observer.count });
+    this.trace(`${command.name} ${outcome.error === undefined ? 'succeeds' : `fails: ${messageOf(outcome.error)}`}`);
+    assert.ok(this.referee.broken.length === 0, this.referee.broken.join('; '));
+    return outcome;
+  }
+
+  private reach(action: string | undefined) {
+    for (const ambush of this.ambushes) {
+      if (ambush.at !== action) continue;
+      this.ambushes.delete(ambush);
+      if (ambush.afterMs) this.cancels.push(this.clock.after(ambush.afterMs, () => void this.befall(ambush)));
+      else void this.befall(ambush);
+    }
+  }
+
+  private async befall({ event, nth = 0 }: Happening) {
+    const happening = EVENTS[event](this.world, nth, this.cloud);
+    if (!happening) return;
+    this.trace(event);
+    this.observer.count(event);
+    if (this.world.outage !== undefined) this.hadOutage = this.referee.mayStall = true;
+    if (happening.minion && event in TROUBLES) this.troubled.add(happening.minion);
+    this.world.rules.apply();
+    // EC2 refuses to stop an instance that a command has just terminated.
+    await Promise.allSettled([happening.done]);
+  }
+
+  private isCalm() {
+    for (const machine of this.world.machines) {
+      const { spotNoticeFor = Infinity } = machine;
+      if (spotNoticeFor >= this.startedAt && spotNoticeFor <= this.clock.now()) this.troubled.add(machine);
+    }
+    return this.troubled.size === 0 && !this.hadOutage;
+  }
+
+  /** Kubernetes tells of a trouble, or of its end, a while after it. */
+  private noteNews({ before, after }: Change<Node>) {
+    const machine = this.world.machine(after?.metadata.name);
+    if (!before?.status?.conditions || !after || machine?.power !== 'running' || !machine.hasReported) return;
+    const news = (node: Node) =>
+      [conditionOf(node, 'Ready')?.status, node.metadata.annotations?.[AGENT_ANNOTATIONS.spotInterruption]].join();
+    if (news(before) !== news(after)) this.troubled.add(machine);
+  }
+
+  private trace(line: string) {
+    this.observer.trace?.(`${new Date(this.clock.now()).toISOString().slice(11, 21)} ${line}`);
+  }
+}
