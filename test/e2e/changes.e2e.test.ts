@@ -22,6 +22,7 @@ const minion = () => minionsOf(cluster.report)[0]!.id;
 const ec2 = () => clientsFor(cluster.report.endpoint).ec2;
 const say = ({ status }: GameServer, text: string) => play(status.address!, status.ports![0]!.port, text, 20_000);
 const ready = async () => (await cluster.api.list(GameServer)).items.filter(isReady);
+const nodeNames = async () => (await cluster.api.list(Node)).items.map(({ metadata }) => metadata.name);
 const pool = async () => (await cluster.api.get(Node, { name: minion() })).metadata.labels?.pool;
 const openPorts = async () =>
   (await ec2().describeSecurityGroups({})).SecurityGroups!.flatMap(({ IpPermissions = [] }) =>
@@ -55,9 +56,6 @@ async function selectPool(name: string) {
 }
 
 beforeAll(async () => {
-  for (const { id } of cluster.report.nodes) {
-    await cluster.shell(id, `ctr --namespace k8s.io images tag ${DEFAULT_NODE_IMAGE} ${OTHER_NODE_IMAGE}`);
-  }
   await ec2().createKeyPair({ KeyName: 'mine' });
   await fetch(cluster.report.endpoint, {
     method: 'POST',
@@ -82,6 +80,8 @@ test('a setting that cannot change is refused', async () => {
 
 test.each(Object.entries(CHANGES))('%s changes under a match and a Ready server', async (key, change) => {
   await expect.poll(ready, PATIENT).toHaveLength(1);
+  const tag = `ctr --namespace k8s.io images tag ${DEFAULT_NODE_IMAGE} ${OTHER_NODE_IMAGE}`;
+  if (key === 'nodeImage') for (const name of await nodeNames()) await cluster.shell(name, tag);
   const { plan } = await up(change);
   const lines = plan.changes.map(({ what }) => what).join('\n');
   // The example is there already, and a file never resizes a group.

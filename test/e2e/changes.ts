@@ -12,7 +12,6 @@ export const CHANGES: Record<string, string[] | object> = {
   reservedPorts: ['--reserved-ports', '9000-9005'],
   'groups.labels': group({ labels: { pool: 'green' } }),
   'groups.taints': group({ taints: ['tolerated=yes:NoSchedule', 'evicts=all:NoExecute'] }),
-  nodeImage: ['--node-image', OTHER_NODE_IMAGE],
   example: ['--example'],
   adminCidr: ['--admin-cidr', '0.0.0.0/1,128.0.0.0/1'],
   allocatorCidr: ['--allocator-cidr', '203.0.113.0/24'],
@@ -21,6 +20,8 @@ export const CHANGES: Record<string, string[] | object> = {
   reservedCpu: ['--reserved-cpu', '100m'],
   reservedMemory: ['--reserved-memory', '64Mi'],
   minions: ['--minions', '2'],
+  // A later minion would lack this image.
+  nodeImage: ['--node-image', OTHER_NODE_IMAGE],
   groups: { groups: [{ name: 'extra', size: 0 }] },
   'groups.size': group({ size: 0 }),
   diskGb: ['--disk-gb', '40'],
