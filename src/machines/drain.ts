@@ -90,12 +90,8 @@ const belongsToNode = (pod: Pod): boolean =>
   Boolean(ownerOf(pod, 'DaemonSet') ?? ownerOf(pod, 'Node')) || pod.metadata.namespace === SYSTEM_NAMESPACE;
 
 /** Game pods are never evicted here. The controller moves idle servers, with writes that lose to an allocation. */
-export function planDrain({
-  isReady,
-  isRunning,
-  servers,
-  pods,
-}: NodeContents & { isReady: boolean; isRunning: boolean }): DrainPlan {
+export function planDrain(node: NodeContents & { isReady: boolean; isRunning: boolean }): DrainPlan {
+  const { isReady, isRunning, servers, pods } = node;
   const running = pods.filter((pod) => !hasFinished(pod) && !belongsToNode(pod));
   const others = running.filter((pod) => !ownerOf(pod, 'GameServer'));
   const evict = isReady ? others.filter(({ metadata }) => !metadata.deletionTimestamp) : [];

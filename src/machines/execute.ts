@@ -3,15 +3,15 @@ import * as cloud from '../aws/index.js';
 import type { KubeUpError } from '../base/errors.js';
 import { allEnded } from '../base/wait.js';
 import type { NodeGroup } from '../config/index.js';
-import { ifPresent, type KubeApi, writeEach } from '../kube/index.js';
+import { ifPresent, isConflict, isNotFound, isTransient, type KubeApi, writeEach } from '../kube/index.js';
 import { Node } from '../resources/core/index.js';
 import { admit } from './admit.js';
 import { joinTokenFor } from './boot/join-token.js';
 import { evict, startDrain, takeBack } from './drain.js';
 import { approveNewcomers, offerJoinToken, withdrawJoinToken } from './join.js';
 import { launchFromTypes, type LaunchSite, repeatLaunch } from './launch.js';
-import type { Action } from './plan.js';
-import { terminate } from './remove.js';
+import type { Action, MachineAction } from './plan.js';
+import { idsOf, terminate } from './remove.js';
 import { wire } from './wire.js';
 
 /** Where the machines are. */
@@ -36,34 +36,39 @@ export interface Outcome {
   readonly unrouted: Map<cloud.Instance, KubeUpError>;
   /** By node: why a pod may not leave it yet. */
   readonly refusals: Map<string, string>;
+  /** What kept some actions from Kubernetes. The next look shows what is left to do. */
+  readonly passingError?: Error;
 }
 
-const UNDER_LOCK: readonly Action['do'][] = [
-  ...(['launch', 'start', 'wire', 'drain', 'take back', 'remove'] as const),
-  ...(['delete route', 'delete node'] as const),
-];
+const LOCKED_ACTIONS = ['launch', 'start', 'wire', 'drain', 'take back', 'remove', 'delete route', 'delete node'];
 
 /** Such an action must come from a look that was taken under the cluster's lock. Any other is safe to repeat. */
-export const needsLock = (action: Action): boolean => UNDER_LOCK.includes(action.do);
+export const needsLock = (action: Action): boolean => LOCKED_ACTIONS.includes(action.do);
 
 const ofKind = <K extends Action['do']>(actions: readonly Action[], kind: K): (Action & { do: K })[] =>
   actions.filter((action): action is Action & { do: K } => action.do === kind);
 
-/** Kubernetes comes second, so that trouble there loses nothing of the outcome, which is filled in as it goes. */
-export async function execute(site: Site, actions: readonly Action[], outcome: Outcome): Promise<void> {
+const instancesFor = (actions: readonly Action[], kind: MachineAction['do']): cloud.Instance[] =>
+  ofKind(actions, kind).map(({ instance }) => instance);
+
+/** Kubernetes comes second, so that trouble there loses nothing of what EC2 did. */
+export async function execute(site: Site, actions: readonly Action[]): Promise<Outcome> {
+  const outcome: Outcome = { launched: [], shortfalls: new Map(), unrouted: new Map(), refusals: new Map() };
   await changeCloud(site, actions, outcome);
-  if (site.api) await changeCluster(site, site.api, actions, outcome);
+  try {
+    if (site.api) await changeCluster(site, site.api, actions, outcome);
+    return outcome;
+  } catch (error) {
+    if (isTransient(error) || isConflict(error) || isNotFound(error))
+      return { ...outcome, passingError: error as Error };
+    throw error;
+  }
 }
 
 async function changeCloud(site: Site, actions: readonly Action[], outcome: Outcome): Promise<void> {
   const { aws, routeTableId } = site;
-  await terminate(
-    aws,
-    ofKind(actions, 'remove').map(({ instance }) => instance),
-  );
-  await allEnded(
-    ofKind(actions, 'delete route').map(({ destination }) => cloud.deleteRoute(aws, routeTableId, destination)),
-  );
+  await terminate(aws, instancesFor(actions, 'remove'));
+  await allEnded(ofKind(actions, 'delete route').map((dead) => cloud.deleteRoute(aws, routeTableId, dead.destination)));
   for (const { group, count, repeat } of ofKind(actions, 'launch')) {
     const { network, masterPrivateIp, choicesFor } = cloud.required(site.launching, 'subnet to launch into');
     const order = { role: 'minion', group, diskGb: group.diskGb, network, masterPrivateIp } as const;
@@ -73,10 +78,7 @@ async function changeCloud(site: Site, actions: readonly Action[], outcome: Outc
     outcome.launched.push(...launched);
     if (failure) outcome.shortfalls.set(group.name, failure);
   }
-  await cloud.startInstances(
-    aws,
-    ofKind(actions, 'start').map(({ instance }) => instance.id),
-  );
+  await cloud.startInstances(aws, idsOf(instancesFor(actions, 'start')));
   const wirings = ofKind(actions, 'wire').map((action) =>
     wire(aws, routeTableId, action).catch((error: unknown) => {
       if (!(error instanceof cloud.AwsError && error.code === 'RouteLimitExceeded')) throw error;
@@ -87,7 +89,6 @@ async function changeCloud(site: Site, actions: readonly Action[], outcome: Outc
 }
 
 async function changeCluster(site: Site, api: KubeApi, actions: readonly Action[], outcome: Outcome): Promise<void> {
-  const since = site.aws.clock.now();
   // A dead minion's Node goes before a new minion takes over its pod range.
   await writeEach(ofKind(actions, 'delete node'), ({ name }) => ifPresent(api.delete(Node, { name })));
   await writeEach(actions, async (action) => {
@@ -99,7 +100,7 @@ async function changeCluster(site: Site, api: KubeApi, actions: readonly Action[
       case 'admit':
         return admit(api, action.node, action.setUp);
       case 'drain':
-        return startDrain(api, action.instance.id, action.reason, since);
+        return startDrain(api, action.instance.id, action.reason, site.aws.clock.now());
       case 'take back':
         return takeBack(api, action.node);
       case 'wait':
@@ -108,8 +109,5 @@ async function changeCluster(site: Site, api: KubeApi, actions: readonly Action[
         }
     }
   });
-  await approveNewcomers(
-    api,
-    ofKind(actions, 'approve').map(({ instance }) => instance.id),
-  );
+  await approveNewcomers(api, idsOf(instancesFor(actions, 'approve')));
 }

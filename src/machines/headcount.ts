@@ -1,13 +1,12 @@
 // Which minions count towards their group's size. Nothing here does I/O.
 import { type Instance, isAlive } from '../aws/index.js';
 import { MINUTE } from '../base/clock.js';
-import { sum } from '../base/collections.js';
 import type { NodeGroup } from '../config/index.js';
 import { AGENT_ANNOTATIONS } from '../resources/agent.js';
 import { conditionOf, isNodeReady, type Node } from '../resources/core/index.js';
 import { hasHadAgent, isAdmitted } from './admit.js';
 import { type DrainReason, drainReasonOf } from './drain.js';
-import { unlistedOf } from './launch.js';
+import { isAnswered, unlistedOf } from './launch.js';
 import type { Seen, Wanted } from './state.js';
 import { groupOf, isMinion } from './tags.js';
 
@@ -47,9 +46,7 @@ export interface Headcount {
   readonly staying: readonly Instance[];
   /** Draining for the group's size, and wanted after all. */
   readonly takeBack: readonly Instance[];
-  /** How many EC2 has launched, and does not list yet. */
-  readonly unlisted: number;
-  /** How many are missing even so. */
+  /** How many are missing even so, beyond those that EC2 has launched and does not list yet. */
   readonly launch: number;
 }
 
@@ -57,8 +54,7 @@ export interface Headcount {
 export function headcount(seen: Seen, wanted: Wanted, group: NodeGroup): Headcount {
   const members = minionsOf(seen, group.name);
   const staying = members.filter((minion) => !reasonToGo(seen, wanted, minion));
-  const answered = seen.launches.filter((launch) => launch.group === group.name && launch.launched !== undefined);
-  const unlisted = sum(answered, (launch) => unlistedOf(launch, seen.instances, seen.now));
+  const unlisted = unlistedOf(seen, (launch) => launch.group === group.name && isAnswered(launch));
   const missing = Math.max(0, group.size - staying.length - unlisted);
   const canReturn = (minion: Instance): boolean => {
     const node = nodeOf(seen, minion);
@@ -66,7 +62,7 @@ export function headcount(seen: Seen, wanted: Wanted, group: NodeGroup): Headcou
     return isHealthy === true && drainReasonOf(node) === 'shrink' && !wanted.leaving?.has(minion.id);
   };
   const takeBack = members.filter(canReturn).slice(0, missing);
-  return { group, staying, takeBack, unlisted, launch: missing - takeBack.length };
+  return { group, staying, takeBack, launch: missing - takeBack.length };
 }
 
 export const headcounts = (seen: Seen, wanted: Wanted): Headcount[] =>

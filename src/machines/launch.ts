@@ -2,6 +2,7 @@
 import { randomUUID } from 'node:crypto';
 import * as cloud from '../aws/index.js';
 import { SECOND } from '../base/clock.js';
+import { sum } from '../base/collections.js';
 import { KubeUpError, messageOf } from '../base/errors.js';
 import { counted } from '../base/text.js';
 import { architectureOf, type NodeGroup, type Settings } from '../config/index.js';
@@ -49,23 +50,28 @@ const isRecent = ({ at }: Launch, now: number): boolean => now < at + cloud.CONS
 const notAmong = (instances: readonly cloud.Instance[], { token, count, launched = count }: Launch): number =>
   launched - instances.filter(({ clientToken }) => clientToken === token).length;
 
-/** How many of its instances may be missing from the list only because EC2's searches trail its changes. */
-export function unlistedOf(launch: Launch, instances: readonly cloud.Instance[], now: number): number {
-  // The call that launched them may have been the last of its retries.
-  const isDue =
-    launch.launched === undefined ? now < launch.at + cloud.FAULT_PATIENCE_MS + DOUBT_MS : isRecent(launch, now);
-  return isDue ? Math.max(0, notAmong(instances, launch)) : 0;
+interface Listing {
+  readonly now: number;
+  readonly instances: readonly cloud.Instance[];
+  readonly launches: readonly Launch[];
 }
 
+/** How many instances of these launches may be unlisted only because EC2's searches trail its changes. */
+export function unlistedOf({ launches, instances, now }: Listing, which: (launch: Launch) => boolean): number {
+  // The call that got no answer may have been the last of its retries.
+  const isDue = (launch: Launch): boolean =>
+    isAnswered(launch) ? isRecent(launch, now) : now < launch.at + cloud.FAULT_PATIENCE_MS + DOUBT_MS;
+  return sum(launches.filter(which).filter(isDue), (launch) => Math.max(0, notAmong(instances, launch)));
+}
+
+export const isAnswered = ({ launched }: Launch): boolean => launched !== undefined;
+
 /** The launch whose answer was never heard, if it asks for no more than is still missing. */
-export function launchToRepeat(
-  launches: readonly Launch[],
-  { instances, now }: { readonly instances: readonly cloud.Instance[]; readonly now: number },
-  missing: number,
-): Launch | undefined {
-  return launches.find((launch) => {
-    const unseen = notAmong(instances, launch);
-    return launch.launched === undefined && isRecent(launch, now) && unseen > 0 && unseen <= missing;
+export function launchToRepeat(seen: Listing, group: string | undefined, missing: number): Launch | undefined {
+  return seen.launches.find((launch) => {
+    const unseen = notAmong(seen.instances, launch);
+    const isUnanswered = launch.group === group && !isAnswered(launch);
+    return isUnanswered && isRecent(launch, seen.now) && unseen > 0 && unseen <= missing;
   });
 }
 
@@ -94,7 +100,7 @@ export async function repeatLaunch(site: LaunchSite, order: Order, stored: Launc
   } catch (error) {
     // The first call did arrive, and only a search can tell what came of it.
     if (cloud.hasCode(error, 'IdempotentInstanceTerminated', 'IdempotentParameterMismatch')) {
-      await keep(site, stored.token, { ...stored, launched: stored.count });
+      await keep(site, stored.token, { ...stored, at: site.aws.clock.now(), launched: stored.count });
     } else if (!cloud.isRefusal(error)) throw error;
     return [];
   }

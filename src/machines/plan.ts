@@ -7,7 +7,7 @@ import { changesLabels, hasHadAgent, isAdmitted, isSetUp, type NodeSetUp, nodeSe
 import { type DrainReason, drainReasonOf, planDrain } from './drain.js';
 import { type Headcount, headcounts, nodeOf, reasonToGo } from './headcount.js';
 import { planJoinTokens, type TokenAction } from './join.js';
-import { type Launch, launchToRepeat, unlistedOf } from './launch.js';
+import { isAnswered, type Launch, launchToRepeat, unlistedOf } from './launch.js';
 import type { Seen, Wanted } from './state.js';
 import { isMaster, isMinion } from './tags.js';
 import { deadRoutes, faultOfRoute, podRangeOf } from './wire.js';
@@ -15,7 +15,9 @@ import { deadRoutes, faultOfRoute, podRangeOf } from './wire.js';
 /** How far a machine has got. It is read from its instance, its route and its Node, and is stored nowhere. */
 export type Phase = 'launched' | 'wired' | 'admitted' | 'draining';
 
-type Step =
+export const NO_AGENT = 'has no agent yet';
+
+type Next =
   | { readonly do: 'start' | 'approve' }
   | { readonly do: 'take back'; readonly node: Node }
   | { readonly do: 'wire'; readonly podCidr: string; readonly route: Route | undefined }
@@ -25,7 +27,7 @@ type Step =
   /** `state` says what it lacks, or what keeps it. Meanwhile some pods may be asked to leave. */
   | { readonly do: 'wait'; readonly state: string; readonly evict?: readonly Pod[] };
 
-export type MachineAction = Step & { readonly instance: Instance; readonly phase: Phase };
+export type MachineAction = Next & { readonly instance: Instance; readonly phase: Phase };
 
 export type Action =
   | MachineAction
@@ -73,43 +75,38 @@ const isOursToRemove = ({ leaving }: Wanted, { id }: Instance, reason: DrainReas
 
 /** What looks dead may belong to a new minion that EC2 does not list yet. */
 function leftovers(seen: Seen, { settings }: Wanted): Action[] {
-  const answered = seen.launches.filter(({ launched }) => launched !== undefined);
-  if (answered.some((launch) => unlistedOf(launch, seen.instances, seen.now) > 0)) return [];
+  if (unlistedOf(seen, isAnswered) > 0) return [];
+  const destinations = deadRoutes(seen.routes, seen.instances, settings);
   return [
-    ...deadRoutes(seen.routes, seen.instances, settings).map(
-      (destination) => ({ do: 'delete route', destination }) as const,
-    ),
+    ...destinations.map((destination) => ({ do: 'delete route', destination }) as const),
     ...seen.staleNodes.map((name) => ({ do: 'delete node', name }) as const),
   ];
 }
 
-function launchFor(seen: Seen, { exhausted }: Wanted, { group, launch: missing }: Headcount): Action[] {
-  const count = exhausted?.has(group.name) ? 0 : missing;
-  const own = seen.launches.filter((launch) => launch.group === group.name);
-  const repeat = launchToRepeat(own, seen, count);
-  const isInDoubt = own.some((launch) => launch !== repeat && unlistedOf(launch, seen.instances, seen.now) > 0);
-  if (isInDoubt && !exhausted?.has(group.name)) return [{ do: 'await listing', group }];
+function launchFor(seen: Seen, { exhausted }: Wanted, { group, launch: count }: Headcount): Action[] {
+  if (exhausted?.has(group.name)) return [];
+  const repeat = launchToRepeat(seen, group.name, count);
+  const inDoubt = unlistedOf(seen, (launch) => launch.group === group.name && launch !== repeat);
+  if (inDoubt > 0) return [{ do: 'await listing', group }];
   return count > 0 ? [{ do: 'launch', group, count, repeat }] : [];
 }
 
-/** The next step from launched to ready. Nothing, once it is ready. */
+/** The next action from launched to ready. Nothing, once it is ready. */
 function arrival(
   seen: Seen,
   wanted: Wanted,
   instance: Instance,
   routes: ReadonlyMap<string | undefined, Route>,
 ): MachineAction | undefined {
-  const at = (phase: Phase, step: Step): MachineAction => ({ ...step, instance, phase });
+  const at = (phase: Phase, next: Next): MachineAction => ({ ...next, instance, phase });
   const { id, state } = instance;
   const podCidr = podRangeOf(instance, wanted.settings);
   const route = routes.get(podCidr);
   if (state === 'stopped') return at('launched', { do: 'start' });
   if (state !== 'running' || !podCidr) return at('launched', { do: 'wait', state: `is ${state}` });
   if (instance.checksSourceDest || faultOfRoute(route, instance)) {
-    return at(
-      'launched',
-      wanted.givenUp?.has(id) ? { do: 'wait', state: 'has no route' } : { do: 'wire', podCidr, route },
-    );
+    if (wanted.givenUp?.has(id)) return at('launched', { do: 'wait', state: 'has no route' });
+    return at('launched', { do: 'wire', podCidr, route });
   }
   if (!seen.boots) return undefined;
   if (!seen.cluster) return at('wired', { do: 'wait', state: 'cannot be seen while Kubernetes does not answer' });
@@ -122,12 +119,12 @@ function arrival(
   // A cordoned node takes no games, so it may have no agent.
   if (isMaster(instance) || isCordoned(node)) return undefined;
   const hasAgent = seen.cluster.agents.has(id) && hasHadAgent(node) && !lacksAgent(node);
-  return hasAgent ? undefined : at('admitted', { do: 'wait', state: 'has no agent yet' });
+  return hasAgent ? undefined : at('admitted', { do: 'wait', state: NO_AGENT });
 }
 
-/** The next step from draining to gone. A minion is removed only by force, or if it is seen to hold no game. */
+/** The next action from draining to gone. A minion is removed only by force, or if it is seen to hold no game. */
 function departure(seen: Seen, wanted: Wanted, instance: Instance): MachineAction | undefined {
-  const at = (step: Step): MachineAction => ({ ...step, instance, phase: 'draining' });
+  const at = (next: Next): MachineAction => ({ ...next, instance, phase: 'draining' });
   const node = nodeOf(seen, instance);
   const neverServed = seen.cluster ? !node || !isAdmitted(node) : !seen.boots;
   if (neverServed && wanted.givenUp?.has(instance.id)) return at({ do: 'remove' });

@@ -6,7 +6,7 @@ import { isMaster } from './tags.js';
 
 const TERMINATION_MS = 10 * MINUTE;
 
-const idsOf = (instances: readonly cloud.Instance[]): string[] => instances.map(({ id }) => id);
+export const idsOf = (instances: readonly cloud.Instance[]): string[] => instances.map(({ id }) => id);
 
 /** `isGone` says how far they must have got. */
 export function waitForEnd(

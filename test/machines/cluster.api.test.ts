@@ -42,12 +42,10 @@ async function round(
     return machines.planMachines(await machines.withContents(server.admin, look, wanted), wanted);
   });
   const actions = (await Promise.all(plans)).flat();
-  const outcome = { launched: [], shortfalls: new Map(), unrouted: new Map(), refusals: new Map<string, string>() };
   const site = { api: server.admin, aws: { clock: systemClock } as Aws } as unknown as machines.Site;
-  await machines.execute(
+  const outcome = await machines.execute(
     site,
     actions.filter((action) => action.do !== 'remove'),
-    outcome,
   );
   return { actions, refusals: [...outcome.refusals.values()].join() };
 }

@@ -73,7 +73,7 @@ function checkMatches(session: Session, survey: Survey, force: boolean): string[
   const { length: matches } = survey.cluster?.servers.filter(isMatch) ?? [];
   const unknown = whyMatchesAreUnknown(session.place, survey);
   if (force && matches > 0) return ['Matches are running, and will end.'];
-  if (force) return unknown ? [`It is not known whether matches are running. ${unknown.reason}`] : [];
+  if (force) return unknown ? [`It is not known whether matches are running. ${unknown.message}`] : [];
   if (matches > 0 && minionsInPlay(session.place, survey.store, survey.everything).length > 0) {
     throw new KubeUpError(`${counted(matches, 'match is', 'matches are')} running. Nothing was deleted.`, {
       remedy: 'Let them end first, as `kube-up shrink --to 0` does, or end them with `kube-up down --force`.',
@@ -81,7 +81,7 @@ function checkMatches(session: Session, survey: Survey, force: boolean): string[
   }
   if (!unknown) return [];
   refuseUnknownEndpoint(session, survey);
-  throw new KubeUpError(`Cannot see whether matches are running, so nothing was deleted. ${unknown.reason}`, {
+  throw new KubeUpError(`Cannot see whether matches are running, so nothing was deleted. ${unknown.message}`, {
     remedy: `${unknown.remedy} To delete the cluster with any match that it has, run \`kube-up down --force\`.`,
   });
 }

@@ -42,7 +42,7 @@ async function aim(
   const { machines: seen, unreachable } = survey;
   const record = existingRecord(session, survey.store);
   // Minions that nobody can admit would only cost money.
-  if (unreachable) throw new KubeUpError(unreachable.reason, { remedy: unreachable.remedy });
+  if (unreachable) throw new KubeUpError(unreachable.message, unreachable);
   const { minions, ...given } = options.settings;
   const group = groupNamed(settingsOf(session, given, record.settings), options.group);
   const stored = settingsOf(session, { routeQuota: given.routeQuota }, record.settings);

@@ -72,8 +72,8 @@ export async function shrink(options: ShrinkOptions): Promise<ChangeReport> {
       force = endsMatchesNow(options) || warnings.length > 0;
       const routeTableId = survey.inventory.routeTables[0]?.id ?? '';
       const started = new MachineLoop(session, survey, { routeTableId }, { wants });
-      const { seen, passingError } = await started.act(locked, survey.store);
-      if (passingError) throw passingError;
+      const { seen, outcome: done } = await started.act(locked, survey.store);
+      if (done?.passingError) throw done.passingError;
       isCordoned = seen.cluster !== undefined && !force;
       return started;
     });
@@ -118,7 +118,7 @@ async function planChanges(session: Session, options: ShrinkOptions): Promise<Pl
   const departures = chooseDepartures({ ...seen, servers }, { settings: stored, resize: record.resize }, options);
   const leaving = new Set(departures.leaving.map(({ id }) => id));
   const busy = new Set(servers.filter(isMatch).map(({ status }) => status.nodeName));
-  const others = reviewMachines({ machines: seen, wanted: { settings: departures.settings, leaving } });
+  const others = [...reviewMachines({ machines: seen, wanted: { settings: departures.settings, leaving } })];
   const change = (action: Change['action']) => (what: string) => ({ action, what });
   const changes = [
     ...changesOfSettings(stored, departures.settings).map(change('change')),
@@ -153,8 +153,8 @@ function checkView(session: Session, survey: Survey, options: ShrinkOptions): st
   if (endsMatchesNow(options) || (options.force && !masterRuns)) {
     return ['The cluster does not answer, so any match on these minions will end.'];
   }
-  const { reason, remedy } = whyNoView(survey);
-  throw new KubeUpError(`Cannot see which minions have matches. ${reason}`, {
+  const { message, remedy } = whyNoView(survey);
+  throw new KubeUpError(`Cannot see which minions have matches. ${message}`, {
     remedy: `${remedy} To remove them with any match that they have, add --force --deadline 0s.`,
   });
 }

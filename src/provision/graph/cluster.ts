@@ -1,4 +1,3 @@
-import { masterVersion } from '../masters/api.js';
 import { minions, minionsReady, settled } from '../minions/steps.js';
 import { extraTags } from '../network/extra-tags.js';
 import { formerPortsClosed } from '../network/former-ports.js';
@@ -8,10 +7,4 @@ import type { Step } from './step.js';
 export const UNDER_LOCK: readonly Step<unknown>[] = [minions, extraTags];
 
 /** A whole cluster is these steps and all that they need. The plan, the run, `status` and `down` all come from them. */
-export const CLUSTER: readonly Step<unknown>[] = [
-  ...UNDER_LOCK,
-  settled,
-  minionsReady,
-  formerPortsClosed,
-  masterVersion,
-];
+export const CLUSTER: readonly Step<unknown>[] = [...UNDER_LOCK, settled, minionsReady, formerPortsClosed];

@@ -2,7 +2,7 @@ import { alsoStoppedBy } from '../session.js';
 import { inOrder, isSkipped, type Step, type StepContext } from './step.js';
 
 type Outputs = ReadonlyMap<Step<unknown>, Promise<unknown>>;
-type Shared = Omit<StepContext, 'update'>;
+type Shared = Omit<StepContext, 'onSaw'>;
 
 /**
  * Starts each step as soon as its needs are met. The first failure stops the others, and is thrown once none of them
@@ -52,7 +52,7 @@ function lineFor(next: Step<unknown>, shared: Shared): { context: StepContext; d
     shown = true;
   };
   if ([...(next.review?.(shared) ?? [])].some(({ change }) => change)) show();
-  const update = (text: string): void => {
+  const onSaw = (text: string): void => {
     show();
     progress({ kind: 'update', step, text });
   };
@@ -61,7 +61,7 @@ function lineFor(next: Step<unknown>, shared: Shared): { context: StepContext; d
     await aws.manner.beforeChange?.();
   };
   return {
-    context: { ...shared, update, aws: aws.with({ beforeChange }) },
+    context: { ...shared, onSaw, aws: aws.with({ beforeChange }) },
     done: () => shown && progress({ kind: 'done', step }),
     failed: () => shown && progress({ kind: 'failed', step }),
   };

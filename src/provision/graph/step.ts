@@ -28,8 +28,8 @@ export interface StepContext extends Facts, Session {
   readonly bystanders: ReadonlySet<string>;
   /** A step that comes after the launches runs without the lock, and makes its changes through this. */
   readonly relock: Relock;
-  /** Says what the step is doing. */
-  readonly update: (text: string) => void;
+  /** Shows what the step is waiting for. With it, the context can be given to a wait. */
+  readonly onSaw: (text: string) => void;
 }
 
 /** One way in which the cluster is not as it should be. `status` shows the problem, and a plan the change. */
@@ -44,6 +44,8 @@ export interface Finding {
   /** Running `up`, unless said otherwise. */
   readonly remedy?: string;
 }
+
+export const will = (action: Change['action'], what: string): { change: Change } => ({ change: { action, what } });
 
 /** Things that are deleted together. */
 export interface Holding {
@@ -113,8 +115,7 @@ export function resource<const N extends Needs, R extends Resource>(definition: 
       const [found] = definition.find(facts.inventory);
       if (found) return definition.repairs?.(facts, found) ?? [];
       const what = [title, definition.describe?.(facts.settings)].filter(Boolean).join(' ');
-      const change = { action: 'create', what } as const;
-      return [{ code: 'resource-missing', subject: title, message: `${what} is missing.`, change }];
+      return [{ code: 'resource-missing', subject: title, message: `${what} is missing.`, ...will('create', what) }];
     },
     async run(context, inputs) {
       const found =

@@ -1,23 +1,11 @@
 // How long a command waits for a machine.
 import type { Instance } from '../../aws/index.js';
 import { MINUTE } from '../../base/clock.js';
-import type { Waiting } from '../../kube/index.js';
-import type { StepContext } from './step.js';
 
 /** For an instance to run, and again from there to Kubernetes on it, with its downloads. */
 export const BOOT_MS = 10 * MINUTE;
 /** For what was working, and should answer at once. */
 export const RETURN_MS = 2 * MINUTE;
-
-export const waitingOf = (
-  { clock, signal, update }: StepContext,
-  withinMs: number,
-): Waiting & { withinMs: number } => ({
-  clock,
-  signal,
-  withinMs,
-  onSaw: update,
-});
 
 /** A machine that has been running for longer than a boot takes has had its time. */
 export const patienceWith = ({ launchedAt }: Instance, now: number): number =>

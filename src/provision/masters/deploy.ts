@@ -2,7 +2,7 @@ import { packageVersion } from '../../base/package-files.js';
 import { applyExample, EXAMPLE, installAll, waitUntilServing } from '../../install/index.js';
 import { keyOf } from '../../kube/index.js';
 import { step } from '../graph/step.js';
-import { BOOT_MS, patienceWith, waitingOf } from '../graph/waiting.js';
+import { BOOT_MS, patienceWith } from '../graph/waiting.js';
 import { settled } from '../minions/steps.js';
 import { settingsOf } from '../survey/facts.js';
 import { kubernetesApi as api } from './api.js';
@@ -27,7 +27,11 @@ const deploy = step({
     await context.relock(context, async (locked, store) => {
       // Another `up` may have stored later settings.
       const { changed } = await installAll(api, settingsOf(locked, {}, store.cluster?.settings), locked);
-      if (changed || !store.cluster?.deployedBy) await store.update('cluster', { deployedBy: packageVersion() });
+      const { master, deployedBy } = store.cluster ?? {};
+      if (changed || !deployedBy) await store.update('cluster', { deployedBy: packageVersion() });
+      // So that `status` can give it while the master is down.
+      const { gitVersion: kubernetes } = JSON.parse(await api.text({ path: '/version' })) as { gitVersion: string };
+      if (master) await store.update('cluster', { master: { ...master, kubernetes } });
     });
   },
 });
@@ -35,11 +39,8 @@ const deploy = step({
 export const serving = step({
   title: 'Controller serving',
   needs: { api, deploy, master },
-  run: (context, { api, master }) =>
-    waitUntilServing(
-      api,
-      waitingOf(context, context.needsDeploy ? BOOT_MS : patienceWith(master, context.clock.now())),
-    ),
+  run: ({ needsDeploy, ...context }, { api, master }) =>
+    waitUntilServing(api, { ...context, withinMs: needsDeploy ? BOOT_MS : patienceWith(master, context.clock.now()) }),
 });
 
 /** Joins the goals only when it was asked for and is not there. */

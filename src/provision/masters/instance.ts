@@ -5,7 +5,7 @@ import { done, notYet, waitFor } from '../../base/wait.js';
 import { architectureOf } from '../../config/index.js';
 import { launch, launchToRepeat, repeatLaunch } from '../../machines/index.js';
 import { type Facts, type Finding, step } from '../graph/step.js';
-import { BOOT_MS, waitingOf } from '../graph/waiting.js';
+import { BOOT_MS } from '../graph/waiting.js';
 import { routeTable } from '../network/vpc.js';
 import { records } from '../records/step.js';
 import { masterIn, minionsIn } from '../survey/inventory.js';
@@ -22,12 +22,8 @@ function lostMaster({ store, inventory, boots }: Seen): Finding | undefined {
   const alive = masterIn(inventory);
   const id = store.cluster?.master?.id;
   if (id && !alive) {
-    return {
-      code: 'master-lost',
-      subject: id,
-      message: `The master ${id} is gone, and the cluster's data with it.`,
-      remedy,
-    };
+    const message = `The master ${id} is gone, and the cluster's data with it.`;
+    return { code: 'master-lost', subject: id, message, remedy };
   }
   // A minion that has outlived its master and its records may hold matches, and could never join a new one.
   const survivor = alive ?? (boots ? minionsIn(inventory)[0] : undefined);
@@ -66,11 +62,7 @@ export const master = step({
       masterPublicIp: masterAddress.publicIp,
       clientCaCert: records.clientCaCert,
     } as const;
-    const unanswered = launchToRepeat(
-      site.launches().filter(({ group }) => group === undefined),
-      machines,
-      1,
-    );
+    const unanswered = launchToRepeat(machines, undefined, 1);
     const [repeated] = unanswered ? await repeatLaunch(site, order, unanswered) : [];
     if (repeated) return repeated;
     // The first call may have launched one that no search shows yet, so the command must look again.
@@ -82,12 +74,12 @@ export const master = step({
 /** A master that has never run holds no data, so the command launches one more before it gives up. */
 export class MasterEndedError extends KubeUpError {}
 
-export const masterEnded = (instance: Instance | undefined, hasRun = false): MasterEndedError =>
-  new MasterEndedError(
-    instance
-      ? `The master ${instance.id} ended${hasRun ? '' : ' before it ran'}: ${instance.stateReason}.`
-      : 'EC2 lists no master.',
+export function masterEnded(instance: Instance | undefined, hasRun = false): MasterEndedError {
+  if (!instance) return new MasterEndedError('EC2 lists no master.');
+  return new MasterEndedError(
+    `The master ${instance.id} ended${hasRun ? '' : ' before it ran'}: ${instance.stateReason}.`,
   );
+}
 
 export const masterRunning = step({
   title: 'Master running',
@@ -95,7 +87,7 @@ export const masterRunning = step({
   quiet: true,
   async run(context, { master, masterAddress: { publicIp } }) {
     const { id } = master;
-    const waiting = { ...waitingOf(context, BOOT_MS), everyMs: SECOND };
+    const waiting = { ...context, everyMs: SECOND, withinMs: BOOT_MS };
     const running = await waitFor('the master to run', waiting, async () => {
       const [seen] = master.state === 'running' ? [master] : await getInstances(context.aws, [id]);
       if (seen && !isAlive(seen)) throw masterEnded(seen);

@@ -3,15 +3,8 @@ import { consoleOutput, type Instance, isAlive } from '../../aws/index.js';
 import { SECOND } from '../../base/clock.js';
 import { KubeUpError } from '../../base/errors.js';
 import { counted } from '../../base/text.js';
-import {
-  bootFailureIn,
-  consoleTail,
-  groupOf,
-  isMaster,
-  type MachineAction,
-  type Outcome,
-  type Seen,
-} from '../../machines/index.js';
+import * as machines from '../../machines/index.js';
+import type { MachineAction, Outcome, Seen } from '../../machines/index.js';
 import { BOOT_MS, patienceWith, RETURN_MS } from '../graph/waiting.js';
 import { notice, type Session } from '../session.js';
 
@@ -27,7 +20,7 @@ export class Deadlines {
   private readonly dueAt = new Map<string, number>();
   /** What was launched after a machine was lost. Absent until one was. */
   private replacements: Set<string> | undefined;
-  private readonly consoleReadAt = new Map<string, number>();
+  private turn = 0;
   private consolesDueAt: number | undefined;
   private answeredAt: number | undefined;
 
@@ -43,7 +36,7 @@ export class Deadlines {
     for (const [instance, cause] of unrouted) {
       this.givenUp.add(instance.id);
       const message = `${instance.id} could get no route. ${cause.message}`;
-      this.fail(groupOf(instance), new KubeUpError(message, { cause, remedy: cause.remedy }));
+      this.fail(machines.groupOf(instance), new KubeUpError(message, { cause, remedy: cause.remedy }));
     }
   }
 
@@ -59,23 +52,16 @@ export class Deadlines {
   }
 
   /** `hasApi` is false while the master has yet to answer, which has a deadline of its own. */
-  async judge(
-    session: Session,
-    { cluster, now: seenAt }: Seen,
-    awaited: readonly MachineAction[],
-    hasApi: boolean,
-  ): Promise<void> {
+  async judge(session: Session, seen: Seen, awaited: readonly MachineAction[], hasApi: boolean): Promise<void> {
+    const { cluster, now: seenAt } = seen;
     const now = session.clock.now();
     if (hasApi && (cluster || this.answeredAt === undefined)) this.answeredAt = now;
     const coming = awaited.filter(({ phase }) => phase !== 'draining');
     if (coming.length > 0 && now - (this.answeredAt ?? now) > RETURN_MS) {
       throw new KubeUpError('Kubernetes has stopped answering.', { remedy: 'See why with `kube-up status`.' });
     }
-    const unseen = [...this.arriving].filter(([, hasRun]) => !hasRun);
-    this.arriving = new Map([
-      ...unseen,
-      ...coming.map(({ instance, phase }) => [instance.id, phase !== 'launched'] as const),
-    ]);
+    for (const [id, hasRun] of this.arriving) if (hasRun) this.arriving.delete(id);
+    for (const { instance, phase } of coming) this.arriving.set(instance.id, phase !== 'launched');
     const inTurn = this.consolesInTurn(coming, now);
     for (const action of coming.filter(({ phase }) => phase === 'launched' || cluster)) {
       const { instance, phase } = action;
@@ -94,34 +80,33 @@ export class Deadlines {
     throw new KubeUpError(first.message + (others.length > 0 ? more : ''), first);
   }
 
-  /** A few of those that have not joined, the longest unread first: a console tells of a failed boot early. */
+  /** A few of those that have not joined, each in its turn: a console tells of a failed boot early. */
   private consolesInTurn(coming: readonly MachineAction[], now: number): MachineAction[] {
     if (now < (this.consolesDueAt ??= now + CONSOLES_EVERY_MS)) return [];
     this.consolesDueAt = undefined;
-    const readAt = ({ instance }: MachineAction): number => this.consoleReadAt.get(instance.id) ?? 0;
     const outside = coming.filter((action) => action.do === 'approve');
-    return outside.sort((a, b) => readAt(a) - readAt(b)).slice(0, CONSOLES_AT_ONCE);
+    const first = (this.turn++ * CONSOLES_AT_ONCE) % outside.length;
+    return [...outside, ...outside].slice(first, first + CONSOLES_AT_ONCE);
   }
 
   private async examine(session: Session, action: MachineAction, isOverdue: boolean): Promise<void> {
     const { instance } = action;
     const { id } = instance;
     const log = await consoleOutput(session.aws, id);
-    this.consoleReadAt.set(id, session.clock.now());
-    const bootFailure = action.do === 'approve' ? bootFailureIn(log) : undefined;
+    const bootFailure = action.do === 'approve' ? machines.bootFailureIn(log) : undefined;
     if (bootFailure === undefined && !isOverdue) return;
     this.givenUp.add(id);
     const late = action.do === 'approve' ? `${id} did not join in time.` : `At its deadline, ${id} ${stateOf(action)}.`;
     const message = bootFailure === undefined ? late : `The boot of ${id} failed: ${bootFailure}`;
-    const error = new KubeUpError(message, { output: consoleTail(log) });
+    const error = new KubeUpError(message, { output: machines.consoleTail(log) });
     // No new machine would mend these.
-    if (isMaster(instance) || stateOf(action) === 'has no agent yet') this.fail(undefined, error);
+    if (machines.isMaster(instance) || stateOf(action) === machines.NO_AGENT) this.fail(undefined, error);
     else this.lose(session, instance, error);
   }
 
   /** A minion is replaced once. */
   private lose(session: Session, minion: Instance, error: KubeUpError): void {
-    if (this.replacements?.has(minion.id)) return this.fail(groupOf(minion), error);
+    if (this.replacements?.has(minion.id)) return this.fail(machines.groupOf(minion), error);
     this.replacements ??= new Set();
     notice(session, [error.message, error.output].filter(Boolean).join('\n'));
   }

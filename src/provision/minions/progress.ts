@@ -20,26 +20,16 @@ function linesOf(action: Action): string[] {
   return [isMaster(action.instance) ? 'Master Ready' : MINIONS_READY_LINE];
 }
 
-/** What the first few machines wait for. `refusals` says, by node, why a pod may not leave. */
-export function describeWaits(actions: readonly Action[], refusals: ReadonlyMap<string, string>): string {
-  const waits = actions.flatMap((action) => {
-    if (action.do !== 'wait' && action.do !== 'approve') return [];
-    const { id } = action.instance;
-    if (action.phase !== 'draining') return `${id} ${stateOf(action)}`;
-    return [`${id}: ${stateOf(action)}`, refusals.get(id) ?? []].flat().join('; ');
-  });
-  const more = waits.length > MACHINES_SHOWN ? [`and ${waits.length - MACHINES_SHOWN} more`] : [];
-  return [...waits.slice(0, MACHINES_SHOWN), ...more].join('; ');
-}
-
 export class Lines {
+  /** By node: why a pod may not leave it yet. */
+  refusals: ReadonlyMap<string, string> = new Map();
   /** Each open line's last text. */
   private readonly open = new Map<string, string>();
 
   constructor(private readonly progress: Progress) {}
 
   /** A line ends once no action needs it, and no machine is on its way there. */
-  show(actions: readonly Action[], refusals: ReadonlyMap<string, string>): void {
+  show(actions: readonly Action[]): void {
     const active = new Set(actions.flatMap(linesOf));
     for (const step of this.open.keys()) {
       const earlier = ARRIVAL.slice(0, Math.max(0, ARRIVAL.indexOf(step)));
@@ -49,14 +39,23 @@ export class Lines {
     }
     for (const step of active) {
       if (!this.open.has(step)) this.progress({ kind: 'started', step });
-      const waits = describeWaits(
-        actions.filter((action) => linesOf(action).includes(step)),
-        refusals,
-      );
+      const waits = this.describeWaits(actions.filter((action) => linesOf(action).includes(step)));
       const text = step === DRAIN_LINE && waits ? `waiting for ${waits}` : waits;
       if (text && text !== this.open.get(step)) this.progress({ kind: 'update', step, text });
       this.open.set(step, text);
     }
+  }
+
+  /** What the first few machines wait for. */
+  describeWaits(actions: readonly Action[]): string {
+    const waits = actions.flatMap((action) => {
+      if (action.do !== 'wait' && action.do !== 'approve') return [];
+      const { id } = action.instance;
+      if (action.phase !== 'draining') return `${id} ${stateOf(action)}`;
+      return [`${id}: ${stateOf(action)}`, this.refusals.get(id) ?? []].flat().join('; ');
+    });
+    const more = waits.length > MACHINES_SHOWN ? [`and ${waits.length - MACHINES_SHOWN} more`] : [];
+    return [...waits.slice(0, MACHINES_SHOWN), ...more].join('; ');
   }
 
   fail(): void {

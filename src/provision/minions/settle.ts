@@ -2,7 +2,6 @@
 import { isAlive } from '../../aws/index.js';
 import { HOUR, SECOND } from '../../base/clock.js';
 import { done, notYet, waitFor } from '../../base/wait.js';
-import { isConflict, isNotFound, isTransient, type KubeApi } from '../../kube/index.js';
 import * as machines from '../../machines/index.js';
 import { masterEnded } from '../masters/instance.js';
 import type { Relock } from '../records/relock.js';
@@ -13,7 +12,7 @@ import { settingsOf } from '../survey/facts.js';
 import type { Survey } from '../survey/survey.js';
 import { Deadlines } from './deadlines.js';
 import { Looks, unlessAway } from './looks.js';
-import { describeWaits, Lines } from './progress.js';
+import { Lines } from './progress.js';
 
 /** All that tells one command from another. The groups and their sizes come from the records. */
 export interface MachineGoal {
@@ -37,8 +36,7 @@ interface Round {
   readonly seen: machines.Seen;
   readonly wanted: machines.Wanted;
   readonly actions: readonly machines.Action[];
-  /** What kept some of them from Kubernetes. The next look shows what is left to do. */
-  readonly passingError?: Error;
+  readonly outcome?: machines.Outcome;
 }
 
 export class MachineLoop {
@@ -46,7 +44,6 @@ export class MachineLoop {
   private readonly deadlines: Deadlines;
   private readonly lines: Lines;
   private readonly over = new AbortController();
-  private refusals = new Map<string, string>();
 
   constructor(
     { progress }: Session,
@@ -69,14 +66,10 @@ export class MachineLoop {
   }
 
   /** Takes the lock only for a round that needs it. Each machine has its own deadline, well within `withinMs`. */
-  async settle(
-    session: Session,
-    relock: Relock,
-    { everyMs = SECOND / 4, withinMs = HOUR, onOnlyWaiting }: Pace = {},
-  ): Promise<void> {
+  async settle(session: Session, relock: Relock, { onOnlyWaiting, ...pace }: Pace = {}): Promise<void> {
     const { clock, signal } = session;
     try {
-      await waitFor('the machines', { clock, signal, everyMs, withinMs }, async () => {
+      await waitFor('the machines', { clock, signal, everyMs: SECOND / 4, withinMs: HOUR, ...pace }, async () => {
         const first = await this.plan(session);
         const round = first.actions.some(machines.needsLock)
           ? await relock(session, (locked, store) => this.act(locked, store))
@@ -85,7 +78,7 @@ export class MachineLoop {
         if (awaited.length === 0) return done(undefined);
         const ofMachines = awaited.filter((action) => 'instance' in action);
         await this.deadlines.judge(session, round.seen, ofMachines, this.looks.api !== undefined);
-        const waits = describeWaits(awaited, this.refusals);
+        const waits = this.lines.describeWaits(awaited);
         if (awaited.every((action) => action.do === 'wait')) onOnlyWaiting?.(waits);
         return notYet(waits);
       });
@@ -115,24 +108,14 @@ export class MachineLoop {
     const { looks } = this;
     const isBeforeApi = (action: machines.Action): boolean =>
       'phase' in action && action.phase === 'wired' && !looks.api;
-    this.lines.show(
-      this.awaited(round).filter((action) => !isBeforeApi(action)),
-      this.refusals,
-    );
-    const api: KubeApi | undefined = round.seen.cluster && looks.api;
+    this.lines.show(this.awaited(round).filter((action) => !isBeforeApi(action)));
+    const api = round.seen.cluster && looks.api;
     const site = { ...launchSiteOf(looks.store, round.wanted.settings), ...this.place, aws, api };
-    const outcome: machines.Outcome = { launched: [], shortfalls: new Map(), unrouted: new Map(), refusals: new Map() };
-    const passingError = await machines.execute(site, round.actions, outcome).then(
-      () => undefined,
-      (error: Error) => {
-        if (isTransient(error) || isConflict(error) || isNotFound(error)) return error;
-        throw error;
-      },
-    );
+    const outcome = await machines.execute(site, round.actions);
     if (round.actions.some(machines.needsLock)) looks.expect(outcome.launched);
     this.deadlines.note(outcome);
-    this.refusals = outcome.refusals;
-    return { ...round, passingError };
+    this.lines.refusals = outcome.refusals;
+    return { ...round, outcome };
   }
 
   /** The actions that keep the command from ending. */

@@ -7,7 +7,6 @@ import { waitOnCluster } from '../../kube/index.js';
 import { hasRole } from '../../machines/index.js';
 import { GameServer, hasEnded, isChosenPort, isIdle, isReplaceable } from '../../resources/index.js';
 import { step } from '../graph/step.js';
-import { RETURN_MS, waitingOf } from '../graph/waiting.js';
 import { kubernetesApi as api } from '../masters/api.js';
 import { serving } from '../masters/deploy.js';
 import { settingsOf } from '../survey/facts.js';
@@ -46,17 +45,12 @@ export const formerPortsClosed = step({
       (await api.list(GameServer)).items.filter((one) => !hasEnded(one));
     // `grow` installs nothing, so it can meet the controller of an `up` that was stopped.
     if (!(await isInstalled(api, settings))) return;
-    const isNeeded = await waitOnCluster(
-      'idle servers to leave the former ports',
-      waitingOf(context, RETURN_MS),
-      async () => {
-        const live = await liveServers();
-        const [now, soon] = [live, live.filter(keepsItsPorts)].map(
-          (servers) => closable(settings, group, servers).length,
-        );
-        return now === soon ? done(now !== 0) : notYet('they are being replaced');
-      },
-    );
+    const isNeeded = await waitOnCluster('idle servers to leave the former ports', context, async () => {
+      const live = await liveServers();
+      const now = closable(settings, group, live).length;
+      const soon = closable(settings, group, live.filter(keepsItsPorts)).length;
+      return now === soon ? done(now !== 0) : notYet('they are being replaced');
+    });
     if (!isNeeded) return;
     await context.relock(context, async (locked, store) => {
       // Another `up` may have stored later settings.

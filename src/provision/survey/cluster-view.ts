@@ -19,7 +19,7 @@ export interface ClusterView extends ClusterState {
 
 /** Why a master that has booted gave no view. */
 export interface NoView {
-  readonly reason: string;
+  readonly message: string;
   readonly remedy: string;
 }
 
@@ -37,7 +37,7 @@ export async function viewCluster(
       signal?.throwIfAborted();
       if (!(error instanceof KubeUpError)) throw error;
       const mayPass = (isTransient(error) || isForbidden(error)) && !isOutOfDate(error);
-      if (!mayPass || clock.now() >= giveUpAt) return { reason: error.message, remedy: remedyFor(error, clock.now()) };
+      if (!mayPass || clock.now() >= giveUpAt) return { message: error.message, remedy: remedyFor(error, clock.now()) };
       await pause(clock, 2 * SECOND, signal);
     }
   }

@@ -1,8 +1,7 @@
 // An empty search does not prove absence. The records say what was asked for lately, and so what to wait for.
 import { SECOND } from '../../base/clock.js';
-import { sum } from '../../base/collections.js';
 import { counted } from '../../base/text.js';
-import { DOUBT_MS, isMaster, unlistedOf } from '../../machines/index.js';
+import { DOUBT_MS, isAnswered, isMaster, unlistedOf } from '../../machines/index.js';
 import type { Records } from '../records/schemas.js';
 import type { Inventory } from './inventory.js';
 
@@ -37,7 +36,6 @@ export function stillUnseen(inventory: Inventory, recent: Recent, now: number, l
     if (now < (recent.networkAt ?? -Infinity) + DOUBT_MS && !hasWholeNetwork(inventory)) return 'the network';
     if (mayHideTwin(recent, now)) return 'a spare';
   }
-  const launches = recent.launches.filter(({ launched }) => lag === 'all' || launched !== undefined);
-  const unseen = sum(launches, (launch) => unlistedOf(launch, inventory.instances, now));
+  const unseen = unlistedOf({ ...recent, ...inventory, now }, (launch) => lag === 'all' || isAnswered(launch));
   return unseen > 0 ? counted(unseen, 'instance') : undefined;
 }

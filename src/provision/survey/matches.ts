@@ -18,7 +18,7 @@ export function whyMatchesAreUnknown(place: Place, survey: Survey): NoView | und
   });
   return (
     silent && {
-      reason: `${silent.id} is running but not Ready, and it has game servers.`,
+      message: `${silent.id} is running but not Ready, and it has game servers.`,
       remedy: `Read its console with \`kube-up logs ${silent.id}\`.`,
     }
   );
@@ -28,10 +28,10 @@ export function whyNoView({ unreachable, store, inventory }: Survey): NoView {
   if (unreachable) return unreachable;
   const master = masterIn(inventory);
   const ownWay = 'Wait until your own records show that the matches have ended.';
-  if (!master) return { reason: 'The master is gone.', remedy: ownWay };
+  if (!master) return { message: 'The master is gone.', remedy: ownWay };
   if (!store.cluster || !store.secrets) {
-    return { reason: "The cluster's records in SSM are gone or damaged.", remedy: ownWay };
+    return { message: "The cluster's records in SSM are gone or damaged.", remedy: ownWay };
   }
   const state = master.state === 'running' ? 'out of reach' : master.state;
-  return { reason: `The master ${master.id} is ${state}.`, remedy: 'Run `kube-up up` first.' };
+  return { message: `The master ${master.id} is ${state}.`, remedy: 'Run `kube-up up` first.' };
 }

@@ -47,7 +47,7 @@ export async function takeSurvey(session: Session, { awaits = 'launched', insist
   const address = masterIn(inventory)?.state === 'running' ? inventory.addresses[0] : undefined;
   const client = address && (await connectToCluster(session, store, address.publicIp));
   const view = client && (await viewCluster(client, session, insistent ? FAULT_PATIENCE_MS : 0));
-  const [cluster, unreachable] = view && 'reason' in view ? [undefined, view] : [view, undefined];
+  const [cluster, unreachable] = view && 'message' in view ? [undefined, view] : [view, undefined];
   const { instances, routeTables } = inventory;
   const machines = {
     ...{ now: startedAt, boots: session.boots, instances, cluster, launches: store.recent.launches },
