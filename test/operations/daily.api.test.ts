@@ -4,6 +4,7 @@ import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { MINUTE } from '../../src/base/clock.js';
 import type { Kind } from '../../src/base/kube-object.js';
 import type { ProgressEvent, Question } from '../../src/base/progress.js';
+import { KubeUnreachableError } from '../../src/kube/errors.js';
 import { ifPresent, KubeApiError, type KubeClient, type Ref } from '../../src/kube/index.js';
 import { storePullSecret } from '../../src/operations/access/pull-secret.js';
 import { readObjects } from '../../src/operations/cluster/status.js';
@@ -320,6 +321,27 @@ test('a match that starts while the question is open saves its fleet', async () 
   expect(await exists(Fleet, 'fleet', 'race')).toBe(true);
 });
 
+test('an allocation from a file takes one server, although its first reply is lost', async () => {
+  const arena = await cluster.arena('lost-reply');
+  await ready([fleetIn(arena, 2)]);
+  const create = vi.fn(cluster.admin.create.bind(cluster.admin)).mockImplementationOnce(async (...call) => {
+    await cluster.admin.create(...call);
+    throw new KubeUnreachableError('the master', new Error('reset'));
+  });
+  const request = { metadata: {}, spec: { selectors: [{}] } };
+  const lossy = adminWith({ create: create as KubeClient['create'] });
+  const { gameServerName } = await sendAllocation(lossy, request, { namespace: arena.namespace });
+  const { items } = await cluster.admin.list(GameServer, { namespace: arena.namespace });
+  expect(items.filter(isMatch).map(({ metadata }) => metadata.name)).toEqual([gameServerName]);
+});
+
+test('a wait for a server that has failed says where to look', async () => {
+  const failed = { metadata: { name: 'lone' }, status: { state: 'Unhealthy' } };
+  const api = adminWith({ get: async () => failed as never });
+  const waiting = waitForRollouts(api, [{ kind: GameServer, name: 'lone' }], { withinMs: 0, progress });
+  await expect(waiting).rejects.toMatchObject({ remedy: expect.stringContaining('`kube-up logs lone`') });
+});
+
 describe('a file and what the cluster wrote', () => {
   const STATIC = [{ portPolicy: 'Static' as const, containerPort: 7654, hostPort: 7100 }];
   const essence = async (ref: Ref) => {
@@ -452,6 +474,23 @@ describe('no match ends without --force', () => {
       await expect(apply([text])).rejects.toThrow('has 1 match running');
     }
     expect((await admin.get(Node, { name: 'held-0' })).spec?.taints ?? []).toEqual([]);
+  });
+
+  test('a node keeps the labels that its matches select, and the taints that they tolerate', async () => {
+    const arena = await cluster.arena('labelled');
+    const node = (labels: string, value = 'a') =>
+      document(
+        'v1',
+        'Node',
+        `name: labelled-0, labels: { ${labels} }`,
+        `spec: { taints: [{ key: k, value: ${value}, effect: NoExecute }] }`,
+      );
+    await ready([serverIn(arena)]);
+    await apply([node('rack: a')]);
+    await allocate(arena);
+    expect(await outcomes([node('rack: b')])).toEqual(['Node changed']);
+    await expect.soft(apply([node('arena: other')], { dryRun: true })).rejects.toThrow('has 1 match running');
+    await expect.soft(apply([node('rack: b', 'b')], { dryRun: true })).rejects.toThrow('has 1 match running');
   });
 
   test('if it starts after the last look, or the look fails', async () => {

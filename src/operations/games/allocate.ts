@@ -20,23 +20,31 @@ interface AllocationOptions extends Scope {
   readonly annotations?: Readonly<Record<string, string>>;
 }
 
-/** Allocates one Ready server of a fleet. The request has an id, so repeating it after a lost reply is safe. */
 export async function allocateFromFleet(api: KubeApi, options: AllocationOptions): Promise<AllocatedServer> {
-  const { requestId = randomUUID(), labels, annotations, signal } = options;
+  const { requestId, labels, annotations, signal } = options;
   const { metadata } = await findFleet(api, options.fleet, { namespace: options.namespace, signal });
   const { name: fleet, namespace = 'default' } = metadata;
-  const request = {
-    metadata: { namespace, annotations: { [ANNOTATIONS.requestId]: requestId } },
-    spec: { selectors: [{ matchLabels: { [LABELS.fleet]: fleet } }], metadata: { labels, annotations } },
-  };
+  const spec = { selectors: [{ matchLabels: { [LABELS.fleet]: fleet } }], metadata: { labels, annotations } };
+  const status = await sendUntilAnswered(api, { metadata: { namespace }, spec }, requestId, signal);
+  if (status?.state !== 'Allocated') throw noServerError(await api.get(Fleet, metadata, { signal }));
+  return allocatedServer(status, namespace);
+}
+
+/** The request gets an id, so repeating it after a lost reply is safe. */
+function sendUntilAnswered(
+  api: KubeApi,
+  { metadata, ...rest }: Draft<GameServerAllocation>,
+  requestId: string = randomUUID(),
+  signal?: AbortSignal,
+): Promise<AllocationStatus | undefined> {
+  const annotations = { ...metadata.annotations, [ANNOTATIONS.requestId]: requestId };
+  const request = { ...rest, metadata: { ...metadata, annotations } };
   const remedy = `Run \`kube-up status\`. To try again without taking a second server, give the request id ${requestId}.`;
   const waiting = { withinMs: 30 * SECOND, clock: systemClock, signal, remedy };
-  const status = await waitOnCluster('the controller to allocate a server', waiting, async () => {
+  return waitOnCluster('the controller to allocate a server', waiting, async () => {
     const { status } = await api.create(GameServerAllocation, request, { signal, timeoutMs: 15 * SECOND });
     return status?.state === 'Contention' ? notYet('every pick was lost to another writer') : done(status);
   });
-  if (status?.state !== 'Allocated') throw noServerError(await api.get(Fleet, metadata, { signal }));
-  return allocatedServer(status, namespace);
 }
 
 function noServerError(fleet: Fleet): KubeUpError {
@@ -64,7 +72,9 @@ export async function sendAllocation(
 ): Promise<AllocatedServer> {
   const namespace = options.namespace ?? request.metadata.namespace ?? 'default';
   const placed = { ...request, metadata: { ...request.metadata, namespace } };
-  const { status } = await api.create(GameServerAllocation, placed, { signal: options.signal });
+  const idIn = (marks?: Record<string, string>): string | undefined => marks?.[ANNOTATIONS.requestId] || undefined;
+  const ownId = idIn(request.metadata.annotations) ?? idIn(request.spec?.metadata?.annotations);
+  const status = await sendUntilAnswered(api, placed, ownId, options.signal);
   if (status?.state !== 'Allocated') {
     throw new KubeUpError(`No server was allocated: the request came back ${status?.state}.`, {
       remedy: 'Compare its selectors with `kube-up list servers`.',

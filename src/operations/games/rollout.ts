@@ -40,7 +40,7 @@ const CHECKS: Readonly<Record<string, (object: never) => Look<void>>> = {
   },
   'agones.dev/v1 GameServer'(server: GameServer) {
     const seen = [server.status.state, server.status.message].filter(Boolean).join(': ');
-    if (hasEnded(server)) throw new KubeUpError(`The game server ${server.metadata.name} is ${seen}`);
+    if (hasEnded(server)) throw failed(server, `The game server ${server.metadata.name} is ${seen}`);
     return isStarting(server) ? notYet(seen) : FINISHED;
   },
   'apps/v1 Deployment': checkReplicas,
@@ -51,10 +51,15 @@ const CHECKS: Readonly<Record<string, (object: never) => Look<void>>> = {
   },
   'batch/v1 Job'(job: Workload) {
     const failure = conditionOf(job, 'Failed');
-    if (failure?.status === 'True') throw new KubeUpError(`The Job ${job.metadata.name} failed: ${failure.message}`);
+    if (failure?.status === 'True') throw failed(job, `The Job ${job.metadata.name} failed: ${failure.message}`);
     return hasCondition(job, 'Complete') ? FINISHED : notYet('it has not finished');
   },
 };
+
+function failed({ metadata }: KubeObject, message: string): KubeUpError {
+  const remedy = `Read \`kube-up logs ${shortName(metadata)}\`. Then delete it, and apply it again.`;
+  return new KubeUpError(message, { remedy });
+}
 
 function checkReplicas(workload: Workload): Look<void> {
   const { replicas = 0, updatedReplicas = 0, availableReplicas = 0 } = workload.status ?? {};

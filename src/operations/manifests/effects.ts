@@ -3,32 +3,44 @@ import { isDeepStrictEqual } from 'node:util';
 import type { Kind, KubeObject } from '../../base/kube-object.js';
 import { shortName } from '../../reports/names.js';
 import { Node, Pod } from '../../resources/core/index.js';
-import { devAddressOf, type Fleet, type FleetAutoscaler, GameServer } from '../../resources/index.js';
+import { devAddressOf, type Fleet, type FleetAutoscaler, GameServer, selectsItsNode } from '../../resources/index.js';
 import { isKind } from '../owners.js';
 
 const changed = <T>(before: T, after: T, read: (object: T) => unknown): boolean =>
   !isDeepStrictEqual(read(before), read(after));
 
-const gained = (before: readonly unknown[] = [], after: readonly unknown[] = []): boolean =>
-  after.some((item) => !before.some((known) => isDeepStrictEqual(known, item)));
+interface Danger {
+  readonly change: string;
+  /** Absent if it threatens every match that the object holds. */
+  readonly threatens?: (server: GameServer) => boolean;
+}
 
 /** The change that could end the matches which this object holds, if it has one. */
-export function dangerOf(kind: Kind, before: KubeObject, after: KubeObject): string | undefined {
+export function dangerOf(kind: Kind, before: KubeObject, after: KubeObject): Danger | undefined {
   // Kubernetes deletes an object whose owners it cannot find.
   const owners = ({ metadata }: KubeObject): string[] => (metadata.ownerReferences ?? []).map(({ uid }) => uid);
-  if (changed(before, after, owners) && owners(after).length > 0) return 'a change of its owners';
-  if (isKind(kind, Pod))
-    return changed(before as Pod, after as Pod, ({ spec }) => spec) ? 'a change of its spec' : undefined;
-  if (isKind(kind, Node)) {
-    const evicting = (node: KubeObject): string[] =>
-      ((node as Node).spec?.taints ?? []).filter(({ effect }) => effect === 'NoExecute').map(({ key }) => key);
-    return gained(evicting(before), evicting(after)) ? 'a NoExecute taint' : undefined;
+  if (changed(before, after, owners) && owners(after).length > 0) return { change: 'a change of its owners' };
+  if (isKind(kind, Pod) && changed(before as Pod, after as Pod, ({ spec }) => spec)) {
+    return { change: 'a change of its spec' };
   }
+  if (isKind(kind, Node)) return dangerOfNode(before, after);
   if (!isKind(kind, GameServer)) return undefined;
   const [was, is] = [before as GameServer, after as GameServer];
-  if (changed(was, is, devAddressOf)) return 'a change of its development address';
+  if (changed(was, is, devAddressOf)) return { change: 'a change of its development address' };
   const field = (['health', 'ports', 'sdkServer'] as const).find((name) => changed(was, is, ({ spec }) => spec[name]));
-  return field && `a change of spec.${field}`;
+  return field && { change: `a change of spec.${field}` };
+}
+
+function dangerOfNode(before: Node, after: Node): Danger | undefined {
+  // A toleration may name the value too.
+  const evicting = ({ spec }: Node): string[] =>
+    (spec?.taints ?? []).filter(({ effect }) => effect === 'NoExecute').map(({ key, value }) => `${key}=${value}`);
+  if (evicting(after).some((taint) => !evicting(before).includes(taint))) return { change: 'a NoExecute taint' };
+  if (!changed(before, after, ({ metadata }) => metadata.labels)) return undefined;
+  return {
+    change: 'a change of its labels',
+    threatens: (server) => selectsItsNode(server, before) && !selectsItsNode(server, after),
+  };
 }
 
 export function podWarning(before: GameServer, after: GameServer): string | undefined {

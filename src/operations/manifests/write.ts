@@ -68,10 +68,12 @@ async function refuseRiskToMatches(
 ): Promise<void> {
   const danger = dangerOf(kind, before, after);
   if (!danger) return;
-  const count = matchesIn(storedRef(kind, before), await listOwned(client, GameServer, signal));
+  const { change, threatens = () => true } = danger;
+  const threatened = (await listOwned(client, GameServer, signal)).filter(({ object }) => threatens(object));
+  const count = matchesIn(storedRef(kind, before), threatened);
   if (count === 0) return;
   const matches = counted(count, 'match', 'matches');
-  throw new KubeUpError(`${kind.kind} ${before.metadata.name} has ${matches} running, which ${danger} could end.`, {
+  throw new KubeUpError(`${kind.kind} ${before.metadata.name} has ${matches} running, which ${change} could end.`, {
     remedy: 'It was left as it is. Apply this when no match is there, or now with --force.',
   });
 }
