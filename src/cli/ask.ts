@@ -27,10 +27,7 @@ export async function ask({ lines, prompt }: Question, { yes, display, signal }:
 }
 
 /** Nothing, if there is nobody to ask. */
-export function mfaQuestion({
-  display,
-  signal,
-}: Omit<AskOptions, 'yes'>): ((serial: string) => Promise<string>) | undefined {
+export function mfaQuestion(display: Display, signal: AbortSignal): ((serial: string) => Promise<string>) | undefined {
   if (!canAsk()) return undefined;
   return async (serial) => {
     const code = await display.whileHidden(() => readAnswer(`MFA code for ${printable(serial)}: `, signal));

@@ -1,6 +1,9 @@
-import type { Flag } from './flags.js';
+import type { LoadedSettings } from '../config/sources.js';
+import type { OperationContext } from '../operations/context.js';
+import type { Flag, Flags } from './flags.js';
+import type { CommandHints } from './hints.js';
 import type { Results } from './results.js';
-import type { CliSession } from './session.js';
+import type { Paint } from './views/paint.js';
 
 /** Everything here is loaded for --help, so `run` imports what it needs when it is called. */
 export interface Command<Name extends keyof Results = keyof Results> {
@@ -15,6 +18,22 @@ export interface Command<Name extends keyof Results = keyof Results> {
   readonly takesSettings?: boolean;
   /** Resolves to the exit code. None means success. */
   run(session: CliSession<Results[Name]>, operands: readonly string[]): Promise<number | void>;
+}
+
+/** What a running command works with. It is also the context of its operations. */
+export interface CliSession<Result = unknown> extends OperationContext {
+  readonly signal: AbortSignal;
+  readonly flags: Flags;
+  readonly sources: LoadedSettings['sources'];
+  /** The variables of every flag of every command. */
+  readonly flagVariables: readonly string[];
+  readonly hints: CommandHints;
+  /** Colours for stdout. */
+  readonly paint: Paint;
+  /** Prints a result on stdout: the value with --json, and otherwise the lines. */
+  print(value: Result, lines: () => readonly string[]): void;
+  /** Prints one more of many results: with --json, each is a line of its own. Once nobody reads, the program ends. */
+  printNext(value: Result, lines: () => readonly string[]): void;
 }
 
 export const EXIT = { done: 0, failed: 1, usage: 2 } as const;

@@ -5,11 +5,10 @@ import { type Inputs, loadSettings } from '../config/sources.js';
 import { exportedVariables, readVariables } from '../config/variables.js';
 import { explainFileFailure } from '../operations/failures.js';
 import { ask, mfaQuestion } from './ask.js';
-import { type Command, EXIT, GLOBAL_FLAGS } from './command.js';
+import { type CliSession, type Command, EXIT, GLOBAL_FLAGS } from './command.js';
 import { Display } from './display.js';
 import { Flags, type TypedFlags } from './flags.js';
 import { CommandHints, programName, targetFlags } from './hints.js';
-import type { CliSession } from './session.js';
 import { errorLines } from './views/error.js';
 import { paintFor } from './views/paint.js';
 
@@ -71,7 +70,7 @@ async function openSession(invocation: Invocation, display: Display, signal: Abo
     paint: paintFor(stdout, env),
     progress: (event) => display.show(event),
     confirm: (question) => ask(question, { yes, display, signal }),
-    login: { mfaCode: mfaQuestion({ display, signal }) },
+    login: { mfaCode: mfaQuestion(display, signal) },
     print: (value, lines) => write(json ? [JSON.stringify(value, null, 2)] : lines()),
     printNext: (value, lines) => write(json ? [JSON.stringify(value)] : lines(), exitIfUnread),
   };

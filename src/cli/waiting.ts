@@ -1,4 +1,3 @@
-import { once } from 'node:events';
 import { MINUTE } from '../base/clock.js';
 import type { Flags } from './flags.js';
 
@@ -16,6 +15,3 @@ export async function untilInterrupted(signal: AbortSignal, work: () => Promise<
     if (!signal.aborted) throw error;
   }
 }
-
-export const interrupt = (signal: AbortSignal): Promise<unknown> =>
-  signal.aborted ? Promise.resolve() : once(signal, 'abort');

@@ -1,6 +1,7 @@
 // The public functions' arguments.
 import type { Confirm, Progress } from '../base/progress.js';
 import type { SettingsInput, Target } from '../config/settings.js';
+import type { ChangeRequest, DownRequest, GrowRequest, ShrinkRequest } from '../provision/requests.js';
 
 export interface Credentials {
   readonly accessKeyId: string;
@@ -19,11 +20,9 @@ export interface StatusOptions extends Partial<Target> {
   readonly signal?: AbortSignal;
 }
 
-export interface ChangeOptions extends StatusOptions {
+export interface ChangeOptions extends StatusOptions, ChangeRequest {
   /** Shown the plan before anything is installed, paid for or deleted. When absent, the answer is yes. */
   readonly confirm?: Confirm;
-  /** Returns the plan and changes nothing. */
-  readonly dryRun?: boolean;
 }
 
 export interface UpOptions extends ChangeOptions, SettingsInput {
@@ -33,24 +32,6 @@ export interface UpOptions extends ChangeOptions, SettingsInput {
   readonly internet?: boolean;
 }
 
-export interface GrowOptions extends ChangeOptions {
-  /** How many minions to add or remove. One, unless `to` is given. */
-  readonly count?: number;
-  /** The size that the group should end with. */
-  readonly to?: number;
-  readonly group?: string;
-}
-
-export interface ShrinkOptions extends GrowOptions {
-  /** The minions to remove, by id or unique prefix. */
-  readonly nodes?: readonly string[];
-  /** How long to wait for matches to end. */
-  readonly deadlineMs?: number;
-  /** Ends the matches that still run at the deadline. */
-  readonly force?: boolean;
-}
-
-export interface DownOptions extends ChangeOptions {
-  /** Goes ahead although matches are running, or cannot be seen. */
-  readonly force?: boolean;
-}
+export interface GrowOptions extends ChangeOptions, GrowRequest {}
+export interface ShrinkOptions extends ChangeOptions, ShrinkRequest {}
+export interface DownOptions extends ChangeOptions, DownRequest {}

@@ -1,7 +1,6 @@
 import { KubeUpError, messageOf } from '../base/errors.js';
 import { foldersFrom } from '../base/folders.js';
-import type { Confirm } from '../base/progress.js';
-import { type GivenSettings, targetOf } from '../config/index.js';
+import { targetOf } from '../config/index.js';
 import { isUnreachable } from '../kube/index.js';
 import * as local from '../local/index.js';
 import * as provision from '../provision/index.js';
@@ -9,14 +8,11 @@ import type { Problem } from '../reports/types.js';
 import { explainAbsentController } from './failures.js';
 
 /** What every operation is given, by the CLI or by the public functions. */
-export interface OperationContext extends local.LocalContext {
-  readonly settings: GivenSettings;
-  readonly credentials?: provision.CommandOptions['credentials'];
-  readonly login?: provision.CommandOptions['login'];
-}
+export type OperationContext = local.LocalContext &
+  Pick<provision.CommandOptions, 'settings' | 'credentials' | 'login'>;
 
 /** The options of a provision command, aimed at one cloud. */
-export type CloudAccess = provision.CommandOptions & { readonly confirm: Confirm };
+export type CloudAccess = provision.ChangeOptions;
 type ClusterWork<T> = (cluster: provision.OpenCluster) => Promise<T>;
 
 export const LOCAL_REGION = 'us-east-1';
@@ -77,18 +73,18 @@ export async function usingCluster<T>(cloud: CloudAccess, work: ClusterWork<T>):
   }
 }
 
-export async function localClouds(env: NodeJS.ProcessEnv): ReturnType<typeof local.listClouds> {
-  return process.platform === 'linux' ? local.listClouds(env) : [];
+export async function localCloudNames({ env }: OperationContext): Promise<string[]> {
+  return process.platform === 'linux' ? (await local.listClouds(env)).map(({ name }) => name) : [];
 }
 
 /** Whether it runs or not. */
 export async function hasLocalCloud(context: OperationContext): Promise<boolean> {
-  return (await localClouds(context.env)).some(({ name }) => name === nameOf(context));
+  return (await localCloudNames(context)).includes(nameOf(context));
 }
 
 export async function whyNoLocalCloud(context: OperationContext): Promise<Problem> {
   const subject = nameOf(context);
-  const names = (await localClouds(context.env)).map(({ name }) => name);
+  const names = await localCloudNames(context);
   if (names.includes(subject)) {
     return {
       code: 'local-cloud-stopped',

@@ -3,6 +3,7 @@ import type { Clock } from '../base/clock.js';
 import type { Folders } from '../base/folders.js';
 import type { Confirm, Progress } from '../base/progress.js';
 import type { GivenSettings } from '../config/index.js';
+import type { ChangeRequest, DownRequest, GrowRequest, ShrinkRequest } from './requests.js';
 
 export interface CommandOptions {
   /** Only what the user said. The rest comes from the cluster's stored settings. */
@@ -16,35 +17,15 @@ export interface CommandOptions {
   readonly progress?: Progress;
 }
 
-export interface ChangeOptions extends CommandOptions {
+export interface ChangeOptions extends CommandOptions, ChangeRequest {
   /** Shown the plan, unless nothing would change. */
   readonly confirm: Confirm;
-  readonly dryRun?: boolean;
 }
 
-export interface GrowOptions extends ChangeOptions {
-  /** How many minions to add: one, unless `to` is given. */
-  readonly count?: number;
-  readonly to?: number;
-  readonly group?: string;
-}
+export type GrowOptions = ChangeOptions & GrowRequest;
+export type ShrinkOptions = ChangeOptions & ShrinkRequest;
 
-export interface ShrinkOptions extends ChangeOptions {
-  /** How many minions to remove: one, unless `to` or `nodes` is given. */
-  readonly count?: number;
-  readonly to?: number;
-  readonly group?: string;
-  /** Instance ids, or unique prefixes of them. */
-  readonly nodes?: readonly string[];
-  /** How long to wait for matches: 30 minutes. */
-  readonly deadlineMs?: number;
-  /** At the deadline, removes the minions with their matches. */
-  readonly force?: boolean;
-}
-
-export interface DownOptions extends ChangeOptions {
-  /** Goes ahead while matches run. */
-  readonly force?: boolean;
+export interface DownOptions extends ChangeOptions, DownRequest {
   /** Nobody will read the question, so on real AWS the name must have been given. */
   readonly unattended?: boolean;
 }

@@ -23,10 +23,8 @@ export function statusReport(report: ClusterReport, objects?: ClusterObjects): S
     if (!objects || machine.role === 'master') return { ...machine, servers: null, matches: null, freePorts: null };
     const node = objects.nodes.find(({ metadata }) => metadata.name === machine.id);
     const live = (servers.get(machine.id) ?? []).filter((server) => !hasEnded(server));
-    const [range, reserved] = [
-      parsePortRange(objects.ports.portRange),
-      objects.ports.reservedPorts.map(parsePortRange),
-    ];
+    const range = parsePortRange(objects.ports.portRange);
+    const reserved = objects.ports.reservedPorts.map(parsePortRange);
     const free = node ? freePorts(node, pods.get(machine.id) ?? [], range, reserved) : 0;
     return { ...machine, servers: live.length, matches: live.filter(isMatch).length, freePorts: free };
   });

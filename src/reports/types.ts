@@ -1,7 +1,7 @@
 // What the commands return. These are printed as JSON and exported by the library, so they are plain data.
 
 /** Machines boot on `aws` and `local`. An `emulator` only keeps records. */
-export type TargetKind = 'aws' | 'local' | 'emulator';
+type TargetKind = 'aws' | 'local' | 'emulator';
 
 /** Where a command acted. */
 export interface Place {

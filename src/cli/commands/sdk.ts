@@ -1,8 +1,8 @@
+import { once } from 'node:events';
 import type { StandaloneOptions } from '../../agent/standalone.js';
 import { UsageError } from '../../base/errors.js';
 import type { Command } from '../command.js';
 import { printable } from '../views/paint.js';
-import { interrupt } from '../waiting.js';
 
 export const sdk: Command<'sdk'> = {
   name: 'sdk',
@@ -28,7 +28,7 @@ export const sdk: Command<'sdk'> = {
     session.printNext({ address, grpcPort, httpPort }, () => [
       `The SDK is at ${address}:${grpcPort} (gRPC) and ${address}:${httpPort} (REST). Ctrl-C stops it.`,
     ]);
-    await interrupt(session.signal);
+    if (!session.signal.aborted) await once(session.signal, 'abort');
     await server.close();
   },
 };

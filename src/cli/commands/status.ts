@@ -1,8 +1,7 @@
 import { pause, SECOND, systemClock } from '../../base/clock.js';
 import { KubeUpError, UsageError } from '../../base/errors.js';
 import type { StatusReport } from '../../reports/types.js';
-import { type Command, EXIT } from '../command.js';
-import type { CliSession } from '../session.js';
+import { type CliSession, type Command, EXIT } from '../command.js';
 import { statusLines } from '../views/games.js';
 import { isLive } from '../views/paint.js';
 import { untilInterrupted } from '../waiting.js';

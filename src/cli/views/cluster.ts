@@ -1,6 +1,6 @@
 import { counted } from '../../base/text.js';
 import type { ChangeReport, ClusterReport, ClusterSummary, NodeReport, Place, Problem } from '../../reports/types.js';
-import type { CliSession } from '../session.js';
+import type { CliSession } from '../command.js';
 import { outputLines } from './error.js';
 import { type Paint, printable } from './paint.js';
 import { type Columns, paragraphs, table } from './table.js';

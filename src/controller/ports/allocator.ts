@@ -2,7 +2,8 @@ import type { Clock } from '../../base/clock.js';
 import { formatPortRange, parsePortRange, type PortRange } from '../../base/port-range.js';
 import type { ControllerSettings } from '../../install/controller-settings.js';
 import { keyOf, type View } from '../../kube/index.js';
-import { hasFinished, type Node, type Pod } from '../../resources/core/index.js';
+import { portsHeldBy } from '../../reports/ports.js';
+import type { Node, Pod } from '../../resources/core/index.js';
 import {
   type GameServer,
   type GameServerPort,
@@ -17,7 +18,7 @@ import { type Claim, Claims } from './claims.js';
 import { type Holding, type Need, PortLedger } from './ledger.js';
 import { placementOf } from './placement.js';
 import { PortRetries } from './retries.js';
-import { slotsOfPod, slotsOfPorts, usesHostPort } from './slots.js';
+import { slotOf, slotsOfPorts, usesHostPort } from './slots.js';
 import { Waitlist } from './waitlist.js';
 
 interface Views {
@@ -155,10 +156,8 @@ function promiseTo({ spec, status }: GameServer): Holding {
   return status.nodeName ? { slots, node: status.nodeName } : { slots, placement: placementOf(spec.template.spec) };
 }
 
-function holdingOf(pod: Pod, server: GameServer | undefined): Holding | undefined {
-  // A finished Job's pod may be kept for days. A game's is held to the end, while its port mapping may still stand.
-  if (hasFinished(pod) && !ownerOf(pod, 'GameServer')) return undefined;
-  const slots = slotsOfPod(pod);
+function holdingOf(pod: Pod, server: GameServer | undefined): Holding {
+  const slots = portsHeldBy(pod).map(({ hostPort, protocol }) => slotOf(hostPort, protocol));
   if (pod.spec.nodeName) return { slots, node: pod.spec.nodeName };
   if (!unschedulable(pod)?.isStalled) return { slots, placement: placementOf(pod.spec) };
   return { slots, stalledIn: (server && ownerOf(server, 'GameServerSet')?.uid) ?? keyOf(pod.metadata) };

@@ -21,7 +21,7 @@ export type Holding = { readonly slots: readonly Slot[] } & (
   | { readonly stalledIn: string }
 );
 
-export type Shortage = 'NoUsableNode' | 'NoFreePort';
+type Shortage = 'NoUsableNode' | 'NoFreePort';
 
 /** The nodes that one placement can use, with their slots summed so that a pick need not visit them. */
 class NodePool {

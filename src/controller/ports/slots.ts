@@ -1,4 +1,3 @@
-import type { Pod } from '../../resources/core/index.js';
 import { type GameServerPort, protocolsOf } from '../../resources/index.js';
 
 /** A host port's number and protocol in one integer. A node has each slot once. */
@@ -14,14 +13,6 @@ export function slotsOfPorts(ports: readonly GameServerPort[] = []): Slot[] {
     const { hostPort } = entry;
     return hostPort ? protocolsOf(entry).map((protocol) => slotOf(hostPort, protocol)) : [];
   });
-}
-
-export function slotsOfPod({ spec }: Pod): Slot[] {
-  return [...spec.containers, ...(spec.initContainers ?? [])]
-    .flatMap(({ ports = [] }) => ports)
-    .flatMap(({ hostPort, protocol = 'TCP' }) =>
-      hostPort && (protocol === 'TCP' || protocol === 'UDP') ? [slotOf(hostPort, protocol)] : [],
-    );
 }
 
 /** How many times each slot is counted. */

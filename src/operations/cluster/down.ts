@@ -14,7 +14,7 @@ import {
 } from '../context.js';
 import { localPlace, localRemovalPlan } from './local-reports.js';
 
-type DownRequest = Omit<provision.DownOptions, keyof CloudAccess>;
+type DownRequest = Pick<provision.DownOptions, 'dryRun' | 'force' | 'unattended'>;
 
 export async function down(context: OperationContext, request: DownRequest): Promise<DownReport> {
   const report = context.settings.local

@@ -1,10 +1,10 @@
 import * as provision from '../../provision/index.js';
 import type { ClusterSummary } from '../../reports/types.js';
-import { findCloud, LOCAL_REGION, localClouds, type OperationContext, remoteCloud } from '../context.js';
+import { findCloud, LOCAL_REGION, localCloudNames, type OperationContext, remoteCloud } from '../context.js';
 
 /** The clusters of the region, or with `local` those of this machine. */
 export async function listClusters(context: OperationContext): Promise<ClusterSummary[]> {
-  const names = (await localClouds(context.env)).map(({ name }) => name);
+  const names = await localCloudNames(context);
   if (context.settings.local) return Promise.all(names.map((name) => localSummary(context, name)));
   if (names.length > 0 && !context.settings.endpoint) {
     context.progress({ kind: 'notice', text: `Add --local to list those on this machine: ${names.join(', ')}.` });

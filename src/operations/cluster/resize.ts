@@ -1,10 +1,8 @@
 import { UsageError } from '../../base/errors.js';
 import * as provision from '../../provision/index.js';
+import type { GrowRequest, ShrinkRequest } from '../../provision/requests.js';
 import type { ChangeReport } from '../../reports/types.js';
-import { type CloudAccess, type OperationContext, requireCloud } from '../context.js';
-
-export type GrowRequest = Omit<provision.GrowOptions, keyof CloudAccess>;
-type ShrinkRequest = Omit<provision.ShrinkOptions, keyof CloudAccess>;
+import { type OperationContext, requireCloud } from '../context.js';
 
 export async function grow(context: OperationContext, request: GrowRequest): Promise<ChangeReport> {
   return provision.grow({ ...(await requireCloud(context)), ...request });

@@ -55,6 +55,12 @@ export async function readStored(context: OperationContext): Promise<ClusterSett
   }
 }
 
+/** The default group, under the names of the settings that stand for its fields. */
+function shorthandFor(groups: GivenSettings['groups']): Partial<Record<SettingKey, unknown>> {
+  const { size, instanceTypes, diskGb, arch, spot } = groups?.find(({ name }) => name === DEFAULT_GROUP) ?? {};
+  return { minions: size, instanceType: instanceTypes, diskGb, arch, spot };
+}
+
 /** What `up` would use, and where each value came from. */
 export function explainSettings(
   given: GivenSettings,
@@ -62,18 +68,9 @@ export function explainSettings(
   stored: ClusterSettings | undefined,
 ): Record<SettingKey, Explained> {
   const settings = resolveSettings(given, stored);
-  const plain = settings.groups.find(({ name }) => name === DEFAULT_GROUP);
-  const { size: minions, instanceTypes: instanceType, diskGb, arch, spot } = plain ?? {};
-  const values = { ...settings, minions, instanceType, diskGb, arch, spot };
+  const values = { ...settings, ...shorthandFor(settings.groups) };
+  const inGroups = shorthandFor(given.groups);
   const isSized = stored?.groups.some(({ name }) => name === DEFAULT_GROUP) && given.minions === undefined;
-  const listed = given.groups?.find(({ name }) => name === DEFAULT_GROUP);
-  const inGroups: Partial<Record<SettingKey, unknown>> = {
-    minions: listed?.size,
-    instanceType: listed?.instanceTypes,
-    diskGb: listed?.diskGb,
-    arch: listed?.arch,
-    spot: listed?.spot,
-  };
 
   function sourceOf(key: SettingKey): string {
     if (key === 'minions' && isSized) return 'cluster';

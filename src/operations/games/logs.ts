@@ -5,18 +5,16 @@ import { KubeApiError, type KubeClient, pathOf } from '../../kube/index.js';
 import { namesOfObject } from '../../reports/names.js';
 import { Pod } from '../../resources/core/index.js';
 import { ANNOTATIONS, CONTROLLER_NAME, Fleet, GameServer, ownerOf, SYSTEM_NAMESPACE } from '../../resources/index.js';
-import { serversWithFleets } from '../owners.js';
+import { type Scope, serversWithFleets } from '../owners.js';
 import { likeliest, pickByPrefix } from '../prefix.js';
 
-interface LogRequest {
-  readonly namespace?: string;
+interface LogRequest extends Scope {
   readonly container?: string;
   readonly follow: boolean;
   readonly previous: boolean;
   /** How many of the last lines. */
   readonly tail?: number;
   readonly progress: Progress;
-  readonly signal?: AbortSignal;
 }
 
 /** `source` is the pod's name, given only when the lines of several are mixed. */

@@ -12,6 +12,7 @@ const SOURCES = [
   'config/settings',
   'library/options',
   'library/functions',
+  'provision/requests',
   'reports/types',
 ].map((name) => packagePath('src', `${name}.ts`));
 const SIGNAL = 'interface AbortSignal {}';
