@@ -39,8 +39,9 @@ if (answer) {
   process.stdout.write(answer);
 } else {
   const { runProgram } = await import('./program.js');
-  const code = await runProgram(words);
+  // Set at once: a Ctrl-C that cuts a write short leaves its stream stuck, and the callbacks below never run.
+  process.exitCode = await runProgram(words);
   // After Ctrl-C, calls that nobody awaits any more would keep the process alive. A failed write is told of
   // only after its callback.
-  process.stdout.write('', () => process.stderr.write('', () => setImmediate(() => process.exit(code))));
+  process.stdout.write('', () => process.stderr.write('', () => setImmediate(() => process.exit())));
 }

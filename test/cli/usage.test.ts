@@ -1,6 +1,6 @@
 import { createSocket } from 'node:dgram';
 import { once } from 'node:events';
-import { writeFile } from 'node:fs/promises';
+import { readFile, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { createServer, type AddressInfo } from 'node:net';
 import { execa } from 'execa';
@@ -72,6 +72,12 @@ test.each([
   if (ends) {
     running.stdin.end();
     await once(running.stderr, 'data');
+    if (process.platform === 'linux') {
+      // A signal that lands inside that very write would cost the message, so it must first have computed further.
+      const ticks = async () =>
+        Number((await readFile(`/proc/${running.pid}/task/${running.pid}/stat`, 'utf8')).split(' ')[13]);
+      await expect.poll(ticks, { interval: 5 }).toBeGreaterThan((await ticks()) + 1);
+    }
   }
   running.kill('SIGINT');
   expect(await running).toMatchObject({ exitCode: 1, stderr: expect.stringContaining('Error: Interrupted.') });
