@@ -38,8 +38,8 @@ export interface History {
   readonly groups?: readonly Group[];
   /** A last `down` follows them at once. */
   readonly steps: readonly Step[];
-  /** Instances run before every search shows them, so a command can end while searches still flicker. */
-  readonly shortBoots?: boolean;
+  /** For this long, only one look in three shows what is new. Boots are short, so a command can end in that time. */
+  readonly flickerMs?: number;
 }
 
 /** As long as the product promises to wait for a search. */
@@ -149,7 +149,7 @@ function historyWith(groups: readonly Group[]) {
     emptyPages: sometimes(10, one(true)),
     groups: one(groups),
     steps: fc.tuple(first, fc.array(later, { maxLength: 3 })).map(([first, rest]) => [first, ...rest]),
-    shortBoots: sometimes(30, one(true)),
+    flickerMs: sometimes(30, one(3 * SECOND, 20 * SECOND, LONGEST_LAG_MS)),
   });
 }
 

@@ -14,14 +14,17 @@ import { addStrangers } from './strangers.js';
 
 // Long enough for an instance to run, or to die trying.
 const BOOT_MS = 9 * SECOND;
-const SHORT_BOOTS = { bootMs: SECOND, visibleAfterMs: 3 * SECOND };
 const LAST_STEP: Step = { commands: [{ name: 'down' }] };
 
 const cloud = new TestCloud();
 
-async function play({ steps, groups = ['default'], emptyPages = false, shortBoots }: History, observer: Observer) {
+async function play({ steps, groups = ['default'], emptyPages = false, flickerMs }: History, observer: Observer) {
   const operators = new Operators(cloud, groups);
-  await cloud.reset({ ...(shortBoots && SHORT_BOOTS), emptyPages, onCall: operators.onCall });
+  await cloud.reset({
+    ...(flickerMs && { visibleAfterMs: flickerMs, bootMs: SECOND }),
+    emptyPages,
+    onCall: operators.onCall,
+  });
   await addStrangers(cloud);
   await cloud.pass(BOOT_MS);
   let latest = await cloud.snapshot();

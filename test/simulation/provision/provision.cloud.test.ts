@@ -20,6 +20,7 @@ const throttled = (action: string) =>
 
 const ALLOCATE = 'AllocateAddress';
 const LAUNCH = 'RunInstances';
+const GROW = { name: 'grow', to: 2 } as const;
 
 // Each of these once broke a promise.
 test.each<History & { name: string }>([
@@ -90,6 +91,11 @@ test.each<History & { name: string }>([
       { commands: [{ name: 'up' }] },
       { drifts: ['a minion is protected from termination'], commands: [{ name: 'down' }] },
     ],
+  },
+  {
+    name: 'status straight after two grows waits for the minion that searches show only now and then',
+    flickerMs: 40 * SECOND,
+    steps: [{ commands: [{ name: 'up', to: 1 }] }, { waitMs: 40 * SECOND, commands: [GROW, GROW] }],
   },
 ])('$name', async (history) => {
   await expect(simulation.play(history, { count: () => {} })).resolves.toBeUndefined();
