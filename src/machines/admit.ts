@@ -13,9 +13,9 @@ import {
   type Taint,
 } from '../resources/core/index.js';
 import { type GameServer, hasEnded, isMatch, isReplaceable } from '../resources/index.js';
-import { serversOn } from './drain.js';
+import { annotationsOf, serversOn } from './drain.js';
 import { groupOf, isMaster } from './tags.js';
-import { podRangeOf } from './wire.js';
+import { podRangeOf } from './wire-routes.js';
 
 /** What a machine's Node should say. */
 export interface NodeSetUp {
@@ -137,7 +137,7 @@ export function setUpNode(node: Node, setUp: NodeSetUp): Node {
       ...node.metadata,
       labels,
       annotations: {
-        ...node.metadata.annotations,
+        ...annotationsOf(node),
         [GROUP_LABELS]: [...new Set(groupKeys)].sort().join(),
         [GROUP_TAINTS]: groupTaints.map(taintName).sort().join(),
       },

@@ -31,6 +31,12 @@ export function drainReasonOf(node: Node): DrainReason | undefined {
   return isCordoned(node) && since ? (reason as DrainReason) : undefined;
 }
 
+/** Without the marks of a drain that a person has undone. They would make that person's next cordon look like ours. */
+export function annotationsOf(node: Node): Record<string, string> {
+  const { [DRAINING]: _since, [DRAIN_REASON]: _reason, ...others } = node.metadata.annotations ?? {};
+  return isCordoned(node) ? { ...node.metadata.annotations } : others;
+}
+
 export async function startDrain(api: KubeApi, name: string, reason: DrainReason, since: number): Promise<void> {
   const annotations = { [DRAINING]: new Date(since).toISOString(), [DRAIN_REASON]: reason };
   await ifPresent(api.patch(Node, { name }, { merge: { metadata: { annotations }, spec: { unschedulable: true } } }));

@@ -12,7 +12,7 @@ import { approveNewcomers, offerJoinToken, withdrawJoinToken } from './join.js';
 import { launchFromTypes, type LaunchSite, repeatLaunch } from './launch.js';
 import type { Action, MachineAction } from './plan.js';
 import { idsOf, terminate } from './remove.js';
-import { wire } from './wire.js';
+import { wire } from './wire-routes.js';
 
 /** Where the machines are. */
 export interface Site extends LaunchSite {
@@ -34,6 +34,8 @@ export interface Outcome {
   readonly shortfalls: Map<string, KubeUpError>;
   /** The instances for which the route table has no room. */
   readonly unrouted: Map<cloud.Instance, KubeUpError>;
+  /** The instances that were not terminated, because one of them is protected. */
+  readonly unremoved: Map<cloud.Instance, KubeUpError>;
   /** By node: why a pod may not leave it yet. */
   readonly refusals: Map<string, string>;
   /** What kept some actions from Kubernetes. The next look shows what is left to do. */
@@ -53,7 +55,13 @@ const instancesFor = (actions: readonly Action[], kind: MachineAction['do']): cl
 
 /** Kubernetes comes second, so that trouble there loses nothing of what EC2 did. */
 export async function execute(site: Site, actions: readonly Action[]): Promise<Outcome> {
-  const outcome: Outcome = { launched: [], shortfalls: new Map(), unrouted: new Map(), refusals: new Map() };
+  const outcome: Outcome = {
+    launched: [],
+    shortfalls: new Map(),
+    unrouted: new Map(),
+    unremoved: new Map(),
+    refusals: new Map(),
+  };
   await changeCloud(site, actions, outcome);
   try {
     if (site.api) await changeCluster(site, site.api, actions, outcome);
@@ -67,7 +75,11 @@ export async function execute(site: Site, actions: readonly Action[]): Promise<O
 
 async function changeCloud(site: Site, actions: readonly Action[], outcome: Outcome): Promise<void> {
   const { aws, routeTableId } = site;
-  await terminate(aws, instancesFor(actions, 'remove'));
+  const going = instancesFor(actions, 'remove');
+  await terminate(aws, going).catch((error: unknown) => {
+    if (!cloud.hasCode(error, 'OperationNotPermitted')) throw error;
+    for (const instance of going) outcome.unremoved.set(instance, error as KubeUpError);
+  });
   await allEnded(ofKind(actions, 'delete route').map((dead) => cloud.deleteRoute(aws, routeTableId, dead.destination)));
   for (const { group, count, repeat } of ofKind(actions, 'launch')) {
     const { network, masterPrivateIp, choicesFor } = cloud.required(site.launching, 'subnet to launch into');

@@ -7,7 +7,7 @@ import { conditionOf, isNodeReady, type Node } from '../resources/core/index.js'
 import { hasHadAgent, isAdmitted } from './admit.js';
 import { type DrainReason, drainReasonOf } from './drain.js';
 import { isAnswered, unlistedOf } from './launch.js';
-import type { Seen, Wanted } from './state.js';
+import type { Seen, Wanted } from './plan-inputs.js';
 import { groupOf, isMinion } from './tags.js';
 
 // A kubelet that has just started says for a moment that it is not Ready.

@@ -1,4 +1,4 @@
-// A machine's life is launch.ts, boot/, wire.ts, join.ts, admit.ts, drain.ts and remove.ts, in that order.
+// A machine's life is launch.ts, boot/, wire-routes.ts, join.ts, admit.ts, drain.ts and remove.ts, in that order.
 // observe.ts reads how far each machine has got, plan.ts decides its next action, and execute.ts carries that out.
 export { hasHadAgent, hasRightAddresses, heldLabels, nodeSetUpOf } from './admit.js';
 export * from './boot/console-log.js';
@@ -12,6 +12,6 @@ export * from './launch.js';
 export * from './observe.js';
 export * from './plan.js';
 export * from './remove.js';
-export type * from './state.js';
+export type * from './plan-inputs.js';
 export * from './tags.js';
-export * from './wire.js';
+export * from './wire-routes.js';

@@ -10,7 +10,7 @@ import { SYSTEM_NAMESPACE } from '../resources/index.js';
 import { contentsOf } from './drain.js';
 import { JOIN_TOKENS, TOKEN_SECRET_PREFIX } from './join.js';
 import { needsContents } from './plan.js';
-import type { ClusterState, Seen, Wanted } from './state.js';
+import type { ClusterState, Seen, Wanted } from './plan-inputs.js';
 import { ownedBy } from './tags.js';
 
 const NODES_AT_ONCE = 8;

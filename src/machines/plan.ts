@@ -8,9 +8,9 @@ import { type DrainReason, drainReasonOf, planDrain } from './drain.js';
 import { type Headcount, headcounts, nodeOf, reasonToGo } from './headcount.js';
 import { planJoinTokens, type TokenAction } from './join.js';
 import { isAnswered, type Launch, launchToRepeat, unlistedOf } from './launch.js';
-import type { Seen, Wanted } from './state.js';
+import type { Seen, Wanted } from './plan-inputs.js';
 import { isMaster, isMinion } from './tags.js';
-import { deadRoutes, faultOfRoute, podRangeOf } from './wire.js';
+import { deadRoutes, faultOfRoute, podRangeOf } from './wire-routes.js';
 
 /** How far a machine has got. It is read from its instance, its route and its Node, and is stored nowhere. */
 export type Phase = 'launched' | 'wired' | 'admitted' | 'draining';

@@ -90,3 +90,16 @@ test('a label that the group has dropped goes once its match has ended', () => {
   expect(held.metadata.labels).toHaveProperty('tier');
   expect(setUpNode(held, dropped).metadata.labels).not.toHaveProperty('tier');
 });
+
+test('a drain that a person has undone is forgotten, so that their next cordon is not taken for ours', () => {
+  const admitted = setUpNode(fresh, machine);
+  const annotations = {
+    ...admitted.metadata.annotations,
+    'kube-up.dev/draining': 'now',
+    'kube-up.dev/drain-reason': 'broken',
+  };
+  const uncordoned = { ...admitted, metadata: { ...admitted.metadata, annotations } };
+  expect(setUpNode(uncordoned, machine)).toStrictEqual(admitted);
+  const draining = { ...uncordoned, spec: { ...admitted.spec, unschedulable: true } };
+  expect(setUpNode(draining, machine)).toStrictEqual(draining);
+});

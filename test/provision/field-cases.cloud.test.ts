@@ -71,6 +71,23 @@ test('status straight after a grow waits for the minions that searches still mis
   expect(await me.status()).toMatchObject({ problems: [], nodes: [{ role: 'master' }, { role: 'minion' }] });
 });
 
+test('a launch by a machine whose clock is slow is not taken for an old one', async () => {
+  await me.up({ minions: 0 });
+  cloud.inject({ kind: 'invisible', action: 'RunInstances', lagMs: 40 * SECOND, onlySearches: true });
+  const clock = { after: cloud.clock.after.bind(cloud.clock), now: () => cloud.clock.now() - 3 * MINUTE };
+  await killedAfter('CreateRoute', (signal) => me.grow({ to: 2, signal, clock }));
+  await me.up();
+  expect(await launched()).toHaveLength(3);
+});
+
+test('a grow that launches the master again adds its number once', async () => {
+  const lift = cloud.inject({ kind: 'deny', action: 'RunInstances' });
+  await failureOf(me.up({ minions: 0 }));
+  lift();
+  cloud.inject({ kind: 'kill-pending', times: 1 });
+  expect(minionIds(await me.grow({ count: 2 }))).toHaveLength(2);
+});
+
 test('a relative grow or shrink that was stopped is finished by the same command, not repeated', async () => {
   await me.up({ minions: 1 });
   await killedAfter('CreateRoute', (signal) => me.grow({ count: 2, signal }));

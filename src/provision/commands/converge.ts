@@ -137,6 +137,7 @@ async function applyPlan(
   } catch (error) {
     if (retry || !relock || !(error instanceof MasterEndedError)) throw error;
     notice(session, error.message);
+    await endGrow?.();
     return await applyPlan(session, catalog, request, plan, relock);
   } finally {
     await endGrow?.();

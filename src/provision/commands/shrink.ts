@@ -74,7 +74,9 @@ export async function shrink(options: ShrinkOptions): Promise<ChangeReport> {
       const started = new MachineLoop(session, survey, { routeTableId }, { wants });
       const { seen, outcome: done } = await started.act(locked, survey.store);
       if (done?.passingError) throw done.passingError;
-      isCordoned = seen.cluster !== undefined && !force;
+      if (session.boots && !seen.cluster && !force)
+        throw new KubeUpError('Kubernetes stopped answering before the cordon.');
+      isCordoned = !force;
       return started;
     });
     if (!session.boots) session.progress({ kind: 'skipped', step: DRAIN_LINE, text: 'nothing boots here' });

@@ -14,6 +14,8 @@ const CONSOLES_AT_ONCE = 3;
 export class Deadlines {
   readonly givenUp = new Set<string>();
   readonly exhausted = new Set<string>();
+  /** Those that EC2 would not terminate. */
+  readonly kept = new Set<string>();
   private readonly failures: KubeUpError[] = [];
   /** Those that are on their way, and whether each has run yet. */
   private arriving = new Map<string, boolean>();
@@ -27,7 +29,11 @@ export class Deadlines {
   /** A new agent needs its image, however old its machine is. */
   constructor(private readonly awaitsNewAgents: boolean) {}
 
-  note({ launched, shortfalls, unrouted }: Outcome): void {
+  note({ launched, shortfalls, unrouted, unremoved }: Outcome): void {
+    for (const [{ id }, error] of unremoved) {
+      this.kept.add(id);
+      this.fail(undefined, error);
+    }
     for (const { id } of launched) {
       this.arriving.set(id, false);
       this.replacements?.add(id);
@@ -62,10 +68,13 @@ export class Deadlines {
     }
     for (const [id, hasRun] of this.arriving) if (hasRun) this.arriving.delete(id);
     for (const { instance, phase } of coming) this.arriving.set(instance.id, phase !== 'launched');
+    const keyOf = ({ instance, phase }: MachineAction): string => `${instance.id} ${phase === 'launched'}`;
+    const keys = new Set(coming.map(keyOf));
+    for (const key of cluster ? this.dueAt.keys() : []) if (!keys.has(key)) this.dueAt.delete(key);
     const inTurn = this.consolesInTurn(coming, now);
     for (const action of coming.filter(({ phase }) => phase === 'launched' || cluster)) {
       const { instance, phase } = action;
-      const key = `${instance.id} ${phase === 'launched'}`;
+      const key = keyOf(action);
       const patienceMs = phase === 'launched' || this.awaitsNewAgents ? BOOT_MS : patienceWith(instance, seenAt);
       if (!this.dueAt.has(key)) this.dueAt.set(key, seenAt + patienceMs);
       const isOverdue = now >= (this.dueAt.get(key) ?? now);

@@ -42,7 +42,12 @@ export class Looks {
       ]);
       this.store = underLock ?? (await this.store.reread(aws));
       const staleNodes = cluster ? await machines.staleAmong(aws, cluster.nodes, instances) : [];
-      const { launches } = this.store.recent;
+      // A launch that was not there at the last look is new, whatever its maker's clock said.
+      const seenAt = new Map(this.seen.launches.map(({ token, at }) => [token, at]));
+      const launches = this.store.recent.launches.map((one) => ({
+        ...one,
+        at: Math.max(one.at, seenAt.get(one.token) ?? startedAt),
+      }));
       this.seen = { ...this.seen, now: startedAt, instances, routes: table?.routes ?? [], launches, staleNodes };
       const isSteady = instances.every(({ state }) => state === 'running' || state === 'terminated');
       this.cloudDueAt = startedAt + (isSteady && cluster ? OTHERWISE_MS : WHILE_PENDING_MS);

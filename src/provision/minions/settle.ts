@@ -101,7 +101,9 @@ export class MachineLoop {
       throw masterEnded(masters.at(-1), looks.store.cluster?.master !== undefined);
     deadlines.noteDeaths(session, glance);
     const seen = (await unlessAway(machines.withContents(looks.api, glance, wanted))) ?? glance;
-    return { seen, wanted, actions: machines.planMachines(seen, wanted) };
+    const isRefused = (action: machines.Action): boolean =>
+      action.do === 'remove' && deadlines.kept.has(action.instance.id);
+    return { seen, wanted, actions: machines.planMachines(seen, wanted).filter((action) => !isRefused(action)) };
   }
 
   private async carryOut({ aws }: Session, round: Round): Promise<Round> {

@@ -8,7 +8,7 @@ import { pathOfCluster } from './store.js';
 /** A lease that has gone unrenewed for this long is free. */
 export const LEASE_MS = 30 * SECOND;
 // AWS refuses the calls of a machine whose clock is further out than this.
-const CLOCK_SKEW_MS = 15 * MINUTE;
+export const CLOCK_SKEW_MS = 15 * MINUTE;
 
 const holding = z.object({
   /** Tells our own write from a rival's, after a lost reply. */

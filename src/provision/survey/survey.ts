@@ -5,6 +5,7 @@ import { done, notYet, waitFor } from '../../base/wait.js';
 import { isMaster, lookUpUnlisted, ownedBy, type Seen, staleAmong } from '../../machines/index.js';
 import type { Place } from '../../reports/types.js';
 import { connectToCluster } from '../masters/connection.js';
+import { CLOCK_SKEW_MS } from '../records/lease.js';
 import type { ClusterRecord } from '../records/schemas.js';
 import { Store } from '../records/store.js';
 import { describePlace, notice, type Session } from '../session.js';
@@ -66,10 +67,13 @@ async function outwaitLag(
   lag: Lag,
 ): Promise<Inventory> {
   const { aws, clock, signal, place } = session;
-  // The times were stored by another machine's clock, which may be ahead.
+  // The times were stored by another machine's clock, which may be ahead or behind.
   const giveUpAt = clock.now() + CONSISTENCY_PATIENCE_MS;
   const unseenIn = (inventory: Inventory, searchedAt: number): string | undefined =>
-    searchedAt < giveUpAt ? stillUnseen(inventory, store.recent, searchedAt, lag) : undefined;
+    searchedAt < giveUpAt
+      ? (stillUnseen(inventory, store.recent, searchedAt, lag) ??
+        stillUnseen(inventory, store.recent, searchedAt - CLOCK_SKEW_MS, 'launched'))
+      : undefined;
   const unseen = unseenIn(first, startedAt);
   if (!unseen) return first;
   notice(session, `Waiting to see whether EC2 lists ${unseen} that a command asked for a moment ago.`);

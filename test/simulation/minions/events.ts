@@ -107,5 +107,12 @@ export const UNWIRINGS = {
   ),
 } satisfies Record<string, Event>;
 
-export const EVENTS = { ...MATCHES, ...TROUBLES, ...UNWIRINGS };
+export const EVENTS = {
+  ...MATCHES,
+  ...TROUBLES,
+  ...UNWIRINGS,
+  'a minion is protected from termination': onMinion(any, ({ id }, _, { ec2 }) =>
+    ec2.modifyInstanceAttribute({ InstanceId: id, DisableApiTermination: { Value: true } }),
+  ),
+};
 export type EventName = keyof typeof EVENTS;

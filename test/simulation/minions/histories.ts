@@ -17,7 +17,11 @@ export interface Step {
   /** They start together, each by another operator. */
   readonly commands: readonly Command[];
   /** Each comes `afterMs` after the commands start, or after their first call or write of the kind `at`. */
-  readonly during?: readonly (Happening & { readonly at?: string; readonly afterMs?: number })[];
+  readonly during?: readonly (Happening & {
+    readonly at?: string;
+    readonly skip?: number;
+    readonly afterMs?: number;
+  })[];
 }
 
 export interface History {

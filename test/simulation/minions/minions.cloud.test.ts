@@ -105,8 +105,28 @@ test.each<History & { name: string; reaches: string }>([
     traits: { idleServers: 0, bootMs: 20 * SECOND },
     steps: [up(1), { before: [{ event: 'a kubelet hangs' }], waitMs: 45 * SECOND, commands: [{ name: 'up' }] }],
   },
+  {
+    name: 'a shrink that could not cordon under its lock stops, since it could not tell a take-back later',
+    reaches: 'shrink fails',
+    steps: [
+      up(1),
+      {
+        commands: [{ name: 'shrink', to: 0, deadlineMs: 60 * SECOND }],
+        during: [{ event: 'the API server answers 503 for 20 s', at: 'PutParameter', skip: 1 }],
+      },
+    ],
+  },
 ])('$name', async ({ reaches, ...history }) => {
   const reached = new Set<string>();
   await simulation.play(history, { count: (what) => reached.add(what) });
   expect(reached).toContain(reaches);
+});
+
+test('a hung minion that cannot be terminated does not keep its replacement from joining', async () => {
+  const before = [{ event: 'a minion is protected from termination' }, { event: 'a kubelet hangs' }] as const;
+  const steps = [up(1), { before, waitMs: 45 * SECOND, commands: [{ name: 'up' }] } as const];
+  const counted: string[] = [];
+  await simulation.play({ traits: { idleServers: 0 }, steps }, { count: (what) => counted.push(what) });
+  expect(counted).toContain('up fails');
+  expect(counted.filter((what) => what === 'admission')).toHaveLength(3);
 });

@@ -123,12 +123,18 @@ export class Play {
   }
 
   private reach(action: string | undefined) {
+    const later = [];
     for (const ambush of this.ambushes) {
       if (ambush.at !== action) continue;
       this.ambushes.delete(ambush);
+      if (ambush.skip) {
+        later.push({ ...ambush, skip: ambush.skip - 1 });
+        continue;
+      }
       if (ambush.afterMs) this.cancels.push(this.clock.after(ambush.afterMs, () => void this.befall(ambush)));
       else void this.befall(ambush);
     }
+    for (const ambush of later) this.ambushes.add(ambush);
   }
 
   private async befall({ event, nth = 0 }: Happening) {
