@@ -29,6 +29,8 @@ export interface History {
   readonly steps: readonly Step[];
   /** It is forced if it is refused, and must leave the account as it was. */
   readonly endsWithDown?: boolean;
+  /** For this long, only one look in three at EC2 shows what is new. */
+  readonly flickerMs?: number;
 }
 
 const ARRIVAL_CALLS = ['RunInstances', 'RunInstances', 'ModifyInstanceAttribute', 'CreateRoute'];
@@ -124,4 +126,5 @@ export const histories = plain<History>({
   }),
   steps: fc.tuple(first, laterSteps).map(([first, rest]) => [first, ...rest]),
   endsWithDown: one(true),
+  flickerMs: one(2 * SECOND),
 });

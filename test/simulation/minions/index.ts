@@ -19,10 +19,10 @@ const cloud = new TestCloud();
 let authority: Identity;
 let home: string;
 
-async function playHistory({ traits, steps, endsWithDown }: History, observer: Observer) {
+async function playHistory({ traits, steps, endsWithDown, flickerMs = 0 }: History, observer: Observer) {
   const play = new Play(cloud, { ...TRAITS, ...traits }, { authority, home }, observer);
   try {
-    await play.begin();
+    await play.begin(flickerMs);
     const before = [...byId(await cloud.snapshot()).keys()];
     for (const step of steps) await play.step(step);
     if (!endsWithDown) return;

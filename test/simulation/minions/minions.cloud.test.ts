@@ -18,78 +18,59 @@ const drainingFor = (event: 'a short match starts' | 'a long match starts'): Ste
   { before: [{ event }], commands: shrinkToNone },
 ];
 
-// `reaches` shows that the history got to the moment that it is about.
-test.each<History & { name: string; reaches: string }>([
+const SLOW_LAUNCH = {
+  kind: 'error',
+  action: 'RunInstances',
+  code: 'RequestLimitExceeded',
+  status: 503,
+  forMs: 3 * SECOND,
+} as const;
+const UNTIL_NOT_READY_MS = 42 * SECOND;
+
+// `reaches` shows that the history got to the moments that it is about.
+test.each<History & { name: string; reaches: string[] }>([
   {
-    name: 'a minion that has joined, and lost its route, gets it back before it is admitted',
-    reaches: "a minion's route is deleted",
+    name: 'a minion that joined and lost its route is wired before it is admitted, and shrink leaves no join token',
+    reaches: ["a minion's route is deleted", 'grow ends by kill', 'shrink succeeds'],
     steps: [
       { commands: [{ name: 'up', to: 1, mishaps: killedAt('PUT certificatesigningrequests') }] },
       { before: [{ event: "a minion's route is deleted" }], commands: [{ name: 'up' }] },
+      { commands: [{ name: 'grow', to: 2, mishaps: killedAt('APPLY secrets') }] },
+      { commands: [{ name: 'shrink', to: 1 }] },
     ],
   },
   {
-    name: 'neither up, shrink nor down ends a silent minion that plays a match unseen',
-    reaches: 'termination by down --force, with a match',
+    name: 'up replaces two hung minions at once, and no command ends the one that plays a match unseen',
+    reaches: ['termination by up', 'shrink fails', 'termination by down --force, with a match'],
     endsWithDown: true,
     steps: [
-      up(1),
+      up(2),
       {
-        before: [{ event: 'a kubelet hangs, and a game there starts a match unseen' }],
-        waitMs: 45 * SECOND,
+        before: [{ event: 'a kubelet hangs, and a game there starts a match unseen' }, { event: 'a kubelet hangs' }],
+        waitMs: UNTIL_NOT_READY_MS,
         commands: [{ name: 'up' }],
       },
       { commands: shrinkToNone },
     ],
   },
   {
-    name: 'grow does not take back a minion that hangs',
-    reaches: 'a kubelet hangs',
+    name: 'grow takes back no minion that hangs, nor one that gets a spot notice during a slow launch',
+    reaches: ['a kubelet hangs', 'a kubelet recovers', 'a minion gets a spot notice'],
     steps: [
       ...drainingFor('a long match starts'),
-      { before: [{ event: 'a kubelet hangs' }], waitMs: 45 * SECOND, commands: growTo(1) },
-    ],
-  },
-  {
-    name: 'grow does not take back a minion that gets a spot notice during a slow launch',
-    reaches: 'a minion gets a spot notice',
-    steps: [
-      ...drainingFor('a long match starts'),
+      { before: [{ event: 'a kubelet hangs' }], waitMs: UNTIL_NOT_READY_MS, commands: growTo(1) },
       {
-        commands: [
-          {
-            name: 'grow',
-            to: 2,
-            mishaps: [
-              { kind: 'error', action: 'RunInstances', code: 'RequestLimitExceeded', status: 503, forMs: 5 * SECOND },
-            ],
-          },
-        ],
+        before: [{ event: 'a kubelet recovers' }],
+        waitMs: 3 * SECOND,
+        commands: [{ name: 'grow', to: 3, mishaps: [SLOW_LAUNCH] }],
         during: [{ event: 'a minion gets a spot notice', at: 'RunInstances' }],
       },
     ],
   },
   {
-    name: 'grow does not count on a minion that has just said that it is not Ready',
-    reaches: 'grow succeeds',
-    steps: [
-      up(1),
-      { before: [{ event: 'a kubelet says that it is not Ready' }], waitMs: 45 * SECOND, commands: growTo(2) },
-    ],
-  },
-  {
-    name: 'shrink withdraws the token of a minion that it removes before it has joined',
-    reaches: 'termination by shrink',
-    steps: [
-      up(0),
-      { commands: [{ name: 'grow', to: 1, mishaps: killedAt('APPLY secrets') }] },
-      { commands: shrinkToNone },
-    ],
-  },
-  {
-    name: 'grow waits for the agent of a minion that another grow took back',
-    reaches: 'take-back',
-    traits: { agentMs: 15 * SECOND },
+    name: 'grow counts neither on a minion whose agent has yet to start, nor on one that has just gone NotReady',
+    reaches: ['take-back', 'drain: broken'],
+    traits: { agentMs: 8 * SECOND },
     steps: [
       ...drainingFor('a short match starts'),
       {
@@ -97,17 +78,12 @@ test.each<History & { name: string; reaches: string }>([
         commands: [{ name: 'grow', to: 1, mishaps: [{ kind: 'ctrl-c', action: 'PATCH nodes' }] }],
       },
       { commands: growTo(1) },
+      { before: [{ event: 'a kubelet says that it is not Ready' }], waitMs: 30 * SECOND, commands: growTo(2) },
     ],
   },
   {
-    name: 'up replaces a hung minion at once, and removes it if it held no server',
-    reaches: 'up meets a hung minion that is empty',
-    traits: { idleServers: 0, bootMs: 20 * SECOND },
-    steps: [up(1), { before: [{ event: 'a kubelet hangs' }], waitMs: 45 * SECOND, commands: [{ name: 'up' }] }],
-  },
-  {
     name: 'a shrink that could not cordon under its lock stops, since it could not tell a take-back later',
-    reaches: 'shrink fails',
+    reaches: ['shrink fails'],
     steps: [
       up(1),
       {
@@ -119,7 +95,7 @@ test.each<History & { name: string; reaches: string }>([
 ])('$name', async ({ reaches, ...history }) => {
   const reached = new Set<string>();
   await simulation.play(history, { count: (what) => reached.add(what) });
-  expect(reached).toContain(reaches);
+  expect([...reached]).toEqual(expect.arrayContaining(reaches));
 });
 
 test('a hung minion that cannot be terminated does not keep its replacement from joining', async () => {

@@ -62,14 +62,14 @@ export class Play {
     this.world.api.onChange(Node, (change) => this.noteNews(change));
   }
 
-  begin() {
+  begin(visibleAfterMs: number) {
     const onCall = (call: CallRecord) => {
       if (call.changing && call.service === 'ec2') this.trace(`> ${call.action} ${call.outcome}`);
       this.referee.onCall(call, this.operators.commandOf(call)!);
       this.operators.onCall(call);
       this.reach(call.action);
     };
-    return this.cloud.reset({ clock: this.clock, datacenter: this.world, emptyPages: false, onCall });
+    return this.cloud.reset({ clock: this.clock, datacenter: this.world, emptyPages: false, visibleAfterMs, onCall });
   }
 
   async end() {
