@@ -69,10 +69,12 @@ async function outwaitLag(
   const { aws, clock, signal, place } = session;
   // The times were stored by another machine's clock, which may be ahead or behind.
   const giveUpAt = clock.now() + CONSISTENCY_PATIENCE_MS;
+  // A command that only reads can launch no twin, so it need not wait for what may be old.
+  const skewMs = lag === 'launched' ? 0 : CLOCK_SKEW_MS;
   const unseenIn = (inventory: Inventory, searchedAt: number): string | undefined =>
     searchedAt < giveUpAt
       ? (stillUnseen(inventory, store.recent, searchedAt, lag) ??
-        stillUnseen(inventory, store.recent, searchedAt - CLOCK_SKEW_MS, 'launched'))
+        stillUnseen(inventory, store.recent, searchedAt - skewMs, 'launched'))
       : undefined;
   const unseen = unseenIn(first, startedAt);
   if (!unseen) return first;
