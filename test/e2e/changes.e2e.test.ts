@@ -106,5 +106,11 @@ test('once the match has ended, up closes its port and changes its label, and no
   expect([await pool(), await openPorts()]).toEqual(['green', expect.not.arrayContaining([7000])]);
   await expect.poll(ready, PATIENT).toEqual([]);
   await selectPool('green');
+});
+
+test('with no match to keep the former range open, the next server is on the new one', async () => {
+  await expect.poll(ready, PATIENT).toHaveLength(2);
+  await up(['--port-range', '9100-9110']);
+  expect(await openPorts()).not.toContain(9000);
   expect(await say(await allocate(), 'hello')).toContain('hello');
 });
