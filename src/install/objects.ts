@@ -4,7 +4,7 @@ import type { KubeObject } from '../base/kube-object.js';
 import { packageVersion, readTemplate } from '../base/package-files.js';
 import { BACKUP } from '../reports/backups.js';
 import { SCALER } from '../reports/scaler.js';
-import { ANNOTATIONS, RESOURCES, SYSTEM_NAMESPACE } from '../resources/index.js';
+import { ANNOTATIONS, endedServerCrd, RESOURCES, SYSTEM_NAMESPACE } from '../resources/index.js';
 import type { BackupSettings } from './backup.js';
 import { bundleOf, type Program } from './bundles.js';
 import { type ControllerSettings, type PortSettings, portSettingsOf } from './controller-settings.js';
@@ -39,6 +39,7 @@ export function baseObjects(): KubeObject[] {
     { apiVersion: 'v1', kind: 'Namespace', metadata: { name: SYSTEM_NAMESPACE, annotations } },
     webhooks(),
     ...RESOURCES.map((resource) => resource.crd()),
+    endedServerCrd(),
     ...manifestsIn('manifests/controller-rbac.yaml'),
   ];
 }

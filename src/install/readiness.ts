@@ -2,14 +2,21 @@ import { MINUTE } from '../base/clock.js';
 import { done, type Look, notYet } from '../base/wait.js';
 import { ifPresent, type KubeApi, type Waiting, waitOnCluster } from '../kube/index.js';
 import { conditionOf, Deployment, hasCondition } from '../resources/core/index.js';
-import { CONTROLLER_NAME, CustomResourceDefinition, Fleet, RESOURCES, SYSTEM_NAMESPACE } from '../resources/index.js';
+import {
+  CONTROLLER_NAME,
+  CustomResourceDefinition,
+  EndedServer,
+  Fleet,
+  RESOURCES,
+  SYSTEM_NAMESPACE,
+} from '../resources/index.js';
 import { ALLOCATION_API, APIService } from './endpoints.js';
 import { advanceRollout } from './rollout.js';
 
 export const CONTROLLER = { namespace: SYSTEM_NAMESPACE, name: CONTROLLER_NAME };
 
 export async function lookAtKinds(api: KubeApi): Promise<Look<void>> {
-  for (const { kind } of RESOURCES) {
+  for (const kind of [...RESOURCES.map((resource) => resource.kind), EndedServer]) {
     const name = `${kind.plural}.${kind.apiVersion.split('/')[0]}`;
     const definition = await ifPresent(api.get(CustomResourceDefinition, { name }));
     if (!definition || !hasCondition(definition, 'Established')) return notYet(`${name} is not served`);

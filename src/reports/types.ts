@@ -193,6 +193,29 @@ export interface ServerReport {
   readonly node: string | null;
 }
 
+/** What is remembered of a server that has ended. */
+export interface EndedServerReport {
+  readonly name: string;
+  readonly namespace: string;
+  readonly fleet: string | null;
+  readonly node: string | null;
+  /** `finished` if the game ended by itself, and `removed` if an idle server was taken away, as by a scale-down. */
+  readonly outcome: 'failed' | 'finished' | 'removed';
+  /** Its state just before, such as `Allocated`. */
+  readonly lastState: string | null;
+  /** The cause in one word, such as `GameExited` or `OOMKilled`, and in a sentence. */
+  readonly reason: string;
+  readonly message: string;
+  readonly exitCode: number | null;
+  readonly createdAt: string;
+  readonly endedAt: string;
+  /** Whose log and exit code these are. */
+  readonly container: string | null;
+  /** The last lines, as the game printed them. If they could not be read, `noLog` says why. */
+  readonly log: string | null;
+  readonly noLog: string | null;
+}
+
 export interface UpReport extends ChangeReport {
   /** The example game's servers, if it was asked for. */
   readonly example: readonly ServerReport[];

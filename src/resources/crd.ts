@@ -27,7 +27,7 @@ export const AGE_COLUMN: Column = { name: 'Age', jsonPath: '.metadata.creationTi
 export interface CrdParts {
   readonly kind: Kind;
   readonly spec: z.ZodType;
-  readonly status: z.ZodType;
+  readonly status?: z.ZodType;
   readonly shortNames: readonly string[];
   readonly columns?: readonly Column[];
   readonly subresources?: object;
@@ -71,7 +71,8 @@ function structural(schema: Json, withDefaults: boolean): Json {
 export function crdOf(parts: CrdParts): CustomResourceDefinition {
   const { kind, spec, status, shortNames, columns, subresources, selectableFields } = parts;
   const [group, version] = kind.apiVersion.split('/');
-  const schema = z.toJSONSchema(z.object({ spec, status: status.optional() }), { target: 'openapi-3.0', io: 'input' });
+  const fields = z.object({ spec, ...(status && { status: status.optional() }) });
+  const schema = z.toJSONSchema(fields, { target: 'openapi-3.0', io: 'input' });
   return {
     apiVersion: CustomResourceDefinition.apiVersion,
     kind: CustomResourceDefinition.kind,

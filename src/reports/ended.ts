@@ -1,0 +1,57 @@
+import { conditionOf } from '../resources/core/index.js';
+import { type EndedServer, type Fleet, FLEET_CONDITIONS } from '../resources/index.js';
+import { fleetReport } from './fleets.js';
+import { shortName } from './names.js';
+import type { EndedServerReport } from './types.js';
+
+// The reasons that a stuck fleet gives when its new servers run and die.
+const DEATHS = ['GameExited', 'GameShutDown', 'MissedPings', 'PodFailed', 'Unhealthy'];
+const STATES_IN_SERVICE = ['Ready', 'Reserved', 'Allocated'];
+
+export function endedReport({ metadata, spec }: EndedServer): EndedServerReport {
+  return {
+    name: spec.server,
+    namespace: metadata.namespace ?? '',
+    fleet: spec.fleet ?? null,
+    node: spec.nodeName ?? null,
+    outcome: spec.outcome,
+    lastState: spec.lastState ?? null,
+    reason: spec.reason,
+    message: spec.message,
+    exitCode: spec.exitCode ?? null,
+    createdAt: spec.createdAt,
+    endedAt: spec.endedAt,
+    container: spec.container ?? null,
+    log: spec.log ?? null,
+    noLog: spec.noLog ?? null,
+  };
+}
+
+export const newestFirst = (a: EndedServerReport, b: EndedServerReport): number =>
+  Date.parse(b.endedAt) - Date.parse(a.endedAt) || a.name.localeCompare(b.name, 'en');
+
+/** Why the fleet is stuck, if it is. */
+export const stuckReasonOf = (fleet: Fleet): string | undefined =>
+  fleetReport(fleet).state === 'stuck' ? conditionOf(fleet, FLEET_CONDITIONS.progressing)?.reason : undefined;
+
+/** Whether the fleet is stuck because its new servers die. */
+export const failsToStart = (fleet: Fleet): boolean => DEATHS.includes(stuckReasonOf(fleet) ?? '');
+
+/** Of a fleet that fails to start, the last server that died before it was Ready. */
+export function failedStartOf(fleet: Fleet, ended: readonly EndedServer[]): EndedServerReport | undefined {
+  if (!failsToStart(fleet)) return undefined;
+  const { name, namespace, creationTimestamp = '' } = fleet.metadata;
+  return ended
+    .filter(({ metadata, spec }) => metadata.namespace === namespace && spec.fleet === name)
+    .map(endedReport)
+    .filter(({ outcome, lastState }) => outcome === 'failed' && !STATES_IN_SERVICE.includes(lastState ?? ''))
+    .filter(({ createdAt }) => createdAt >= creationTimestamp)
+    .sort(newestFirst)[0];
+}
+
+/** The end of a server's log under a line that says whose it is, for a problem or an error. */
+export function outputOf(server: EndedServerReport): string {
+  const name = shortName(server);
+  if (server.log === null) return `${name} left no log. ${server.noLog ?? ''}`.trimEnd();
+  return server.log === '' ? `${name} printed nothing.` : `The last lines of ${name}:\n${server.log}`;
+}
