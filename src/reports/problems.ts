@@ -1,20 +1,23 @@
-import { conditionOf, type Deployment } from '../resources/core/index.js';
+import type { Deployment } from '../resources/core/index.js';
 import {
   CONTROLLER_NAME,
   type Fleet,
-  FLEET_CONDITIONS,
   type FleetAutoscaler,
   type GameServer,
   hasFailed,
   isReplaceable,
 } from '../resources/index.js';
-import { fleetReport } from './fleets.js';
 import { shortName } from './names.js';
+import type { Refused } from './refusals.js';
+import { limitProblems, nothingReadyProblems, refusalProblems } from './shortages.js';
+import { howToGetServers, type Supply, supplyOf } from './supply.js';
 import type { Problem } from './types.js';
 
 export interface GameObjects {
+  readonly now: number;
   /** Absent while it is not installed, which the cloud's report says. */
   readonly controller?: Deployment;
+  readonly refusals?: readonly Refused[];
   readonly fleets: readonly Fleet[];
   readonly autoscalers: readonly FleetAutoscaler[];
   readonly servers: readonly GameServer[];
@@ -27,29 +30,27 @@ const CONTROLLER_DOWN: Problem = {
   remedy: 'Read `kube-up logs controller`, with --previous if it keeps restarting.',
 };
 
-const SCALER_MAKES_ROOM =
-  'Wait for the minions that the scaler launches. If it launches none, its own problem says why. To have room ready, set --spare-servers.';
-
-/** The controller, then fleets, then autoscalers, then servers, each by name. */
-export function gameProblems({ controller, fleets, autoscalers, servers }: GameObjects, hasScaler = false): Problem[] {
+/** The controller, then refusals, fleets, autoscalers and servers, each by name. */
+export function gameProblems(objects: GameObjects, hasScaler = false): Problem[] {
+  const { now, controller, refusals = [], fleets, autoscalers, servers } = objects;
   const bySubject = (a: Problem, b: Problem): number => a.subject.localeCompare(b.subject, 'en');
+  const isDown = controller !== undefined && !controller.status?.availableReplicas;
+  const supplies = fleets.map((fleet) => supplyOf(fleet, autoscalers, hasScaler));
   const kinds = [
-    controller && !controller.status?.availableReplicas ? [CONTROLLER_DOWN] : [],
-    fleets.flatMap((fleet) => fleetProblems(fleet, hasScaler)),
-    autoscalers.flatMap(autoscalerProblems),
+    // Only a controller that runs lets old refusals lapse.
+    isDown ? [CONTROLLER_DOWN] : refusals.flatMap((refused) => refusalProblems(refused, supplies)),
+    supplies.flatMap((supply) => [...fleetProblems(supply), ...nothingReadyProblems(supply, servers, now)]),
+    [...autoscalers.flatMap(autoscalerProblems), ...supplies.flatMap(limitProblems)],
     servers.flatMap(serverProblems),
   ];
   return kinds.flatMap((problems) => problems.sort(bySubject));
 }
 
-function fleetProblems(fleet: Fleet, hasScaler: boolean): Problem[] {
-  const { state, message } = fleetReport(fleet);
-  if (state !== 'stuck') return [];
-  const subject = shortName(fleet.metadata);
-  const reason = conditionOf(fleet, FLEET_CONDITIONS.progressing)?.reason;
-  const lacksRoom = ['NoFreePort', 'Unschedulable', 'NoUsableNode'].includes(reason ?? '');
-  const remedy = lacksRoom && hasScaler ? SCALER_MAKES_ROOM : remedyFor(reason, subject);
-  return [{ code: 'fleet-stuck', subject, message: `The fleet ${subject} is stuck: ${message}`, remedy }];
+function fleetProblems(supply: Supply): Problem[] {
+  const { name: subject, report } = supply;
+  if (report.state !== 'stuck') return [];
+  const message = `The fleet ${subject} is stuck: ${report.message}`;
+  return [{ code: 'fleet-stuck', subject, message, remedy: howToGetServers(supply) }];
 }
 
 function autoscalerProblems(autoscaler: FleetAutoscaler): Problem[] {
@@ -79,25 +80,4 @@ function serverProblems(server: GameServer): Problem[] {
       remedy: `No fleet replaces it. Remove it with \`kube-up delete ${subject}\`, and apply its manifest again.`,
     },
   ];
-}
-
-/** By the reason that the controller gives. */
-function remedyFor(reason: string | undefined, fleet: string): string {
-  switch (reason) {
-    case 'NoFreePort':
-      return 'Add a minion with `kube-up grow`, widen --port-range, or scale the fleet down.';
-    case 'Unschedulable':
-    case 'NoUsableNode':
-      return "Add a minion with `kube-up grow`, or check the fleet's requests, node selector and tolerations.";
-    case 'ImagePullFailed':
-      return "Check the image's name. A private one needs a pull secret, and on the local cloud `kube-up local load IMAGE.tar`.";
-    case 'WaitingForMatches':
-      return `Let a match end, or make room for new servers with \`kube-up scale ${fleet} SIZE\`.`;
-    case 'GameExited':
-    case 'GameShutDown':
-    case 'Unhealthy':
-      return `Read \`kube-up logs ${fleet}\`, mend the game or its manifest, and apply it again.`;
-    default:
-      return 'Mend its manifest, and apply it again.';
-  }
 }

@@ -7,6 +7,7 @@ import { fleetReport } from './fleets.js';
 import { byName } from './names.js';
 import { freePorts } from './ports.js';
 import { type GameObjects, gameProblems } from './problems.js';
+import { roomOn } from './room.js';
 import type { ClusterReport, NodeStatus, StatusReport } from './types.js';
 
 export interface ClusterObjects extends GameObjects {
@@ -20,14 +21,16 @@ export function statusReport(report: ClusterReport, objects?: ClusterObjects): S
   const servers = groupBy(objects?.servers ?? [], ({ status }) => status.nodeName);
   const pods = groupBy(objects?.pods ?? [], ({ spec }) => spec.nodeName);
   const nodes = report.nodes.map((machine): NodeStatus => {
+    const node = objects?.nodes.find(({ metadata }) => metadata.name === machine.id);
+    const room = node && roomOn(node, pods.get(machine.id) ?? []);
+    const left = { freeCpuMillis: room?.cpuMillis.free ?? null, freeMemoryBytes: room?.memoryBytes.free ?? null };
     if (!objects || machine.role === 'master' || machine.fenced)
-      return { ...machine, servers: null, matches: null, freePorts: null };
-    const node = objects.nodes.find(({ metadata }) => metadata.name === machine.id);
+      return { ...machine, servers: null, matches: null, freePorts: null, ...left };
     const live = (servers.get(machine.id) ?? []).filter((server) => !hasEnded(server));
     const range = parsePortRange(objects.ports.portRange);
     const reserved = objects.ports.reservedPorts.map(parsePortRange);
     const free = node ? freePorts(node, pods.get(machine.id) ?? [], range, reserved) : 0;
-    return { ...machine, servers: live.length, matches: live.filter(isMatch).length, freePorts: free };
+    return { ...machine, servers: live.length, matches: live.filter(isMatch).length, freePorts: free, ...left };
   });
   return {
     ...report,

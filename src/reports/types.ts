@@ -242,6 +242,9 @@ export interface NodeStatus extends NodeReport {
   readonly matches: number | null;
   /** In the default port range. 0 on a node that takes no new server. */
   readonly freePorts: number | null;
+  /** In thousandths of a CPU: what the Node offers to pods, less their requests. These two are given for a master too. */
+  readonly freeCpuMillis: number | null;
+  readonly freeMemoryBytes: number | null;
 }
 
 export interface StatusReport extends ClusterReport {

@@ -38,6 +38,8 @@ const status = z.object({
   lastScaleTime: z.string().optional(),
   ableToScale: z.boolean().optional(),
   scalingLimited: z.boolean().optional(),
+  /** The policy's bound that keeps the fleet below its buffer. `scalingLimited` is also true at the minimum. */
+  limitReached: z.enum(['maxReplicas', 'maxCapacity']).optional(),
   lastAppliedPolicy: z.string().optional(),
   /** Why it is not able to scale. */
   message: z.string().optional(),

@@ -1,6 +1,7 @@
+import type { Amounts } from '../resources/amounts.js';
 import type { Node } from '../resources/core/index.js';
 import { canUse } from '../resources/placement.js';
-import { type Amounts, isExclusive } from './needs.js';
+import { isExclusive } from './needs.js';
 import type { Workload } from './workloads.js';
 
 /** The room on one node, whether it serves, boots or is only planned, and what the plan puts there. */

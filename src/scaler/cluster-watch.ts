@@ -3,21 +3,15 @@ import type { Clock } from '../base/clock.js';
 import type { Kind, KubeObject } from '../base/kube-object.js';
 import { type CacheOptions, type Index, type KubeApi, WatchCache } from '../kube/index.js';
 import { type ClusterState, FENCE_QUERY, JOIN_TOKENS, type NodeContents, stateOfCluster } from '../machines/index.js';
+import { roomTakenBy } from '../reports/room.js';
 import { AGENT_APP } from '../resources/agent.js';
-import { ConfigMap, type Container, Node, Pod, type PodSpec, Secret } from '../resources/core/index.js';
+import { ConfigMap, Node, Pod, type PodSpec, Secret } from '../resources/core/index.js';
 import { Fleet, GameServer, SYSTEM_NAMESPACE } from '../resources/index.js';
 import type { Objects } from './demand.js';
 
-const trimContainer = ({ name, ports, resources, restartPolicy }: Container): Container => ({
-  name,
-  ports,
-  resources,
-  restartPolicy,
-});
-
 function trimSpec(spec: PodSpec): PodSpec {
   const { nodeName, nodeSelector, affinity, tolerations, overhead, resources } = spec;
-  const [containers, initContainers] = [spec.containers.map(trimContainer), spec.initContainers?.map(trimContainer)];
+  const [containers, initContainers] = [spec.containers.map(roomTakenBy), spec.initContainers?.map(roomTakenBy)];
   return { nodeName, nodeSelector, affinity, tolerations, overhead, resources, containers, initContainers };
 }
 

@@ -11,6 +11,7 @@ import {
   silentZones,
   tallyOf,
 } from '../machines/index.js';
+import { amountsOf } from '../resources/amounts.js';
 import { NO_AGENT_TAINT } from '../resources/agent.js';
 import { isNodeReady, type Node } from '../resources/core/index.js';
 import { isCordoned } from '../resources/index.js';
@@ -18,7 +19,6 @@ import { Bin } from './bin.js';
 import { type Demand, emptyLoad, type Load } from './demand.js';
 import type { Cause, Renewals } from './due.js';
 import { isReplaced, isStaying, type Minion } from './minions.js';
-import { amountsOf } from './needs.js';
 import { newBin, type Outlook } from './new-nodes.js';
 import { renew, type Renewing } from './renew.js';
 import { brakeFor, repairOf, suspectZones } from './repair.js';

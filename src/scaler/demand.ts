@@ -1,6 +1,7 @@
 // What needs room, and where it is now. Nothing here does I/O.
 import { keyOf } from '../kube/index.js';
 import { belongsToNode, isTrialGame, triedNodeOf } from '../machines/index.js';
+import { add, type Amounts } from '../resources/amounts.js';
 import { conditionOf, hasFinished, type Pod } from '../resources/core/index.js';
 import {
   ANNOTATIONS,
@@ -15,7 +16,7 @@ import {
   LABELS,
   ownerOf,
 } from '../resources/index.js';
-import { add, type Amounts, type Needs } from './needs.js';
+import type { Needs } from './needs.js';
 import { FleetDemand, newWorkload, type Workload } from './workloads.js';
 
 /** What one node holds. */

@@ -14,6 +14,7 @@ import {
   type Seen,
   zoneOf,
 } from '../machines/index.js';
+import { amountsOf } from '../resources/amounts.js';
 import { isNodeOpen, lacksAgent } from '../resources/index.js';
 import { type BootFailure, Boots } from './boots.js';
 import { type CloudView, inputsOf } from './cloud-watch.js';
@@ -21,7 +22,7 @@ import { decide, type Decision } from './decide.js';
 import { type Demand, type Objects, readDemand } from './demand.js';
 import { type Renewals, renewalsOf } from './due.js';
 import { type Minion, readMinions } from './minions.js';
-import { amountsOf, Needs } from './needs.js';
+import { Needs } from './needs.js';
 import { type Pool, poolsOf, type Room, roomKey } from './new-nodes.js';
 import { Setbacks } from './setbacks.js';
 

@@ -3,48 +3,13 @@ import { parsePortRange, type PortRange } from '../base/port-range.js';
 import type { ClusterSettings } from '../config/index.js';
 import { portSettingsOf } from '../install/controller-settings.js';
 import { portsHeldBy } from '../reports/ports.js';
-import { type Container, matchesSelector, type Pod, type PodSpec, type Quantities } from '../resources/core/index.js';
+import { add, type Amounts, requestsOfPod } from '../resources/amounts.js';
+import { matchesSelector, type Pod, type PodSpec } from '../resources/core/index.js';
 import { DEFAULT_PORT_RANGE, isChosenPort, LABELS, type WrittenGameServerSpec } from '../resources/index.js';
-import { parseQuantity } from '../resources/quantity.js';
-
-/** By resource. Kubernetes' own are in thousandths, so that no sum is rounded. */
-export type Amounts = Map<string, number>;
-
-export const THOUSAND = 1000;
 
 /** A node has one of each such resource: a port's number, or the place of a pod that will have no twin beside it. */
 const EXCLUSIVE = 'the ';
 export const isExclusive = (resource: string): boolean => resource.startsWith(EXCLUSIVE);
-
-export function add(total: Amounts, amounts: Iterable<readonly [string, number]>, times = 1): Amounts {
-  for (const [resource, amount] of amounts)
-    if (amount) total.set(resource, (total.get(resource) ?? 0) + amount * times);
-  return total;
-}
-
-export const amountsOf = (quantities: Quantities = {}): Amounts =>
-  add(
-    new Map(),
-    Object.entries(quantities).map(([name, text]) => [name, Math.round(parseQuantity(text) * THOUSAND)]),
-  );
-
-// A template has not been through the API server, which takes a lone limit for the request.
-const requestsOf = ({ resources }: Pick<Container, 'resources'>): Amounts =>
-  amountsOf({ ...resources?.limits, ...resources?.requests });
-
-/** As the scheduler counts them: an init container runs alone, but for the sidecars that started before it. */
-function requestsOfPod(spec: PodSpec): Amounts {
-  const running: Amounts = new Map();
-  const peak: Amounts = new Map();
-  const note = (amounts: Amounts): void =>
-    amounts.forEach((amount, resource) => peak.set(resource, Math.max(amount, peak.get(resource) ?? 0)));
-  for (const container of spec.initContainers ?? []) {
-    note(add(container.restartPolicy === 'Always' ? running : new Map(running), requestsOf(container)));
-  }
-  for (const container of spec.containers) add(running, requestsOf(container));
-  note(running);
-  return add(new Map([...peak, ...amountsOf(spec.resources?.requests), ['pods', THOUSAND]]), amountsOf(spec.overhead));
-}
 
 function lonelinessOf({ affinity }: PodSpec, labels: Record<string, string> | undefined): [string, number][] {
   return (affinity?.podAntiAffinity?.requiredDuringSchedulingIgnoredDuringExecution ?? []).flatMap(

@@ -2,9 +2,9 @@
 import type { TypeSize } from '../aws/index.js';
 import type { NodeGroup, Settings } from '../config/index.js';
 import { labelsFor } from '../machines/index.js';
+import { add, type Amounts, amountsOf } from '../resources/amounts.js';
 import type { Node } from '../resources/core/index.js';
 import { Bin } from './bin.js';
-import { add, type Amounts, amountsOf } from './needs.js';
 
 // As in templates/boot/files.
 const MOST_PODS = 250;

@@ -2,10 +2,11 @@
 import { isDeepStrictEqual } from 'node:util';
 import { sum } from '../base/collections.js';
 import { fleetReport } from '../reports/fleets.js';
+import type { Amounts } from '../resources/amounts.js';
 import type { PodSpec } from '../resources/core/index.js';
 import type { Fleet, WrittenGameServerSpec } from '../resources/index.js';
 import { type Placement, placementOf } from '../resources/placement.js';
-import type { Amounts, Needs } from './needs.js';
+import type { Needs } from './needs.js';
 
 /** Servers or pods that are all alike. */
 export interface Workload {

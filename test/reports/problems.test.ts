@@ -23,5 +23,5 @@ test.each([
   { rule: 'a set replaces its own servers', metadata: IN_A_SET, status: { state: 'Ready', ...OLD_PORT }, found: [] },
 ])('$rule', ({ metadata, status, found }) => {
   const servers = [{ metadata: { name: 'lone', namespace: 'eu', ...metadata }, status } as GameServer];
-  expect(gameProblems({ fleets: [], autoscalers: [], servers })).toMatchObject(found);
+  expect(gameProblems({ now: 0, fleets: [], autoscalers: [], servers })).toMatchObject(found);
 });

@@ -1,11 +1,17 @@
 // How many servers a Buffer, Counter or List policy asks for.
-import { type BufferPolicy, type CapacityPolicy, MAX_REPLICAS } from '../../resources/index.js';
+import {
+  type BufferPolicy,
+  type CapacityPolicy,
+  type FleetAutoscalerStatus,
+  MAX_REPLICAS,
+} from '../../resources/index.js';
 import type { Room } from '../occupancy.js';
 
 export interface Size {
   readonly replicas: number;
   /** Whether the policy's minimum or maximum decided it. */
   readonly limited: boolean;
+  readonly limitReached?: FleetAutoscalerStatus['limitReached'];
 }
 
 export interface Rooms {
@@ -30,7 +36,7 @@ export function sizeForBuffer({ bufferSize, minReplicas, maxReplicas }: BufferPo
   // Any percentage of nothing is nothing, and an empty fleet would never grow.
   const fewest = Math.max(minReplicas, parseInt(`${bufferSize}`) > 0 ? 1 : 0);
   const replicas = Math.min(Math.max(wanted, fewest), maxReplicas, MAX_REPLICAS);
-  return { replicas, limited: replicas !== wanted };
+  return { replicas, limited: replicas !== wanted, ...(replicas < wanted && { limitReached: 'maxReplicas' }) };
 }
 
 const capacityOf = ({ capacity }: Room): number => capacity;
@@ -60,5 +66,6 @@ export function sizeForCapacity(
   const atMost = Math.max(0, serversToReach(policy.maxCapacity + 1, capacityOf) - 1);
   if (forBuffer === Infinity || atLeast === Infinity) return undefined;
   const spare = Math.min(Math.max(forBuffer, atLeast), atMost);
-  return { replicas: Math.min(Math.max(1, matches.servers + spare), MAX_REPLICAS), limited: spare !== forBuffer };
+  const replicas = Math.min(Math.max(1, matches.servers + spare), MAX_REPLICAS);
+  return { replicas, limited: spare !== forBuffer, ...(spare < forBuffer && { limitReached: 'maxCapacity' }) };
 }

@@ -15,6 +15,7 @@ export function statusAfter(decision: Decision, fleet: Fleet): FleetAutoscalerSt
     desiredReplicas: applied?.size?.replicas ?? fleet.spec.replicas,
     ableToScale: true,
     scalingLimited: applied?.size?.limited ?? false,
+    ...(applied?.size?.limitReached && { limitReached: applied.size.limitReached }),
     ...(applied && { lastAppliedPolicy: applied.policy }),
   };
 }

@@ -1,9 +1,12 @@
+import { systemClock } from '../../base/clock.js';
 import { KubeUpError } from '../../base/errors.js';
 import { ifPresent, type KubeApi } from '../../kube/index.js';
 import * as provision from '../../provision/index.js';
+import { REFUSALS, refusalsIn } from '../../reports/refusals.js';
+import { onlyRoomTaken } from '../../reports/room.js';
 import { type ClusterObjects, statusReport } from '../../reports/status.js';
 import type { StatusReport } from '../../reports/types.js';
-import { Deployment, Node, Pod } from '../../resources/core/index.js';
+import { ConfigMap, Deployment, Node, Pod } from '../../resources/core/index.js';
 import { CONTROLLER_NAME, Fleet, FleetAutoscaler, GameServer, SYSTEM_NAMESPACE } from '../../resources/index.js';
 import { findCloud, type OperationContext, usingCluster } from '../context.js';
 import { absentLocalCluster } from './local-reports.js';
@@ -33,21 +36,24 @@ export async function readObjects(
   ports: ClusterObjects['ports'],
   signal?: AbortSignal,
 ): Promise<ClusterObjects> {
-  const [controller, { items: fleets }, { items: autoscalers }, { items: servers }, { items: nodes }, { items: pods }] =
-    await Promise.all([
-      ifPresent(api.get(Deployment, { namespace: SYSTEM_NAMESPACE, name: CONTROLLER_NAME }, { signal })),
-      api.list(Fleet, { signal }),
-      api.list(FleetAutoscaler, { signal }),
-      api.list(GameServer, { signal }),
-      api.list(Node, { signal }),
-      api.list(Pod, { signal, trim: onlyPorts }),
-    ]);
-  return { ports, controller, fleets, autoscalers, servers, nodes, pods };
-}
-
-/** What `freePorts` reads. */
-function onlyPorts({ metadata: { name, ownerReferences }, spec, status }: Pod): Pod {
-  const ports = [...spec.containers, ...(spec.initContainers ?? [])].flatMap((container) => container.ports ?? []);
-  const trimmed = { nodeName: spec.nodeName, containers: [{ name, ports }] };
-  return { metadata: { name, ownerReferences }, spec: trimmed, status: { phase: status?.phase } };
+  const [controller, published, fleets, autoscalers, servers, nodes, pods] = await Promise.all([
+    ifPresent(api.get(Deployment, { namespace: SYSTEM_NAMESPACE, name: CONTROLLER_NAME }, { signal })),
+    ifPresent(api.get(ConfigMap, REFUSALS, { signal })),
+    api.list(Fleet, { signal }),
+    api.list(FleetAutoscaler, { signal }),
+    api.list(GameServer, { signal }),
+    api.list(Node, { signal }),
+    api.list(Pod, { signal, trim: onlyRoomTaken }),
+  ]);
+  return {
+    ports,
+    now: systemClock.now(),
+    controller,
+    refusals: refusalsIn(published).entries,
+    fleets: fleets.items,
+    autoscalers: autoscalers.items,
+    servers: servers.items,
+    nodes: nodes.items,
+    pods: pods.items,
+  };
 }

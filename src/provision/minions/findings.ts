@@ -3,7 +3,8 @@ import type { Instance } from '../../aws/index.js';
 import { counted } from '../../base/text.js';
 import { hasScaler, howToSet, isScaled } from '../../config/index.js';
 import * as machines from '../../machines/index.js';
-import { isNodeReady, pressuresOn } from '../../resources/core/index.js';
+import { pressureProblems } from '../../reports/pressure.js';
+import { isNodeReady } from '../../resources/core/index.js';
 import { SYSTEM_NAMESPACE } from '../../resources/index.js';
 import { type Facts, type Finding, will } from '../graph/step.js';
 import { launchSiteOf } from '../records.js';
@@ -66,11 +67,8 @@ export function* reviewMachines(
     }
   }
   for (const minion of wanted.leaving ? [] : machines.fencedOf(seen)) yield ofFenced(seen, wanted, minion);
-  for (const [subject, node] of seen.cluster?.nodes ?? []) {
-    const pressures = pressuresOn(node).join(' and ');
-    const message = `${subject} reports ${pressures}, so it gives up its idle servers and takes no new match.`;
-    const remedy = "Make the games' requests match what they use, or give the group a larger type or disk.";
-    if (pressures) yield { code: 'node-under-pressure', subject, message, remedy, tolerated: true };
+  for (const node of seen.cluster?.nodes.values() ?? []) {
+    for (const problem of pressureProblems(node)) yield { ...problem, tolerated: true };
   }
 }
 

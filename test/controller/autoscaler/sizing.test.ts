@@ -6,9 +6,10 @@ test.each([
   { rule: 'takes a percentage of the new total, rounded up', bufferSize: '20%', allocated: 5, replicas: 7 },
   { rule: 'does not round up an exact percentage', bufferSize: '30%', allocated: 7, replicas: 10 },
   { rule: 'keeps the minimum', bufferSize: '20%', allocated: 0, replicas: 3, limited: true },
-  { rule: 'keeps the maximum', bufferSize: 2, allocated: 19, replicas: 20, limited: true },
-])('Buffer $rule', ({ bufferSize, allocated, replicas, limited = false }) => {
-  expect(sizeForBuffer({ bufferSize, minReplicas: 3, maxReplicas: 20 }, allocated)).toEqual({ replicas, limited });
+  { rule: 'keeps the maximum', bufferSize: 2, allocated: 19, replicas: 20, limited: true, at: 'maxReplicas' },
+])('Buffer $rule', ({ bufferSize, allocated, replicas, limited = false, at }) => {
+  const size = sizeForBuffer({ bufferSize, minReplicas: 3, maxReplicas: 20 }, allocated);
+  expect(size).toEqual({ replicas, limited, limitReached: at });
 });
 
 const of10 = (...counts: number[]) => counts.map((count) => ({ count, capacity: 10 }));
@@ -48,7 +49,7 @@ test.each([
       allocatedCount,
     },
   );
-  expect(size).toEqual({ replicas, limited });
+  expect(size).toEqual({ replicas, limited, limitReached: limited && minCapacity === 0 ? 'maxCapacity' : undefined });
 });
 
 test('a template with no free room gives no size', () => {

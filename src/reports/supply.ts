@@ -1,0 +1,62 @@
+// What decides how many servers a fleet has, and so what to do when it has too few.
+import { conditionOf } from '../resources/core/index.js';
+import { type Fleet, FLEET_CONDITIONS, type FleetAutoscaler } from '../resources/index.js';
+import { fleetReport } from './fleets.js';
+import { shortName } from './names.js';
+import type { FleetReport } from './types.js';
+
+export interface Supply {
+  readonly name: string;
+  readonly fleet: Fleet;
+  readonly report: FleetReport;
+  /** The one whose policy sizes the fleet now. */
+  readonly autoscaler?: FleetAutoscaler;
+  readonly hasScaler: boolean;
+}
+
+const SCALER_MAKES_ROOM =
+  'Wait for the minions that the scaler launches. If it launches none, its own problem says why. To have room ready, set --spare-servers.';
+
+export function supplyOf(fleet: Fleet, autoscalers: readonly FleetAutoscaler[], hasScaler: boolean): Supply {
+  const { name, namespace } = fleet.metadata;
+  const autoscaler = autoscalers.find(
+    ({ metadata, spec, status }) =>
+      metadata.namespace === namespace && spec.fleetName === name && status?.lastAppliedPolicy !== undefined,
+  );
+  return { name: shortName(fleet.metadata), fleet, report: fleetReport(fleet), autoscaler, hasScaler };
+}
+
+export function howToGetServers({ name, fleet, report, autoscaler, hasScaler }: Supply): string {
+  if (report.state === 'stuck') {
+    const reason = conditionOf(fleet, FLEET_CONDITIONS.progressing)?.reason;
+    const lacksRoom = ['NoFreePort', 'Unschedulable', 'NoUsableNode'].includes(reason ?? '');
+    return lacksRoom && hasScaler ? SCALER_MAKES_ROOM : remedyFor(reason, name);
+  }
+  if (!autoscaler) return `Give it more servers with \`kube-up scale ${name} SIZE\`, or give it an autoscaler.`;
+  const { limitReached, lastAppliedPolicy } = autoscaler.status ?? {};
+  const which = `the autoscaler ${shortName(autoscaler.metadata)}`;
+  if (limitReached) return `Raise ${limitReached} in ${which}, and apply it again.`;
+  if (lastAppliedPolicy?.endsWith('Webhook')) return `Have the webhook of ${which} ask for more servers.`;
+  return `Raise bufferSize in ${which}, so that it lasts until new servers are Ready, and apply it again.`;
+}
+
+/** By the reason that the controller gives. */
+function remedyFor(reason: string | undefined, fleet: string): string {
+  switch (reason) {
+    case 'NoFreePort':
+      return 'Add a minion with `kube-up grow`, widen --port-range, or scale the fleet down.';
+    case 'Unschedulable':
+    case 'NoUsableNode':
+      return "Add a minion with `kube-up grow`, or check the fleet's requests, node selector and tolerations.";
+    case 'ImagePullFailed':
+      return "Check the image's name. A private one needs a pull secret, and on the local cloud `kube-up local load IMAGE.tar`.";
+    case 'WaitingForMatches':
+      return `Let a match end, or make room for new servers with \`kube-up scale ${fleet} SIZE\`.`;
+    case 'GameExited':
+    case 'GameShutDown':
+    case 'Unhealthy':
+      return `Read \`kube-up logs ${fleet}\`, mend the game or its manifest, and apply it again.`;
+    default:
+      return 'Mend its manifest, and apply it again.';
+  }
+}
