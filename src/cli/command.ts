@@ -40,6 +40,7 @@ export interface CliSession<Result = unknown> extends OperationContext {
 export const EXIT = { done: 0, failed: 1, usage: 2 } as const;
 
 export const GLOBAL_FLAGS: Readonly<Record<string, Flag>> = {
+  kubeconfig: { value: 'file', about: 'reach the cluster with this file from access grant, and not through AWS' },
   config: { value: 'file', about: 'the settings file', fallback: 'kube-up.yaml' },
   yes: { short: 'y', about: 'answer yes to every question' },
   json: { about: 'print the result as JSON' },

@@ -5,6 +5,10 @@ import { flagOf, TARGET_KEYS } from '../config/catalog.js';
 import type { GivenSettings } from '../config/settings.js';
 import type { LoadedSettings } from '../config/sources.js';
 
+const FOR_OPERATORS = /^(up|grow|shrink|down|upgrade|replace|backup|restore|local|access|logs (master|i-\w+))( |$)/;
+
+export const kubeconfigFlag = (path: string): string => `--kubeconfig ${quoted(path)}`;
+
 /** Writes suggested commands so that they run as printed: as this program was started, and on this cluster. */
 export class CommandHints {
   constructor(
@@ -16,7 +20,8 @@ export class CommandHints {
   /** `grow 2` becomes `node dist/cli.js grow 2 --local`. */
   command(words: string): string {
     const [own = '', ...passedOn] = words.split(' -- ');
-    const present = own.split(' ');
+    // A kubeconfig is of no use to a command that an operator must run.
+    const present = [...own.split(' '), ...(FOR_OPERATORS.test(own) ? ['--kubeconfig'] : [])];
     const missing = this.target.filter((flag) => !present.includes(flag.split(' ')[0] ?? ''));
     return [[this.program, own, ...missing].join(' '), ...passedOn].join(' -- ');
   }

@@ -1,6 +1,6 @@
 import { SECOND } from '../base/clock.js';
 import { KubeUpError, UsageError } from '../base/errors.js';
-import { FLAG_KEYS } from '../config/catalog.js';
+import { FLAG_KEYS, flagOf, TARGET_KEYS } from '../config/catalog.js';
 import { type Inputs, loadSettings } from '../config/sources.js';
 import { exportedVariables, readVariables } from '../config/variables.js';
 import { explainFileFailure } from '../operations/failures.js';
@@ -8,7 +8,7 @@ import { ask, mfaQuestion } from './ask.js';
 import { type CliSession, type Command, EXIT, GLOBAL_FLAGS } from './command.js';
 import { Display } from './display.js';
 import { Flags, type TypedFlags } from './flags.js';
-import { CommandHints, programName, targetFlags } from './hints.js';
+import { CommandHints, kubeconfigFlag, programName, targetFlags } from './hints.js';
 import { errorLines } from './views/error.js';
 import { paintFor } from './views/paint.js';
 
@@ -50,8 +50,11 @@ async function openSession(invocation: Invocation, display: Display, signal: Abo
 
   const inputs = { flags: settingFlags(typed), variables, cwd, file: flags.text('config') };
   const loaded = await loadSettings(inputs);
-  const settings = command.name.startsWith('local ') ? { ...loaded.given, local: true } : loaded.given;
-  const hints = new CommandHints(programName(process.argv[1] ?? '', env), targetFlags(settings, loaded, inputs.file));
+  const kubeconfig = kubeconfigOf(invocation, flags);
+  const given = kubeconfig ? { ...loaded.given, local: false } : loaded.given;
+  const settings = command.name.startsWith('local ') ? { ...given, local: true } : given;
+  const target = kubeconfig ? [kubeconfigFlag(kubeconfig)] : targetFlags(settings, loaded, inputs.file);
+  const hints = new CommandHints(programName(process.argv[1] ?? '', env), target);
   display.hints = hints;
   for (const text of [...variables.warnings, ...loaded.warnings]) display.show({ kind: 'notice', text });
 
@@ -61,6 +64,7 @@ async function openSession(invocation: Invocation, display: Display, signal: Abo
   const exitIfUnread = (error?: Error | null): void => void (error && setImmediate(() => process.exit(EXIT.done)));
   return {
     settings,
+    kubeconfig,
     sources: loaded.sources,
     env,
     signal,
@@ -74,6 +78,18 @@ async function openSession(invocation: Invocation, display: Display, signal: Abo
     print: (value, lines) => write(json ? [JSON.stringify(value, null, 2)] : lines()),
     printNext: (value, lines) => write(json ? [JSON.stringify(value)] : lines(), exitIfUnread),
   };
+}
+
+/** A flag that picks a cluster outranks the variable. KUBECONFIG is kubectl's, and never counts. */
+function kubeconfigOf({ command, typed }: Invocation, flags: Flags): string | undefined {
+  // The controller has a flag of this name for itself.
+  if (command.flags?.kubeconfig) return undefined;
+  const [picker] = command.name.startsWith('local ')
+    ? [command.name]
+    : TARGET_KEYS.filter((key) => typed[key] !== undefined).map(flagOf);
+  if (!picker) return flags.text('kubeconfig');
+  if (typed.kubeconfig === undefined) return undefined;
+  throw new UsageError(`--kubeconfig and ${picker} both pick a cluster.`, { remedy: 'Leave one of them out.' });
 }
 
 /** A repeated flag says the same as one with commas. */

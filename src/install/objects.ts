@@ -3,6 +3,7 @@ import { parseAllDocuments } from 'yaml';
 import type { KubeObject } from '../base/kube-object.js';
 import { packageVersion, readTemplate } from '../base/package-files.js';
 import { BACKUP } from '../reports/backups.js';
+import { type ClusterInfo, clusterInfoObject } from '../reports/cluster-info.js';
 import { SCALER } from '../reports/scaler.js';
 import { ANNOTATIONS, endedServerCrd, RESOURCES, SYSTEM_NAMESPACE } from '../resources/index.js';
 import type { BackupSettings } from './backup.js';
@@ -17,6 +18,8 @@ export interface InstallSettings extends PortSettings {
   /** The oldest version that a master may run, such as `v1.33.4`. When absent, 1.34 or later. */
   readonly kubernetes?: string;
   readonly nodeImage: string;
+  /** If absent, the ConfigMap that names the cluster is left as it is. */
+  readonly place?: Omit<ClusterInfo, keyof PortSettings>;
   /** One, if absent. With more, each master runs a controller and a scaler. */
   readonly masters?: number;
   /** If absent, any scaler is left as it is. */
@@ -55,6 +58,7 @@ export function objectsForCluster(settings: InstallSettings, read: (program: Pro
   };
   return [
     ...baseObjects(),
+    ...(settings.place ? [clusterInfoObject({ ...settings, ...settings.place })] : []),
     ...manifestsIn('manifests/agent.yaml'),
     controller.configMap,
     agent.configMap,

@@ -43,6 +43,7 @@ export class KubeUnreachableError extends KubeUpError {
 const hasCode = (error: unknown, code: number): error is KubeApiError =>
   error instanceof KubeApiError && error.code === code;
 
+export const isUnauthorized = (error: unknown): boolean => hasCode(error, 401);
 export const isForbidden = (error: unknown): boolean => hasCode(error, 403);
 export const isNotFound = (error: unknown): boolean => hasCode(error, 404);
 export const isAlreadyExists = (error: unknown): boolean => hasCode(error, 409) && error.reason === 'AlreadyExists';

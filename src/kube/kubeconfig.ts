@@ -28,17 +28,34 @@ const kubeconfigSchema = z.object({
   'current-context': name.nullish(),
   clusters: z.array(z.object({ name, cluster: clusterSchema })),
   users: z.array(z.object({ name, user: userSchema.nullish() })).nullish(),
-  contexts: z.array(z.object({ name, context: z.object({ cluster: name, user: name.nullish() }) })).nullish(),
+  contexts: z
+    .array(z.object({ name, context: z.object({ cluster: name, user: name.nullish(), namespace: name.nullish() }) }))
+    .nullish(),
 });
 
 const UNSUPPORTED_LOGINS = ['exec', 'auth-provider', 'username', 'as'];
 
+/** A kubeconfig's current context. */
+export interface KubeContext {
+  readonly name: string;
+  readonly connection: Connection;
+  readonly namespace?: string;
+  /** Those of the contexts `NAME/master-N`, in that order. None, in the file of a cluster with one master. */
+  readonly masters: readonly Connection[];
+}
+
+type Entries = z.infer<typeof kubeconfigSchema>;
+
+const MASTER_SUFFIX = /\/master-\d+$/;
+
 /** The connection of a kubeconfig file's current context. */
-export function readKubeconfig(path: string): Connection {
+export const readKubeconfig = (path: string): Connection => readKubeContext(path).connection;
+
+export function readKubeContext(path: string): KubeContext {
   try {
     const bytes = readFileSync(path);
     // Windows PowerShell redirects output as UTF-16.
-    return parseKubeconfig(new TextDecoder(encodingOf(bytes)).decode(bytes), dirname(path));
+    return parseKubeContext(new TextDecoder(encodingOf(bytes)).decode(bytes), dirname(path));
   } catch (cause) {
     throw new UsageError(`Cannot use the kubeconfig ${path}: ${messageOf(cause)}`, {
       cause,
@@ -47,9 +64,33 @@ export function readKubeconfig(path: string): Connection {
   }
 }
 
+export const parseKubeconfig = (source: string, folder?: string): Connection =>
+  parseKubeContext(source, folder).connection;
+
 /** Files that it names are relative to `folder`. With no contexts, as in cluster-info, its first entries count. */
-export function parseKubeconfig(source: string, folder = '.'): Connection {
-  const { cluster, user } = currentEntries(source);
+export function parseKubeContext(source: string, folder = '.'): KubeContext {
+  const entries = entriesIn(source);
+  const current = pick('context', entries.contexts, entries['current-context']);
+  const name = current?.name.replace(MASTER_SUFFIX, '') ?? '';
+  const masters = (entries.contexts ?? []).filter(
+    (other) => other.name !== name && other.name.replace(MASTER_SUFFIX, '') === name,
+  );
+  return {
+    name,
+    connection: connectionOf(entries, current?.context, folder),
+    namespace: current?.context.namespace || undefined,
+    masters: masters.map(({ context }) => connectionOf(entries, context, folder)),
+  };
+}
+
+function connectionOf(
+  { clusters, users }: Entries,
+  context: { cluster: string; user?: string | null } | undefined,
+  folder: string,
+): Connection {
+  const cluster = pick('cluster', clusters, context?.cluster)?.cluster;
+  if (!cluster) throw new Error('it has no cluster');
+  const user = pick('user', users, context?.user)?.user ?? {};
   if (!cluster.server.startsWith('https://') || cluster['insecure-skip-tls-verify']) {
     throw new Error('its server is not verified with TLS, and kube-up always verifies');
   }
@@ -67,7 +108,7 @@ export function parseKubeconfig(source: string, folder = '.'): Connection {
   };
 }
 
-function currentEntries(source: string): { cluster: z.infer<typeof clusterSchema>; user: z.infer<typeof userSchema> } {
+function entriesIn(source: string): Entries {
   // A pretty error would quote the line, which may hold a key.
   const document = parseDocument(source, { prettyErrors: false });
   const [error] = document.errors;
@@ -78,17 +119,14 @@ function currentEntries(source: string): { cluster: z.infer<typeof clusterSchema
       parsed.error.issues.map(({ path, message }) => `${path.join('.') || 'file'}: ${message}`).join('; '),
     );
   }
-  const { clusters, users, contexts, 'current-context': current } = parsed.data;
-  const pick = <T extends { name: string }>(what: string, all?: T[] | null, wanted?: string | null): T | undefined => {
-    const entry = wanted ? all?.find((candidate) => candidate.name === wanted) : all?.[0];
-    if (wanted && !entry) throw new Error(`it has no ${what} named "${wanted}"`);
-    if (!wanted && all && all.length > 1) throw new Error(`it has several ${what}s and names none as current`);
-    return entry;
-  };
-  const context = pick('context', contexts, current)?.context;
-  const cluster = pick('cluster', clusters, context?.cluster)?.cluster;
-  if (!cluster) throw new Error('it has no cluster');
-  return { cluster, user: pick('user', users, context?.user)?.user ?? {} };
+  return parsed.data;
+}
+
+function pick<T extends { name: string }>(what: string, all?: T[] | null, wanted?: string | null): T | undefined {
+  const entry = wanted ? all?.find((candidate) => candidate.name === wanted) : all?.[0];
+  if (wanted && !entry) throw new Error(`it has no ${what} named "${wanted}"`);
+  if (!wanted && all && all.length > 1) throw new Error(`it has several ${what}s and names none as current`);
+  return entry;
 }
 
 /** A kubeconfig that holds all it needs, with a cluster, user and context of that name. `others` share the user. */
@@ -96,6 +134,7 @@ export function formatKubeconfig(
   name: string,
   main: Connection,
   others: Readonly<Record<string, Connection>> = {},
+  namespace?: string,
 ): string {
   const data = (pem?: string): string | undefined => pem && Buffer.from(pem).toString('base64');
   const { cert, key, token } = main;
@@ -114,7 +153,7 @@ export function formatKubeconfig(
       cluster: { server, 'tls-server-name': servername, 'certificate-authority-data': data(ca) },
     })),
     users: [{ name, user }],
-    contexts: all.map(([own]) => ({ name: own, context: { cluster: own, user: name } })),
+    contexts: all.map(([own]) => ({ name: own, context: { cluster: own, user: name, namespace } })),
   };
   // Text that either version of YAML would take for something else gets quotes.
   return stringify(config, { version: '1.1', compat: 'core', lineWidth: 0 });

@@ -1,15 +1,22 @@
-import { KubeUpError, messageOf } from '../base/errors.js';
+import { KubeUpError, messageOf, UsageError } from '../base/errors.js';
 import { foldersFrom } from '../base/folders.js';
 import { targetOf } from '../config/index.js';
-import { isUnreachable } from '../kube/index.js';
+import { isUnreachable, parseKubeContext } from '../kube/index.js';
 import * as local from '../local/index.js';
 import * as provision from '../provision/index.js';
+import { type ClusterInfo, clusterInfoOf } from '../reports/cluster-info.js';
 import type { Problem } from '../reports/types.js';
+import { type Cluster, withKubeconfig } from './access/with-kubeconfig.js';
 import { explainAbsentController } from './failures.js';
 
 /** What every operation is given, by the CLI or by the public functions. */
 export type OperationContext = local.LocalContext &
-  Pick<provision.CommandOptions, 'settings' | 'credentials' | 'login'>;
+  Pick<provision.CommandOptions, 'settings' | 'credentials' | 'login'> & {
+    /** The path of a kubeconfig. With one, nothing asks AWS. */
+    readonly kubeconfig?: string;
+  };
+
+export type { Cluster };
 
 /** The options of a provision command, aimed at one cloud. */
 export type CloudAccess = provision.ChangeOptions;
@@ -19,11 +26,19 @@ export const LOCAL_REGION = 'us-east-1';
 
 export const nameOf = ({ settings }: OperationContext): string => targetOf(settings).name;
 
+function refuseKubeconfig({ kubeconfig }: OperationContext): void {
+  if (kubeconfig === undefined) return;
+  throw new UsageError(`This needs AWS credentials, and cannot work through the kubeconfig ${kubeconfig}.`, {
+    remedy: 'Ask an operator. If you are one, leave out --kubeconfig and KUBE_UP_KUBECONFIG, or give --name.',
+  });
+}
+
 /** AWS, or the emulator that `endpoint` names. */
-export const remoteCloud = ({ env, ...context }: OperationContext): CloudAccess => ({
-  ...context,
-  folders: foldersFrom(env),
-});
+export function remoteCloud(context: OperationContext): CloudAccess {
+  refuseKubeconfig(context);
+  const { env, ...rest } = context;
+  return { ...rest, folders: foldersFrom(env) };
+}
 
 /** A local cloud keeps the region that it was started with, whatever this shell's AWS_REGION is. */
 export function localCloud(
@@ -36,6 +51,7 @@ export function localCloud(
 
 /** The cloud that holds the cluster. Nothing, if it is local and not running. */
 export async function findCloud(context: OperationContext): Promise<CloudAccess | undefined> {
+  refuseKubeconfig(context);
   if (context.settings.local) {
     const running = await local.findCloud(nameOf(context), context.env);
     return running && localCloud(context, running);
@@ -54,8 +70,26 @@ export async function requireCloud(context: OperationContext): Promise<CloudAcce
   throw new KubeUpError(message, { remedy });
 }
 
-export async function withCluster<T>(context: OperationContext, work: ClusterWork<T>): Promise<T> {
+/** Through the kubeconfig if one was given, and otherwise as an operator. */
+export function withCluster<T>(context: OperationContext, work: (cluster: Cluster) => T | Promise<T>): Promise<T> {
+  const { kubeconfig: path, signal } = context;
+  if (path !== undefined) return withKubeconfig(path, signal, work);
+  return asOperator(context, ({ client, settings, place, kubeconfig }) => {
+    const info = clusterInfoOf({ ...settings, ...place });
+    return work({ client, info, context: parseKubeContext(kubeconfig.text), signal });
+  });
+}
+
+/** For work that needs the stored settings, or the operator's own kubeconfig. */
+export async function asOperator<T>(context: OperationContext, work: ClusterWork<T>): Promise<T> {
   return usingCluster(await requireCloud(context), work);
+}
+
+export function requireInfo({ info }: Cluster): ClusterInfo {
+  if (info) return info;
+  throw new KubeUpError('This cluster does not publish its name and ports yet.', {
+    remedy: 'An operator must run `kube-up up` once, with this release.',
+  });
 }
 
 export async function usingCluster<T>(cloud: CloudAccess, work: ClusterWork<T>): Promise<T> {

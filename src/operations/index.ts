@@ -12,7 +12,7 @@ export { grow, shrink } from './cluster/resize.js';
 export { explainSettings, readStored } from './cluster/settings.js';
 export { status } from './cluster/status.js';
 export { up } from './cluster/up.js';
-export { withCluster } from './context.js';
+export { asOperator, type Cluster, requireInfo, withCluster } from './context.js';
 export { allocateFromFleet, readAllocation, sendAllocation } from './games/allocate.js';
 export { deleteObjects, findDescribed, findNamed } from './games/delete.js';
 export { findFleet, listFleets, listServers, scaleFleet } from './games/fleets.js';

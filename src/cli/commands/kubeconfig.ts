@@ -6,7 +6,7 @@ export const kubeconfig: Command<'kubeconfig'> = {
   flags: { merge: { about: 'add it to $KUBECONFIG or ~/.kube/config; down takes it out again' } },
   async run(session) {
     const operations = await import('../../operations/index.js');
-    const { kubeconfig, contextName: context } = await operations.withCluster(session, (cluster) => cluster);
+    const { kubeconfig, contextName: context } = await operations.asOperator(session, (cluster) => cluster);
     if (!session.flags.isOn('merge')) {
       session.print({ kubeconfig: kubeconfig.path, context, current: true }, () => [kubeconfig.text.trimEnd()]);
       return;

@@ -8,12 +8,14 @@ import { connectToAny, contextNameOf, type Kubeconfig, writeKubeconfig } from '.
 import { instanceNamed } from '../minions/departures.js';
 import type { CommandOptions } from '../options.js';
 import { Store } from '../../records/store.js';
+import type { Place } from '../../reports/types.js';
 import { refuseDuringRestore } from '../restore/unfinished.js';
 import { withSession } from '../session.js';
 import { settingsOf } from '../survey/facts.js';
 import { existingRecord } from '../survey/survey.js';
 
 export interface OpenCluster {
+  readonly place: Place;
   /** As stored. */
   readonly settings: Settings;
   /** The caller closes it. */
@@ -42,6 +44,7 @@ export function openCluster(options: CommandOptions): Promise<OpenCluster> {
       throw new KubeUpError(`The cluster ${place.name} is not up.`, { remedy: 'Finish it with `kube-up up`.' });
     session.connections.delete(client);
     return {
+      place,
       settings: settingsOf(session, {}, record.settings),
       client,
       kubeconfig: await writeKubeconfig(session, client, own),

@@ -44,6 +44,14 @@ export async function askIfReady(client: KubeClient, signal: AbortSignal | undef
 }
 
 /** The first of these masters to say that it is ready. If none does, the first, so that its failure is the one shown. */
+export async function firstReady(
+  clients: readonly KubeClient[],
+  signal: AbortSignal | undefined,
+): Promise<KubeClient | undefined> {
+  if (clients.length < 2) return clients[0];
+  return Promise.any(clients.map((client) => askIfReady(client, signal))).catch(() => clients[0]);
+}
+
 export async function connectToAny(
   session: Session,
   store: Store,
@@ -51,8 +59,7 @@ export async function connectToAny(
 ): Promise<KubeClient | undefined> {
   const all = await Promise.all(addresses.map(({ publicIp }) => connectToCluster(session, store, publicIp)));
   const clients = all.filter((client) => client !== undefined);
-  if (clients.length < 2) return clients[0];
-  return Promise.any(clients.map((client) => askIfReady(client, session.signal))).catch(() => clients[0]);
+  return firstReady(clients, session.signal);
 }
 
 /** Names the cluster in a kubeconfig, apart from its namesakes in other regions and accounts. */

@@ -30,7 +30,7 @@ export const deploy = step({
       // Another `up` may have stored later settings.
       const { changed } = await installAll(
         api,
-        installSettingsOf(store, settingsOf(locked, {}, store.cluster?.settings)),
+        { ...installSettingsOf(store, settingsOf(locked, {}, store.cluster?.settings)), place: locked.place },
         locked,
       );
       const { master, deployedBy } = store.cluster ?? {};

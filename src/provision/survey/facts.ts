@@ -31,7 +31,7 @@ export async function factsOf(
 ): Promise<Facts> {
   const { boots } = session;
   const deployedBy = survey.store.cluster?.deployedBy;
-  const needsDeploy = boots && (deployedBy === undefined || (upgrades && (await differs(survey, settings))));
+  const needsDeploy = boots && (deployedBy === undefined || (upgrades && (await differs(session, survey, settings))));
   const { inventory, cluster } = survey;
   // Only a master that was away, or a rule that is missing, can silence a minion that is well.
   const isStranding = hasStrandedMinions(survey.machines, survey.store.cluster?.layout?.addressesSince);
@@ -46,10 +46,10 @@ export async function factsOf(
   return { ...survey, settings, boots, layout, retiring, needsDeploy, machines, wanted, scaler, backups, upgrades };
 }
 
-async function differs({ cluster, store }: Survey, settings: Settings): Promise<boolean> {
+async function differs({ place }: Session, { cluster, store }: Survey, settings: Settings): Promise<boolean> {
   if (!cluster) return true;
   try {
-    return !(await isInstalled(cluster.client, installSettingsOf(store, settings)));
+    return !(await isInstalled(cluster.client, { ...installSettingsOf(store, settings), place }));
   } catch (error) {
     if (error instanceof KubeUpError) return true;
     throw error;
