@@ -103,7 +103,8 @@ export function dnsObjects(
       minReadySeconds: 2,
       updateStrategy: { type: 'RollingUpdate', rollingUpdate: { maxUnavailable: '25%' } },
       template: {
-        metadata: { ...metadata, labels: { ...metadata?.labels, ...matchLabels } },
+        // An API server of 1.33 adds `creationTimestamp: null`, and during an upgrade either version may answer.
+        metadata: { labels: { ...metadata?.labels, ...matchLabels }, annotations: metadata?.annotations },
         spec: {
           ...spec,
           containers: spec.containers.map((container) => asResolver(container, straightToApi(apiAddress))),
