@@ -2,6 +2,7 @@ export { DeadlineError, KubeUpError, UsageError } from './base/errors.js';
 export type { ProgressEvent, Question } from './base/progress.js';
 export type { NodeGroupInput, SettingsInput, Taint } from './config/settings.js';
 export type {
+  CheckOptions,
   Credentials,
   DownOptions,
   GrowOptions,
@@ -12,17 +13,32 @@ export type {
   UpgradeOptions,
   UpOptions,
 } from './library/options.js';
-export { backup, down, grow, listBackups, replace, restore, shrink, status, up, upgrade } from './library/functions.js';
+export {
+  backup,
+  check,
+  down,
+  grow,
+  listBackups,
+  replace,
+  restore,
+  shrink,
+  status,
+  up,
+  upgrade,
+} from './library/functions.js';
 export type {
   BackupReport,
   BackupSummary,
+  BrokenLink,
   Change,
   ChangeReport,
+  CheckReport,
   DownReport,
   FleetReport,
   GroupReport,
   GroupScaling,
   KeptBackups,
+  MinionCheck,
   NodeReport,
   NodeStatus,
   Plan,

@@ -4,6 +4,7 @@ import type {
   BackupReport,
   ChangeReport,
   Check,
+  CheckReport,
   ClusterSummary,
   DownReport,
   Explained,
@@ -46,6 +47,7 @@ export interface Results {
   validate: { checked: Validated[] };
   settings: { settings: Record<string, Explained> };
   doctor: { checks: Check[] };
+  check: CheckReport;
   /** `current` says whether the context is the file's current one. */
   kubeconfig: { kubeconfig: string; context: string; current: boolean };
   'pull-secret': { name: string; namespace: string; registry: string };

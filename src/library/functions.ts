@@ -2,9 +2,18 @@ import { checkSettings } from '../config/index.js';
 import type { OperationContext } from '../operations/context.js';
 import { explainFileFailure } from '../operations/failures.js';
 import * as operations from '../operations/index.js';
-import type { BackupReport, ChangeReport, DownReport, StatusReport, StoredBackup, UpReport } from '../reports/types.js';
+import type {
+  BackupReport,
+  ChangeReport,
+  CheckReport,
+  DownReport,
+  StatusReport,
+  StoredBackup,
+  UpReport,
+} from '../reports/types.js';
 import type {
   ChangeOptions,
+  CheckOptions,
   DownOptions,
   GrowOptions,
   ReplaceOptions,
@@ -53,6 +62,11 @@ export async function restore({ dryRun, backup, ...options }: RestoreOptions = {
 /** A sick or absent cluster is no error: see `exists` and `problems`. */
 export async function status(options: StatusOptions = {}): Promise<StatusReport> {
   return operations.status(contextOf(options)).catch(explained);
+}
+
+/** Plays a short match on each minion. A broken link is no error: see `ok` and `broken`. */
+export async function check({ timeoutMs, ...options }: CheckOptions = {}): Promise<CheckReport> {
+  return operations.check(contextOf(options), { timeoutMs }).catch(explained);
 }
 
 /** Deletes all that the cluster owns. On AWS it needs `name`, or else `confirm`. */

@@ -40,6 +40,11 @@ export interface UpOptions extends ChangeOptions, SettingsInput {
   readonly internet?: boolean;
 }
 
+export interface CheckOptions extends StatusOptions {
+  /** How long a game may take to start: one minute, if absent. */
+  readonly timeoutMs?: number;
+}
+
 export interface GrowOptions extends ChangeOptions, GrowRequest {}
 export interface ShrinkOptions extends ChangeOptions, ShrinkRequest {}
 export interface ReplaceOptions extends ChangeOptions, ReplaceRequest {}

@@ -5,3 +5,4 @@ export { cutOffZone, reconnectZones } from './outages.js';
 export { condaEnvironment } from './setup/conda.js';
 export { hostProblems } from './setup/host.js';
 export { prepare } from './setup/prepare.js';
+export { HOST_DOMAIN } from './daemon/addresses.js';

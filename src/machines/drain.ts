@@ -10,6 +10,7 @@ import {
   type DrainReason,
   GameServer,
   hasEnded,
+  isCheckGame,
   isCordoned,
   isIdle,
   isMatch,
@@ -119,7 +120,7 @@ export function planDrain(node: NodeContents & { isReady: boolean; isRunning: bo
   };
   const unseen = !isReady && isRunning ? running.filter(mayBePlaying) : [];
 
-  const idle = servers.filter((server) => isIdle(server) && !isTrialGame(server));
+  const idle = servers.filter((server) => isIdle(server) && !isTrialGame(server) && !isCheckGame(server));
   const fleetless = idle.filter((server) => !isReplaceable(server));
   return {
     evict,

@@ -2,6 +2,7 @@
 export { saveCertificate } from './access/certificate.js';
 export { storePullSecret } from './access/pull-secret.js';
 export { mergeKubeconfig } from './access/user-kubeconfig.js';
+export { check } from './check/check.js';
 export { backup, listBackups } from './cluster/backups.js';
 export { diagnose } from './cluster/doctor.js';
 export { down } from './cluster/down.js';

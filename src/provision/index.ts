@@ -3,6 +3,7 @@ export { checkAccount } from './commands/check-account.js';
 export { down } from './commands/down.js';
 export { grow } from './commands/grow.js';
 export { list } from './commands/list.js';
+export { type NetworkFault, type NetworkSurvey, surveyNetwork } from './commands/network.js';
 export { consoleLog, type OpenCluster, openCluster, type StoredSettings, storedSettings } from './commands/open.js';
 export { replace } from './commands/replace.js';
 export { restore } from './commands/restore.js';

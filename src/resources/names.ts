@@ -24,6 +24,8 @@ export const LABELS = {
   nodeRole: 'kube-up.dev/role',
   /** On a pod that only pulls a fleet's images: a digest of those and their credentials. */
   imagePull: 'kube-up.dev/image-pull',
+  /** On what `kube-up check` makes: the id of its run. */
+  check: 'kube-up.dev/check',
   /** On a bundle's ConfigMap: `controller`, `agent` or `scaler`. */
   bundle: 'kube-up.dev/bundle',
 } as const;

@@ -2,7 +2,7 @@ import type { KubeObject, OwnerReference } from '../base/kube-object.js';
 import { AGENT_ANNOTATIONS, NO_AGENT_TAINT } from './agent.js';
 import { isNodeReady, type Node, nodeAffinityOf, pressuresOn, selectsNode } from './core/index.js';
 import type { GameServer } from './game-server.js';
-import { ANNOTATIONS, LABELS } from './names.js';
+import { ANNOTATIONS, LABELS, SYSTEM_NAMESPACE } from './names.js';
 
 export const hasFailed = ({ status: { state } }: GameServer): boolean => state === 'Unhealthy' || state === 'Error';
 
@@ -41,6 +41,10 @@ export const ownerOf = ({ metadata }: KubeObject, kind: string): OwnerReference 
 
 /** Whether a set would replace this server. */
 export const isReplaceable = (server: GameServer): boolean => ownerOf(server, 'GameServerSet') !== undefined;
+
+/** A game of `kube-up check`. It is gone in seconds, so it needs no room and keeps no node. */
+export const isCheckGame = ({ metadata }: GameServer): boolean =>
+  metadata.namespace === SYSTEM_NAMESPACE && metadata.labels?.[LABELS.check] !== undefined;
 
 export const isCordoned = (node: Node): boolean => node.spec?.unschedulable === true;
 

@@ -11,6 +11,7 @@ import {
   type GameServer,
   hasEnded,
   hasFailed,
+  isCheckGame,
   isMatch,
   isReplaceable,
   LABELS,
@@ -102,6 +103,7 @@ export function readDemand({ fleets, servers, pods }: Objects, needs: Needs): De
   // A game's pod counts only through its server. So one that is on its way out leaves its room to its replacement.
   const trials = new Map<string, GameServer>();
   for (const server of servers) {
+    if (isCheckGame(server)) continue;
     if (isTrialGame(server)) {
       trials.set(triedNodeOf(server), server);
       continue;

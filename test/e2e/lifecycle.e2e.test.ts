@@ -12,6 +12,7 @@ import { clientsFor } from '../support/cloud.js';
 import { masterOf, minionsOf, podIpOf, useLocalCluster } from '../support/local-cluster.js';
 import { play } from '../support/player.js';
 import { temporaryFolder } from '../support/temporary.js';
+import { deleteRoute } from './check-faults.js';
 
 const FLAGS = ['--port-range', '7000-7004', '--example', '--allocator-cidr', '0.0.0.0/0'];
 const cluster = useLocalCluster('lifecycle', FLAGS);
@@ -138,10 +139,7 @@ describe('a pod reaches a pod on another node', () => {
 
   test('but not without its route', async () => {
     await expect.poll(acrossNodes, PATIENT).toBe('answered');
-    const { podCidr } = minionsOf(cluster.report)[1]!;
-    const { RouteTables } = await aws().ec2.describeRouteTables({});
-    const table = RouteTables!.find(({ Routes }) => Routes!.some((route) => route.DestinationCidrBlock === podCidr));
-    await aws().ec2.deleteRoute({ RouteTableId: table!.RouteTableId, DestinationCidrBlock: podCidr });
+    await deleteRoute(aws().ec2, minionsOf(cluster.report)[1]!.podCidr);
     await expectCutUntilRepaired(/route/i);
   });
 

@@ -3,10 +3,14 @@ import { execa } from 'execa';
 import { mkdirSync, mkdtempSync, readFileSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { afterAll, expect, test } from 'vitest';
+import { afterAll, expect, onTestFinished, test } from 'vitest';
 import { foldersFrom } from '../../src/base/folders.js';
 import { DEFAULT_NODE_IMAGE } from '../../src/config/index.js';
+import { KubeClient, readKubeconfig } from '../../src/kube/index.js';
 import { CLI, codeBlocks, readPage } from '../support/cli.js';
+import { clientsFor } from '../support/cloud.js';
+import { minionsOf, type Report } from '../support/local-cluster.js';
+import { closeGamePorts, deleteRoute, removeResolvers } from './check-faults.js';
 
 const folder = mkdtempSync(join(tmpdir(), 'kube-up-manual-'));
 mkdirSync(join(folder, 'bin'));
@@ -61,6 +65,7 @@ afterAll(async () => {
 
 test('create, deploy and play', async () => {
   expect(await follow('Create it')).toMatch(/1 master and 2 minions[^]*^ {2}kube-up down /m);
+  expect(await follow('Check it')).toMatch(/^(i-\w+ +[\d.]+:\d+( +ok){6}\n){2}\n.*2 of 2 minions passed/m);
   expect((await follow('Deploy a game')).match(/^arena-\S+ +Ready +[\d.]+:\d+/gm)).toHaveLength(2);
   expect(await follow('Play a match')).toMatch(/^Welcome! You said hello$[^]*^arena-\S+ [\d.]+ said hello$/m);
 });
@@ -166,6 +171,24 @@ test('the CronJob has run', async () => {
   expect(await shell('kubectl wait cronjob tick --for jsonpath={.status.lastSuccessfulTime} --timeout 3m')).toContain(
     'met',
   );
+});
+
+// Last, so that nothing has to be repaired. The drill of `check` has one fault at a time.
+test('check names a closed game port, a deleted route and broken DNS', async () => {
+  const report = JSON.parse((await attempt('kube-up status --json')).stdout) as Report;
+  const { ec2 } = clientsFor(report.endpoint);
+  const api = new KubeClient(readKubeconfig(report.kubeconfig));
+  onTestFinished(() => api.close());
+  const { id, podCidr } = minionsOf(report)[0]!;
+  await Promise.all([closeGamePorts(ec2, 'udp'), deleteRoute(ec2, podCidr), removeResolvers(api)]);
+  const { exitCode, stdout } = await attempt('kube-up check --json');
+  expect(exitCode).toBe(1);
+  expect(JSON.parse(stdout).broken).toMatchObject([
+    { link: 'port', code: 'rule-missing', message: expect.stringContaining('does not allow udp 7000-8000') },
+    { link: 'pods', code: 'route-missing', nodes: [id] },
+    { link: 'dns', code: 'dns-unreachable' },
+  ]);
+  expect(await shell('kubectl get gs,pods -A -l kube-up.dev/check -o name')).toBe('');
 });
 
 test('the teardown leaves no cluster and no kubeconfig entry', async () => {

@@ -24,6 +24,7 @@ const WRITES: Record<Command['name'], readonly Invocation[]> = {
   backup: [[[]]],
   apply: [[[MANIFEST]]],
   scale: [[['arena', '3']]],
+  check: [[[]]],
   allocate: [[['arena']]],
   delete: [[['arena'], { force: true }]],
   kubeconfig: [[[], { merge: true }]],

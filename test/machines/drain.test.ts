@@ -19,6 +19,10 @@ const SET = 'GameServerSet';
 const game = pod('GameServer');
 const finished = server('Unhealthy', SET);
 finished.metadata.annotations = { 'kube-up.dev/finished': 'true' };
+const checkIn = (namespace: string) => {
+  const lone = server('Ready');
+  return { ...lone, metadata: { ...lone.metadata, namespace, labels: { 'kube-up.dev/check': 'run' } } };
+};
 const stopping = pod('ReplicaSet', { deletionTimestamp: '2027-01-01T00:00:00Z' });
 
 test.each([
@@ -26,6 +30,8 @@ test.each([
   { rule: 'a reservation is a match', servers: [server('Reserved', SET)], pods: [game], waits: '1 match (g)' },
   { rule: 'a silent node keeps its match', isReady: false, servers: [server('Allocated', SET)], waits: '1 match (g)' },
   { rule: 'waits for a lone server', servers: [server('Ready')], pods: [game], waits: '1 server with no fleet (g)' },
+  { rule: 'but not for the game of a check', servers: [checkIn('kube-up-system')], waits: '' },
+  { rule: 'which a label alone does not make', servers: [checkIn('default')], waits: '1 server with no fleet (g)' },
   { rule: 'leaves an idle one to the controller', servers: [server('Ready', SET)], waits: '1 idle server to move (g)' },
   { rule: 'lets a finished game stop', servers: [server('Shutdown', SET)], pods: [game], waits: '1 pod to stop (p)' },
   { rule: 'ignores a dead lone server', servers: [server('Unhealthy')], pods: [game], waits: '' },

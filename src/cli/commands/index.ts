@@ -3,6 +3,7 @@ import { allocate } from './allocate.js';
 import { apply } from './apply.js';
 import { backup } from './backup.js';
 import { certificate } from './certificate.js';
+import { check } from './check.js';
 import { controller } from './controller.js';
 import { remove } from './delete.js';
 import { doctor } from './doctor.js';
@@ -29,7 +30,7 @@ export const SECTIONS: Readonly<Record<string, readonly Command[]>> = {
   'The cluster:': [up, grow, shrink, status, down],
   'Upgrades and recovery:': [upgrade, replace, backup, restore],
   'Games:': [apply, scale, allocate, send, logs, list, remove],
-  'Checks and access:': [validate, settings, doctor, kubeconfig, pullSecret, certificate],
+  'Checks and access:': [validate, settings, doctor, check, kubeconfig, pullSecret, certificate],
   'Development:': [sdk, controller, localPrepare, localLoad, localShell, localCutOff, localReconnect],
 };
 

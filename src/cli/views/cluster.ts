@@ -61,7 +61,7 @@ export function outdatedLines({ hints }: Style, { nodes }: ClusterReport): strin
   return [hints.rewrite(heading), ...lines];
 }
 
-export function problemLines({ paint, hints }: Style, problems: readonly Problem[]): string[] {
+export function problemLines({ paint, hints }: Style, problems: readonly Omit<Problem, 'subject'>[]): string[] {
   if (problems.length === 0) return [];
   return [
     paint('red', `${counted(problems.length, 'problem')}:`),

@@ -6,6 +6,7 @@ import { aligned, paragraphs } from './table.js';
 export function nextSteps(style: Style, report: UpReport): string[] {
   const game = report.example.length > 0 ? [['allocate example', 'take a server for a match']] : [];
   const steps = [
+    ['check', 'prove that each minion can host a match'],
     ['status', 'see nodes, fleets and problems'],
     ...game,
     ['grow', 'add a minion'],
