@@ -5,8 +5,9 @@ import { aligned, paragraphs } from './table.js';
 
 export function nextSteps(style: Style, report: UpReport): string[] {
   const game = report.example.length > 0 ? [['allocate example', 'take a server for a match']] : [];
+  const check = report.target === 'emulator' ? [] : [['check', 'prove that each minion can host a match']];
   const steps = [
-    ['check', 'prove that each minion can host a match'],
+    ...check,
     ['status', 'see nodes, fleets and problems'],
     ...game,
     ['grow', 'add a minion'],
