@@ -7,6 +7,7 @@ import type {
   CheckReport,
   ClusterSummary,
   DownReport,
+  EndedServerReport,
   Explained,
   FleetReport,
   SavedCertificate,
@@ -42,6 +43,7 @@ export interface Results {
     | { clusters: ClusterSummary[] }
     | { fleets: FleetReport[] }
     | { servers: ServerReport[] }
+    | { ended: EndedServerReport[] }
     | { backups: StoredBackup[] };
   delete: { objects: ObjectName[]; dryRun: boolean };
   validate: { checked: Validated[] };

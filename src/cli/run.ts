@@ -10,7 +10,7 @@ import { Display } from './display.js';
 import { Flags, type TypedFlags } from './flags.js';
 import { CommandHints, kubeconfigFlag, programName, targetFlags } from './hints.js';
 import { errorLines } from './views/error.js';
-import { paintFor } from './views/paint.js';
+import { paintFor, printableJson } from './views/paint.js';
 
 interface Invocation {
   readonly command: Command;
@@ -75,8 +75,8 @@ async function openSession(invocation: Invocation, display: Display, signal: Abo
     progress: (event) => display.show(event),
     confirm: (question) => ask(question, { yes, display, signal }),
     login: { mfaCode: mfaQuestion(display, signal) },
-    print: (value, lines) => write(json ? [JSON.stringify(value, null, 2)] : lines()),
-    printNext: (value, lines) => write(json ? [JSON.stringify(value)] : lines(), exitIfUnread),
+    print: (value, lines) => write(json ? [printableJson(value, 2)] : lines()),
+    printNext: (value, lines) => write(json ? [printableJson(value)] : lines(), exitIfUnread),
   };
 }
 

@@ -10,6 +10,8 @@ import { type CacheOptions, isConflict, type KubeApi, type Reconcile, WatchCache
 import { Node, Pod } from '../resources/core/index.js';
 import { Fleet, FleetAutoscaler, GameServer, GameServerSet } from '../resources/index.js';
 import { Census } from './census.js';
+import { PodHolds } from './ended/pod-holds.js';
+import type { ReadLog } from './ended/read-log.js';
 import { Events } from '../runtime/events.js';
 import { Liveness } from './liveness/liveness.js';
 import type { Probe } from './liveness/probe.js';
@@ -29,6 +31,8 @@ export interface ControllerDependencies {
   readonly settings: ControllerSettings;
   /** Absent outside the cluster, where the nodes' private addresses lead nowhere, or to strangers. */
   readonly probe?: Probe;
+  /** Absent there too, since the API server would dial those addresses. */
+  readonly readLog?: ReadLog;
 }
 
 interface Caches {
@@ -48,6 +52,7 @@ export interface ControllerContext extends ControllerDependencies, Caches {
   readonly census: Census;
   readonly liveness: Liveness;
   readonly occupancy: Occupancy;
+  readonly podHolds: PodHolds;
   readonly ports: PortAllocator;
   readonly portFaultOf: PortFaultOf;
   readonly startFailures: StartFailures;
@@ -86,6 +91,7 @@ export function createContext(dependencies: ControllerDependencies): ControllerC
     census: new Census(caches, portFaultOf),
     liveness: new Liveness({ ...dependencies, nodes: caches.nodes }),
     occupancy: new Occupancy(caches.servers),
+    podHolds: new PodHolds(clock),
     ports: new PortAllocator(caches, settings, clock),
     portFaultOf,
     startFailures: new StartFailures(caches, clock),

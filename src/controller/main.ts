@@ -5,6 +5,7 @@ import { HTTP_PORT, TLS_PORT } from '../install/endpoints.js';
 import { inClusterConnection, KubeClient } from '../kube/index.js';
 import { CONTROLLER_NAME } from '../resources/index.js';
 import { createLog } from '../runtime/log.js';
+import { logReader } from './ended/read-log.js';
 import { httpProbe } from './liveness/probe.js';
 import { runController } from './run.js';
 
@@ -13,13 +14,15 @@ const stop = new AbortController();
 process.once('SIGTERM', () => stop.abort());
 
 try {
+  const api = new KubeClient(inClusterConnection(), { userAgent: CONTROLLER_NAME });
   await runController({
-    api: new KubeClient(inClusterConnection(), { userAgent: CONTROLLER_NAME }),
+    api,
     clock: systemClock,
     random: Math.random,
     log,
     settings: JSON.parse(process.env[SETTINGS_VARIABLE] ?? '') as ControllerSettings,
     probe: httpProbe(),
+    readLog: logReader(api),
     identity: process.env.POD_NAME ?? CONTROLLER_NAME,
     nodeAddress: process.env.NODE_ADDRESS,
     tlsPort: TLS_PORT,

@@ -2,6 +2,7 @@ import { agentsPart } from './agents/part.js';
 import { allocationPart } from './allocation/index.js';
 import { autoscalerPart } from './autoscaler/index.js';
 import type { ControllerContext, Part } from './context.js';
+import { endedPart } from './ended/index.js';
 import { fencePart } from './fence/index.js';
 import { fleetsPart } from './fleets/index.js';
 import { imagesPart } from './images/index.js';
@@ -19,6 +20,7 @@ export const PARTS: readonly ((context: ControllerContext, peers?: Peers) => Par
   fleetsPart,
   setsPart,
   serversPart,
+  endedPart,
   budgetsPart,
   agentsPart,
   imagesPart,

@@ -39,7 +39,8 @@ export function likeliest<T>(typed: string, lists: readonly T[][], namesOf: (ite
   );
 }
 
-function matching<T>(typed: string, items: readonly T[], namesOf: (item: T) => readonly string[]): T[] {
+/** Those that have this name, or else those whose names start so. */
+export function matching<T>(typed: string, items: readonly T[], namesOf: (item: T) => readonly string[]): T[] {
   const exact = items.filter((item) => namesOf(item).includes(typed));
   // Without this, `d` would pick everything in the namespace `default`.
   const starts = (name: string): boolean => name.startsWith(typed) && name.includes('/') === typed.includes('/');

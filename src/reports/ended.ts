@@ -1,3 +1,4 @@
+import { formatDuration } from '../base/duration.js';
 import { conditionOf } from '../resources/core/index.js';
 import { type EndedServer, type Fleet, FLEET_CONDITIONS } from '../resources/index.js';
 import { fleetReport } from './fleets.js';
@@ -7,6 +8,10 @@ import type { EndedServerReport } from './types.js';
 // The reasons that a stuck fleet gives when its new servers run and die.
 const DEATHS = ['GameExited', 'GameShutDown', 'MissedPings', 'PodFailed', 'Unhealthy'];
 const STATES_IN_SERVICE = ['Ready', 'Reserved', 'Allocated'];
+
+/** Whether it had become Ready, as far as is known. */
+export const wasInService = ({ lastState }: { readonly lastState?: string | null }): boolean =>
+  STATES_IN_SERVICE.includes(lastState ?? '');
 
 export function endedReport({ metadata, spec }: EndedServer): EndedServerReport {
   return {
@@ -44,9 +49,24 @@ export function failedStartOf(fleet: Fleet, ended: readonly EndedServer[]): Ende
   return ended
     .filter(({ metadata, spec }) => metadata.namespace === namespace && spec.fleet === name)
     .map(endedReport)
-    .filter(({ outcome, lastState }) => outcome === 'failed' && !STATES_IN_SERVICE.includes(lastState ?? ''))
+    .filter((server) => server.outcome === 'failed' && !wasInService(server))
     .filter(({ createdAt }) => createdAt >= creationTimestamp)
     .sort(newestFirst)[0];
+}
+
+/** Its cause, exit code, node and times, in sentences. */
+export function summaryOf(server: EndedServerReport): string {
+  const { outcome, lastState, node, exitCode, createdAt, endedAt, message } = server;
+  const life = formatDuration(Date.parse(endedAt) - Date.parse(createdAt));
+  const verb = outcome === 'removed' ? 'was removed' : outcome;
+  return [
+    `${shortName(server)} ${verb} at ${endedAt}${node ? ` on ${node}` : ''}, ${life} after it was created.`,
+    lastState && `It was ${lastState}.`,
+    message,
+    exitCode !== null && !message.includes(`code ${exitCode}`) && `Its exit code was ${exitCode}.`,
+  ]
+    .filter(Boolean)
+    .join(' ');
 }
 
 /** The end of a server's log under a line that says whose it is, for a problem or an error. */

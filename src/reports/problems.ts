@@ -1,12 +1,14 @@
 import type { Deployment } from '../resources/core/index.js';
 import {
   CONTROLLER_NAME,
+  type EndedServer,
   type Fleet,
   type FleetAutoscaler,
   type GameServer,
   hasFailed,
   isReplaceable,
 } from '../resources/index.js';
+import { failedStartOf, outputOf } from './ended.js';
 import { shortName } from './names.js';
 import type { Refused } from './refusals.js';
 import { limitProblems, nothingReadyProblems, refusalProblems } from './shortages.js';
@@ -21,6 +23,8 @@ export interface GameObjects {
   readonly fleets: readonly Fleet[];
   readonly autoscalers: readonly FleetAutoscaler[];
   readonly servers: readonly GameServer[];
+  /** Only those of fleets that fail to start are needed. */
+  readonly ended?: readonly EndedServer[];
 }
 
 const CONTROLLER_DOWN: Problem = {
@@ -39,18 +43,23 @@ export function gameProblems(objects: GameObjects, hasScaler = false): Problem[]
   const kinds = [
     // Only a controller that runs lets old refusals lapse.
     isDown ? [CONTROLLER_DOWN] : refusals.flatMap((refused) => refusalProblems(refused, supplies)),
-    supplies.flatMap((supply) => [...fleetProblems(supply), ...nothingReadyProblems(supply, servers, now)]),
+    supplies.flatMap((supply) => [
+      ...fleetProblems(supply, objects.ended),
+      ...nothingReadyProblems(supply, servers, now),
+    ]),
     [...autoscalers.flatMap(autoscalerProblems), ...supplies.flatMap(limitProblems)],
     servers.flatMap(serverProblems),
   ];
   return kinds.flatMap((problems) => problems.sort(bySubject));
 }
 
-function fleetProblems(supply: Supply): Problem[] {
+function fleetProblems(supply: Supply, ended: readonly EndedServer[] = []): Problem[] {
   const { name: subject, report } = supply;
   if (report.state !== 'stuck') return [];
   const message = `The fleet ${subject} is stuck: ${report.message}`;
-  return [{ code: 'fleet-stuck', subject, message, remedy: howToGetServers(supply) }];
+  const failed = failedStartOf(supply.fleet, ended);
+  const output = failed && { output: outputOf(failed) };
+  return [{ code: 'fleet-stuck', subject, message, remedy: howToGetServers(supply), ...output }];
 }
 
 function autoscalerProblems(autoscaler: FleetAutoscaler): Problem[] {

@@ -54,6 +54,8 @@ function remedyFor(reason: string | undefined, fleet: string): string {
       return `Let a match end, or make room for new servers with \`kube-up scale ${fleet} SIZE\`.`;
     case 'GameExited':
     case 'GameShutDown':
+    case 'MissedPings':
+    case 'PodFailed':
     case 'Unhealthy':
       return `Read \`kube-up logs ${fleet}\`, mend the game or its manifest, and apply it again.`;
     default:

@@ -47,7 +47,7 @@ export interface Problem {
   readonly subject: string;
   readonly message: string;
   readonly remedy: string;
-  /** The end of the machine's console log, if it has not joined. */
+  /** The end of the machine's console log if it has not joined, or of a server's log if its fleet fails to start. */
   readonly output?: string;
 }
 

@@ -32,6 +32,13 @@ rules:
   - apiGroups: ['']
     resources: [pods]
     verbs: [get, list, watch, create, delete]
+  # To remember ended servers. RBAC cannot narrow the logs to those of games.
+  - apiGroups: ['']
+    resources: [pods/log]
+    verbs: [get]
+  - apiGroups: [kube-up.dev]
+    resources: [endedservers]
+    verbs: [get, list, watch, create, patch, delete]
   - apiGroups: ['']
     resources: [nodes]
     verbs: [get, list, watch, patch]

@@ -7,6 +7,7 @@ import { gunzipSync, gzipSync } from 'node:zlib';
 import { beforeAll, beforeEach, expect, test } from 'vitest';
 import { MINUTE, pause, SECOND, systemClock } from '../../src/base/clock.js';
 import { packagePath, readTemplate } from '../../src/base/package-files.js';
+import { ifPresent } from '../../src/kube/index.js';
 import { AGENT_ANNOTATIONS, AGENT_APP } from '../../src/resources/agent.js';
 import { ConfigMap, Node, Pod } from '../../src/resources/core/index.js';
 import { Fleet, SYSTEM_NAMESPACE } from '../../src/resources/index.js';
@@ -89,10 +90,27 @@ test('a game that floods, stalls and sends rubbish gets errors, and the one besi
   await cluster.api.delete(Fleet, { name: 'rogue', namespace });
 });
 
-test('a game that stops its pings goes Unhealthy and is replaced', async () => {
-  const game = await puppetOf(cluster.api, 'idle');
-  await game.order('stopPings');
-  await expect.poll(() => names('idle'), PATIENTLY).not.toContain(game.name);
+test('a game that stops its pings, crashes or shuts down is replaced, and its log outlasts its pod', async () => {
+  const endings = [
+    { order: ['stopPings'], outcome: 'failed', reason: 'MissedPings', exitCode: 0 },
+    { order: ['exit', 3], outcome: 'failed', reason: 'GameExited', exitCode: 3 },
+    { order: ['sdk', 'shutdown'], outcome: 'finished', reason: 'GameShutDown', exitCode: 0 },
+  ];
+  // More than the kubelet puts in a failed container's status, so that the lines must have come from its log.
+  const lines = Array.from({ length: 60 }, (_, n) => `line ${n} `.padEnd(70, '.'));
+  for (const { order, ...expected } of endings) {
+    const game = await puppetOf(cluster.api, 'idle');
+    await game.order('printLines', lines.length);
+    // A game may be stopped before it can pass on the reply.
+    void game.order(...order).catch(() => undefined);
+    await expect.poll(() => names('idle'), PATIENTLY).not.toContain(game.name);
+    expect(await ifPresent(cluster.api.get(Pod, { namespace, name: game.name }))).toBeUndefined();
+
+    const listed = async () => (await cluster.json<{ ended: unknown[] }>(['list', 'servers', 'idle', '--ended'])).ended;
+    const record = { name: game.name, node: minion(), lastState: 'Ready', ...expected };
+    await expect.poll(listed).toContainEqual(expect.objectContaining(record));
+    expect((await cluster.run(['logs', game.name])).split('\n')).toEqual(lines.slice(-50));
+  }
   await readyServerOf(cluster.api, 'idle');
 });
 

@@ -4,6 +4,7 @@ import { pino } from 'pino';
 import { afterAll, beforeAll } from 'vitest';
 import { type Clock, systemClock } from '../../src/base/clock.js';
 import { done, notYet, waitFor } from '../../src/base/wait.js';
+import type { ReadLog } from '../../src/controller/ended/read-log.js';
 import { runController } from '../../src/controller/run.js';
 import type { ControllerSettings } from '../../src/install/controller-settings.js';
 import { installForProcess, pointAtProcess, waitUntilServing } from '../../src/install/index.js';
@@ -17,6 +18,8 @@ import { type NodeOptions, StandIns } from './stand-ins.js';
 export interface GameClusterOptions extends ApiServerOptions {
   settings?: Partial<ControllerSettings>;
   clock?: Clock;
+  /** Stands in for the kubelets' logs. */
+  readLog?: ReadLog;
 }
 
 export class GameCluster {
@@ -70,6 +73,7 @@ export class GameCluster {
       random: Math.random,
       log: pino({ base: null }, { write }),
       settings: { portRanges: { default: '7000-8000' }, reservedPorts: [], ...settings },
+      readLog: this.options.readLog,
       identity: 'test',
       address: HOST_ADDRESS,
       tlsPort: 0,

@@ -1,12 +1,12 @@
 import { randomBytes } from 'node:crypto';
 import { type Clock, pause, SECOND } from '../../base/clock.js';
+import { TokenBucket } from '../../base/token-bucket.js';
 import { delayAfter, isConflict, isInvalid, type KubeApi, type Ref, type WatchCache } from '../../kube/index.js';
 import { AGENT_ANNOTATIONS } from '../../resources/agent.js';
 import { GameServer } from '../../resources/index.js';
 import { LIMITS } from '../limits.js';
 import { withMetadata, withStatus } from '../sdk/edits.js';
 import { ServerRecord, type ServerVersions } from '../sdk/record.js';
-import { TokenBucket } from '../token-bucket.js';
 import { mergePatch } from './merge-patch.js';
 import { changesState, rebase, withStateOf } from './rebase.js';
 

@@ -1,7 +1,7 @@
 import { Code, ConnectError } from '@connectrpc/connect';
 import { type Clock, pause, SECOND } from '../../base/clock.js';
+import { TokenBucket } from '../../base/token-bucket.js';
 import { LIMITS } from '../limits.js';
-import { TokenBucket } from '../token-bucket.js';
 
 const LONGEST_WAIT_MS = 2 * SECOND;
 // A refusal that came at once would let a flood go round as fast as we can answer.

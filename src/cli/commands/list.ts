@@ -2,14 +2,20 @@ import { UsageError } from '../../base/errors.js';
 import { ANY_NAMESPACE, type Command } from '../command.js';
 import { backupTable } from '../views/backups.js';
 import { clusterTable } from '../views/cluster.js';
+import { endedTable } from '../views/ended.js';
 import { fleetTable, serverTable } from '../views/games.js';
 
 export const list: Command<'list'> = {
   name: 'list',
   operands: '[what] [fleet]',
   summary: "list the region's clusters, or this cluster's fleets, servers or backups",
-  flags: { namespace: ANY_NAMESPACE },
-  async run(session, [what = 'clusters', fleet]) {
+  flags: {
+    ended: { about: 'the servers that ended in the last day, and why' },
+    namespace: ANY_NAMESPACE,
+  },
+  async run(session, [typed, fleet]) {
+    const isEnded = session.flags.isOn('ended');
+    const what = typed ?? (isEnded ? 'servers' : 'clusters');
     const meant = /^(gs|gameservers?)$/.test(what) ? 'servers' : what;
     const kind = ['clusters', 'fleets', 'servers', 'backups'].find((known) => meant && known.startsWith(meant));
     if (!kind)
@@ -17,6 +23,9 @@ export const list: Command<'list'> = {
         remedy: 'List clusters, fleets, servers or backups.',
       });
     if (fleet !== undefined && kind !== 'servers') throw new UsageError('Only servers are listed by fleet.');
+    if (isEnded && kind !== 'servers') {
+      throw new UsageError('Only servers are listed with --ended.', { remedy: 'Run `kube-up list servers --ended`.' });
+    }
     const { flags, paint, settings, signal } = session;
     const operations = await import('../../operations/index.js');
     if (kind === 'clusters') {
@@ -28,13 +37,19 @@ export const list: Command<'list'> = {
       const backups = await operations.listBackups(session);
       return session.print({ backups }, () => orNone(backupTable(paint, backups), 'backups'));
     }
-    const scope = { namespace: flags.text('namespace'), signal };
-    if (kind === 'fleets') {
-      const fleets = await operations.withCluster(session, ({ client }) => operations.listFleets(client, scope));
-      return session.print({ fleets }, () => orNone(fleetTable(paint, fleets), 'fleets'));
-    }
-    const servers = await operations.withCluster(session, ({ client }) => operations.listServers(client, fleet, scope));
-    session.print({ servers }, () => orNone(serverTable(paint, servers), 'game servers'));
+    await operations.withCluster(session, async ({ client, namespace }) => {
+      const scope = { namespace: flags.text('namespace') ?? namespace, signal };
+      if (kind === 'fleets') {
+        const fleets = await operations.listFleets(client, scope);
+        return session.print({ fleets }, () => orNone(fleetTable(paint, fleets), 'fleets'));
+      }
+      if (isEnded) {
+        const ended = await operations.listEnded(client, fleet, scope);
+        return session.print({ ended }, () => orNone(endedTable(paint, ended, Date.now()), 'ended servers on record'));
+      }
+      const servers = await operations.listServers(client, fleet, scope);
+      session.print({ servers }, () => orNone(serverTable(paint, servers), 'game servers'));
+    });
   },
 };
 

@@ -17,9 +17,10 @@ export const logs: Command<'logs'> = {
   async run(session, [id = '']) {
     const { flags, progress, signal } = session;
     const [follow, previous, tail] = [flags.isOn('follow'), flags.isOn('previous'), flags.number('tail', 0, 1e9)];
-    const request = { follow, previous, tail, container: flags.text('container'), namespace: flags.text('namespace') };
+    const request = { follow, previous, tail, container: flags.text('container'), progress, signal };
     const printLine = (line: string, source?: string): void => {
-      const text = process.stdout.isTTY ? printable(line) : line;
+      // Also in a pipe, which often ends at a terminal or in a CI log.
+      const text = printable(line);
       session.printNext({ source: source ?? null, line }, () => [
         source ? `${session.paint('dim', source)} ${text}` : text,
       ]);
@@ -32,8 +33,8 @@ export const logs: Command<'logs'> = {
       return;
     }
     const read = (): Promise<void> =>
-      operations.withCluster(session, ({ client }) =>
-        operations.readLogs(client, id, { ...request, progress, signal }, printLine),
+      operations.withCluster(session, ({ client, namespace }) =>
+        operations.readLogs(client, id, { ...request, namespace: flags.text('namespace') ?? namespace }, printLine),
       );
     return follow ? untilInterrupted(signal, read) : read();
   },

@@ -23,3 +23,7 @@ export function paintFor(screen: Screen, env: NodeJS.ProcessEnv): Paint {
 
 /** Text from a cluster or a console must not steer the terminal. */
 export const printable = (text: string): string => text.replace(/[^\P{Cc}\n\t]/gu, '');
+
+/** The same value to a program. JSON leaves the control characters above ASCII's as they are, and terminals obey them. */
+export const printableJson = (value: unknown, indent?: number): string =>
+  JSON.stringify(value, null, indent).replace(/[\x7f-\x9f]/g, (code) => `\\u00${code.charCodeAt(0).toString(16)}`);

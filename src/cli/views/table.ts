@@ -6,7 +6,8 @@ export type Columns<T> = Readonly<Record<string, (row: T) => Cell>>;
 /** A column with nothing in it is left out. */
 export function table<T>(paint: Paint, rows: readonly T[], columns: Columns<T>): string[] {
   const filled = Object.entries(columns).flatMap(([heading, cellOf]) => {
-    const cells = rows.map((row) => printable(String(cellOf(row) ?? '')));
+    // A game's words with a line break in them could pass for another row.
+    const cells = rows.map((row) => printable(String(cellOf(row) ?? '')).replace(/[\n\t]+/g, ' '));
     return cells.some(Boolean) ? [[heading, ...cells.map((cell) => cell || '-')]] : [];
   });
   const [head, ...body] = aligned((filled[0] ?? []).map((_, n) => filled.map((column) => column[n] ?? '')));

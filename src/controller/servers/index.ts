@@ -16,7 +16,7 @@ const relevantStateOf = (node: Node | undefined): unknown =>
 
 /** Gives each server its ports and its pod, follows the pod and its node, and removes the server when it ends. */
 export function serversPart(context: ControllerContext): Part {
-  const { sets, servers, pods, nodes, ports, clock } = context;
+  const { sets, servers, pods, nodes, ports, podHolds, clock } = context;
   const nodeReads = new Map<string, Promise<unknown>>();
   let leadingSince = 0;
 
@@ -49,6 +49,7 @@ export function serversPart(context: ControllerContext): Part {
     const confirmed = new Set<Evidence>();
     for (let situation = situationOf(key); situation; situation = situationOf(key)) {
       const step = decideServer(situation);
+      if (step.do === 'delete pod' && podHolds.has(key)) return;
       if (!('evidence' in step) || confirmed.has(step.evidence)) {
         if (step.do === 'end' && step.ending.reason === 'PortTaken') ports.giveUp(situation.server);
         return takeStep(context, situation.server, step);
@@ -63,6 +64,7 @@ export function serversPart(context: ControllerContext): Part {
   const podsByNode = pods.index((pod) => pod.spec.nodeName);
   const addIfServer = (key: string): void => servers.get(key) && queue.add(key);
   ports.onWake(addIfServer);
+  podHolds.onRelease(addIfServer);
   servers.onChange((_, server) => server && queue.add(keyOf(server.metadata)));
   pods.onChange((before, after = before) => after && addIfServer(keyOf(after.metadata)));
   nodes.onChange((before, after) => {

@@ -47,7 +47,7 @@ export function endingOf({ status = {} }: Pod, gameContainer: string | undefined
   return { state: exitCode === 0 ? 'Shutdown' : 'Unhealthy', reason: 'GameExited', message };
 }
 
-/** A set's dead pod is removed at once, so the container's last words are all that anyone will see of it. */
+/** The container's last words go into the message, which its fleet shows. */
 function describeExit(who: string, { exitCode, reason, message }: Exit): (string | undefined)[] {
   const telling = reason === 'Error' || reason === 'Completed' ? undefined : reason;
   return [`${who} exited with code ${exitCode}`, telling, message?.trim().slice(-LAST_WORDS)];

@@ -13,8 +13,8 @@ export const REMOVALS = {
   moved: { reason: 'Moved', message: 'Its node is cordoned, or its agent is being replaced.' },
 } as const;
 
-// These say nothing about the template.
-const BLAMELESS = [
+/** These say nothing about the template. */
+export const BLAMELESS = [
   REMOVALS.surplus.reason,
   REMOVALS.moved.reason,
   'PortTaken',

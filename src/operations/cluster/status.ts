@@ -9,6 +9,7 @@ import type { StatusReport } from '../../reports/types.js';
 import { ConfigMap, Deployment, Node, Pod } from '../../resources/core/index.js';
 import { CONTROLLER_NAME, Fleet, FleetAutoscaler, GameServer, SYSTEM_NAMESPACE } from '../../resources/index.js';
 import { findCloud, type OperationContext, usingCluster } from '../context.js';
+import { failedStartsOf } from '../games/ended.js';
 import { absentLocalCluster } from './local-reports.js';
 
 export async function status(context: OperationContext): Promise<StatusReport> {
@@ -53,6 +54,7 @@ export async function readObjects(
     fleets: fleets.items,
     autoscalers: autoscalers.items,
     servers: servers.items,
+    ended: await failedStartsOf(api, fleets.items, signal),
     nodes: nodes.items,
     pods: pods.items,
   };

@@ -1,13 +1,16 @@
-import { systemClock } from '../../base/clock.js';
-import { KubeUpError } from '../../base/errors.js';
+import { SECOND, systemClock } from '../../base/clock.js';
+import { DeadlineError, KubeUpError } from '../../base/errors.js';
 import type { Kind, KubeObject } from '../../base/kube-object.js';
 import { type Progress, reported } from '../../base/progress.js';
 import { done, type Look, notYet } from '../../base/wait.js';
 import { type KubeApi, type Ref, waitOnCluster } from '../../kube/index.js';
+import { failsToStart, outputOf } from '../../reports/ended.js';
 import { fleetReport } from '../../reports/fleets.js';
 import { shortName } from '../../reports/names.js';
 import { type Condition, conditionOf, hasCondition } from '../../resources/core/index.js';
-import { type Fleet, type GameServer, hasEnded, isStarting } from '../../resources/index.js';
+import { Fleet, type GameServer, hasEnded, isStarting } from '../../resources/index.js';
+import { isKind } from '../owners.js';
+import { lastFailedStart } from './ended.js';
 
 interface RolloutOptions {
   readonly withinMs: number;
@@ -31,6 +34,7 @@ type Count =
   | 'numberAvailable';
 
 const FINISHED = done(undefined);
+const FAILURE_LOOK_MS = 2 * SECOND;
 
 /** Each throws if its object can no longer get there. */
 const CHECKS: Readonly<Record<string, (object: never) => Look<void>>> = {
@@ -72,22 +76,52 @@ function checkPods({ metadata, status }: Workload, available: number, wanted: nu
   return isSeen && available === wanted ? FINISHED : notYet(`${available} of ${wanted} pods are available`);
 }
 
+/** Shows the lines of a fleet's failing server as soon as there is one, and keeps the latest for the error. */
+class FailingServer {
+  output: string | undefined;
+  private lookAt = 0;
+
+  constructor(
+    private readonly api: KubeApi,
+    private readonly options: RolloutOptions,
+  ) {}
+
+  async follow(fleet: Fleet): Promise<void> {
+    if (!failsToStart(fleet)) return (this.output = undefined);
+    if (systemClock.now() < this.lookAt) return;
+    this.lookAt = systemClock.now() + FAILURE_LOOK_MS;
+    const server = await lastFailedStart(this.api, fleet, this.options.signal);
+    if (!server) return;
+    const output = outputOf(server);
+    if (!this.output) this.options.progress({ kind: 'notice', text: output.replaceAll('\n', '\n  | ') });
+    this.output = output;
+  }
+}
+
 /** Follows each object that rolls out until it has. Other kinds are ready as soon as they are stored. */
 export async function waitForRollouts(
   api: KubeApi,
   objects: readonly (Ref & { readonly kind: Kind })[],
-  { withinMs, progress, signal }: RolloutOptions,
+  options: RolloutOptions,
 ): Promise<void> {
+  const { withinMs, progress, signal } = options;
   const waits = objects.map(async ({ kind, ...ref }) => {
     const check = CHECKS[`${kind.apiVersion} ${kind.kind}`];
     if (!check) return;
     const title = `${kind.kind} ${shortName(ref)}`;
     const remedy = `The change is stored, and goes on. See \`kube-up status\` and \`kube-up logs ${shortName(ref)}\`.`;
+    const failing = new FailingServer(api, options);
+    const look = async (): Promise<Look<void>> => {
+      const object = await api.get(kind, ref, { signal });
+      if (isKind(kind, Fleet)) await failing.follow(object as Fleet);
+      return check(object as never);
+    };
     await reported(progress, title, (onSaw) =>
-      waitOnCluster(`the ${title}`, { clock: systemClock, withinMs, signal, remedy, onSaw }, async () =>
-        check((await api.get(kind, ref, { signal })) as never),
-      ),
-    );
+      waitOnCluster(`the ${title}`, { clock: systemClock, withinMs, signal, remedy, onSaw }, look),
+    ).catch((error: unknown) => {
+      const { output } = failing;
+      throw error instanceof DeadlineError && output ? new DeadlineError(error.message, { remedy, output }) : error;
+    });
   });
   await Promise.all(waits);
 }

@@ -9,6 +9,7 @@ import { parseYaml } from '../../config/yaml-file.js';
 import {
   admitAllocation,
   check,
+  EndedServer,
   type FieldPath,
   formatProblem,
   GameServerAllocation,
@@ -127,6 +128,9 @@ function problemsOf(value: unknown): readonly Problem[] {
     return [{ path: [], message: 'this is no manifest: it needs apiVersion, kind and metadata' }];
   }
   const { apiVersion, kind } = value as Partial<Manifest['object']>;
+  if (apiVersion === EndedServer.apiVersion && kind === EndedServer.kind) {
+    return [{ path: ['kind'], message: 'EndedServer cannot be applied: only the controller writes it' }];
+  }
   const resource = isAllocation(value) ? { admit: admitAllocation } : resourceFor(value);
   if (!resource && typeof apiVersion === 'string' && typeof kind === 'string' && /agones\.dev\//.test(apiVersion)) {
     return [unknownAgonesKind(apiVersion, kind)];

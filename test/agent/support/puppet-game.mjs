@@ -75,7 +75,16 @@ if (sdk) {
 }
 
 const pings = setInterval(() => (sdk ? sdk.health(broken) : rest('POST', '/health', {}).catch(broken)), 300);
-const orders = { sdk: callSdk, rest, misbehave, seen: () => seen, stopPings: () => clearInterval(pings) };
+const orders = {
+  sdk: callSdk,
+  rest,
+  misbehave,
+  seen: () => seen,
+  stopPings: () => clearInterval(pings),
+  printLines: (length) => console.log(Array.from({ length }, (_, n) => `line ${n} `.padEnd(70, '.')).join('\n')),
+  // Later, so that the order is answered.
+  exit: (code) => void setTimeout(() => process.exit(code), 100),
+};
 
 const socket = createSocket('udp4').on('message', async (datagram, sender) => {
   const [order, ...args] = JSON.parse(datagram);

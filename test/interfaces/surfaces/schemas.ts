@@ -1,7 +1,7 @@
 import * as z from 'zod';
 import { settingsJsonSchema } from '../../../src/config/schema.js';
 import { AGENT_ANNOTATIONS } from '../../../src/resources/agent.js';
-import { allocationManifest, ANNOTATIONS, FINALIZER, LABELS, RESOURCES } from '../../../src/resources/index.js';
+import { allocationManifest, ANNOTATIONS, EndedServer, endedServerCrd, FINALIZER, LABELS, RESOURCES } from '../../../src/resources/index.js';
 
 interface Schema {
   readonly properties?: Record<string, Schema>;
@@ -36,7 +36,7 @@ function* schemaPromises(path: string, schema: Schema): Generator<string> {
 export const settingPromises = () => schemaPromises('kube-up.yaml', settingsJsonSchema() as Schema);
 
 export function* resourcePromises() {
-  for (const resource of RESOURCES) {
+  for (const resource of [...RESOURCES, { kind: EndedServer, crd: endedServerCrd }]) {
     const { kind, apiVersion } = resource.kind;
     const { scope, names, versions } = resource.crd().spec as unknown as CrdSpec;
     yield `${kind} is served as ${apiVersion} ${names.plural}, ${scope}`;

@@ -121,6 +121,11 @@ test.each([
     text: 'apiVersion: multicluster.agones.dev/v1\nkind: GameServerAllocationPolicy\n',
     at: '2: kind GameServerAllocationPolicy is not supported: kube-up has no multi-cluster',
   },
+  {
+    fault: 'a record of an ended server',
+    text: 'apiVersion: kube-up.dev/v1\nkind: EndedServer\nmetadata: { name: forged }\n',
+    at: '2: kind EndedServer cannot be applied: only the controller writes it',
+  },
 ])('names the file and line of $fault', ({ text, at }) => {
   expect(() => parse(text)).toThrow(`m.yaml:${at}`);
 });

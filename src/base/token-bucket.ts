@@ -1,4 +1,4 @@
-import { type Clock, SECOND } from '../base/clock.js';
+import { type Clock, SECOND } from './clock.js';
 
 export interface Rate {
   readonly perSecond: number;
@@ -21,6 +21,15 @@ export class TokenBucket {
   get delayMs(): number {
     this.fill();
     return Math.max(0, (-this.tokens / this.rate.perSecond) * SECOND);
+  }
+
+  get available(): number {
+    this.fill();
+    return this.tokens;
+  }
+
+  get isFull(): boolean {
+    return this.available >= this.rate.burst;
   }
 
   spend(tokens: number): void {
