@@ -42,6 +42,10 @@ put_manifest() {
   mv /etc/kubernetes/next-manifest "$MANIFESTS/$1.yaml"
 }
 
+# For when etcd restarts. The API server would hang with all its clients, and its watches would keep etcd from stopping.
+# The kubelet starts it again.
+stop_api_server() { pkill --signal KILL --exact kube-apiserver || true; }
+
 # Downloads the new programs, and from then on uses the new kubeadm. Nothing that runs is changed.
 stage_programs() {
   local program sum patches

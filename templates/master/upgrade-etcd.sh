@@ -10,7 +10,10 @@ etcd_serves() {
 
 # run_etcd IMAGE
 run_etcd() {
+  local was
+  was=$(image_of etcd)
   sed -E "s|^( *image:).*|\1 $1|" "$MANIFESTS/etcd.yaml" | put_manifest etcd
+  [[ $was == "$1" ]] || stop_api_server
   (retry "$START_SECONDS" "starting $1" etcd_serves "$1")
 }
 

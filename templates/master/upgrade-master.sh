@@ -62,11 +62,13 @@ show_failures() {
 
 # The bootstrap-token phase would turn automatic approval back on. The add-ons wait for the last master.
 run_kubeadm() {
-  if [[ $IS_FIRST == true ]]; then
-    kubeadm upgrade apply --config "$STAGE/upgrade.json" --yes --skip-phases preflight,bootstrap-token,addon
-  else
-    kubeadm upgrade node --config "$STAGE/upgrade.json" --skip-phases preflight,addon
-  fi
+  local etcd command=(node --skip-phases 'preflight,addon')
+  [[ $IS_FIRST != true ]] || command=(apply --yes --skip-phases 'preflight,bootstrap-token,addon')
+  etcd=$(image_of etcd)
+  kubeadm upgrade "${command[@]}" --config "$STAGE/upgrade.json" &
+  while kill -0 $! 2>/dev/null && [[ $(image_of etcd 2>/dev/null) == "$etcd" ]]; do sleep 0.2; done
+  [[ $(image_of etcd 2>/dev/null) == "$etcd" ]] || stop_api_server
+  wait $!
 }
 
 # etcd stays as kubeadm left it: an old API server can use a new etcd, whose data an old etcd cannot open.

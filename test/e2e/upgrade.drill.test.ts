@@ -28,7 +28,7 @@ let leave: ReturnType<typeof keepPlaying>;
 const apiVersions = () =>
   Promise.all(clients.map(async (one) => (await one.request<{ gitVersion: string }>({ path: '/version' })).gitVersion));
 
-test('a master whose new scheduler does not start goes back, and the cluster works on', async ({ annotate }) => {
+test('while a master has lost its etcd but not its API server, servers start and are allocated', async () => {
   // The first master is made alone, so its elections are not in its configuration.
   const all = mastersOf(await cluster.json<Report>(['up', '--yes', '--masters', '3']));
   masters = all.map(({ id }) => id);
@@ -36,6 +36,17 @@ test('a master whose new scheduler does not start goes back, and the cluster wor
     ({ publicIp }) =>
       new KubeClient({ ...cluster.api.connection, server: `https://${publicIp}:6443`, servername: 'kubernetes' }),
   );
+  // The minion has been talking to this one since it booted.
+  await cluster.shell(masters[0]!, 'pkill --signal STOP --exact etcd');
+  // The fleet has two servers, so the third must have started meanwhile.
+  for (const id of ['first', 'second', 'third']) {
+    await say(await insist(clients.slice(1).map(throughApi), id, 50 * SECOND), 'EXIT');
+  }
+  await cluster.shell(masters[0]!, 'pkill --signal CONT --exact etcd');
+  await expect.poll(async () => (await status()).problems, { ...PATIENT, interval: 5 * SECOND }).toEqual([]);
+});
+
+test('a master whose new scheduler does not start goes back, and the cluster works on', async ({ annotate }) => {
   for (const id of masters) {
     await retag(id, `registry.k8s.io/etcd:${ETCD}`, `registry.k8s.io/etcd:${LATER_ETCD}`);
     await cluster.shell(id, `sed -i s/${ETCD}/${LATER_ETCD}/ /etc/kube-up/kubeadm.yaml`);
