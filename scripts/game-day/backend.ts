@@ -8,7 +8,7 @@ const BACKEND = { namespace: 'default', name: 'game-day-backend' };
 const PORT = 8080;
 export const BACKEND_URL = `http://${BACKEND.name}:${PORT}/`;
 
-/** The Service that the games call. The day may take any minion away, so each has a pod of it, and prefers its own. */
+/** The Service that the games call. The day may take any minion away, so each has a pod of it, and from 1.34 prefers its own. */
 export async function applyBackend(api: KubeApi): Promise<void> {
   const labels = { app: BACKEND.name };
   const web = {
@@ -18,7 +18,12 @@ export async function applyBackend(api: KubeApi): Promise<void> {
     readinessProbe: { tcpSocket: { port: PORT }, periodSeconds: 1, timeoutSeconds: 5 },
   };
   const pod = { containers: [web], nodeSelector: { [LABELS.nodeRole]: 'minion' }, terminationGracePeriodSeconds: 1 };
-  const spec = { selector: labels, ports: [{ port: PORT }], trafficDistribution: 'PreferSameNode' };
+  const canPrefer = !(await api.text({ path: '/version' })).includes('"v1.33.');
+  const spec = {
+    selector: labels,
+    ports: [{ port: PORT }],
+    ...(canPrefer && { trafficDistribution: 'PreferSameNode' }),
+  };
   await api.apply(Service, { metadata: BACKEND, spec });
   await api.apply(DaemonSet, {
     metadata: BACKEND,

@@ -12,10 +12,10 @@ import { doubleBookings, excuseFor, failedErrands } from './verdict.js';
 
 /** In the day's order. The `up` of the upgrade also replaces the terminated minion. */
 export const ACTS: Readonly<Record<string, Act>> = {
+  'upgrade-kubernetes': upgradeKubernetes,
   grow,
   shrink,
   rollout,
-  'upgrade-kubernetes': upgradeKubernetes,
   replace,
   'kill-controller': killController,
   'kill-agent': killAgent,

@@ -1,6 +1,7 @@
 // The acts that replace every minion.
 import { BOOT_VERSIONS, minorOf } from '../../src/machines/index.js';
 import { type Act, check, type Stakes } from './act.js';
+import { applyBackend } from './backend.js';
 import type { Day } from './day.js';
 
 /** Runs the command until only the held matches keep the old minions, and then lets those end. */
@@ -11,6 +12,8 @@ async function renewUnder(day: Day, stakes: Stakes, words: readonly string[]): P
     const isLast = (): boolean => !day.isOpen(match.node) && day.serversOn(match.node).length === 1;
     await Promise.race([command, day.until(`${match.node} to hold only ${match.ticket}`, isLast)]);
   }
+  // No minion has gone yet, and the API server has its last version.
+  await applyBackend(day.api);
   for (const match of stakes) await day.expectAlive(match);
   for (const match of stakes) match.isHeld = false;
   await command;
