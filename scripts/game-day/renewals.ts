@@ -1,5 +1,5 @@
 // The acts that replace every minion.
-import { BOOT_VERSIONS, minorOf } from '../../src/machines/index.js';
+import { BOOT_VERSIONS, drainReasonOf, minorOf } from '../../src/machines/index.js';
 import { type Act, check, type Stakes } from './act.js';
 import { applyBackend } from './backend.js';
 import type { Day } from './day.js';
@@ -9,7 +9,10 @@ async function renewUnder(day: Day, stakes: Stakes, words: readonly string[]): P
   const old = day.minions();
   const command = day.cluster.run([...words, '--yes']);
   for (const match of stakes) {
-    const isLast = (): boolean => !day.isOpen(match.node) && day.serversOn(match.node).length === 1;
+    const isLast = (): boolean => {
+      const node = day.nodes.get(match.node);
+      return node !== undefined && drainReasonOf(node) === 'outdated' && day.serversOn(match.node).length === 1;
+    };
     await Promise.race([command, day.until(`${match.node} to hold only ${match.ticket}`, isLast)]);
   }
   // No minion has gone yet, and the API server has its last version.
