@@ -6,6 +6,7 @@ export type {
   Credentials,
   DownOptions,
   GrowOptions,
+  ReadOptions,
   ReplaceOptions,
   RestoreOptions,
   ShrinkOptions,

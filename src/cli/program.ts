@@ -13,6 +13,11 @@ export const FLAG_VARIABLES = [
   ...new Set([...FLAG_KEYS, ...[GLOBAL_FLAGS, ...COMMANDS.map(({ flags = {} }) => flags)].flatMap(Object.keys)]),
 ].map(variableOf);
 
+const PARENTS: Readonly<Record<string, string>> = {
+  access: 'let a teammate in, with no AWS credentials',
+  local: 'work with the cloud on this machine',
+};
+
 const FOOTER = `
 With no command, kube-up runs up. To try it with no AWS account:
   kube-up --local --example
@@ -83,7 +88,13 @@ function explainStray(word: string, program: Parser): string {
 
 function parentOf(program: Parser, name: string): Parser {
   const existing = program.commands.find((command) => command.name() === name);
-  return existing ?? program.command(name).description('work with the cloud on this machine').helpCommand(false);
+  return (
+    existing ??
+    program
+      .command(name)
+      .description(PARENTS[name] ?? '')
+      .helpCommand(false)
+  );
 }
 
 function termOf(parser: Parser): string {

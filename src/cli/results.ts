@@ -10,6 +10,7 @@ import type {
   EndedServerReport,
   Explained,
   FleetReport,
+  GrantReport,
   SavedCertificate,
   ServerReport,
   StatusReport,
@@ -50,6 +51,10 @@ export interface Results {
   settings: { settings: Record<string, Explained> };
   doctor: { checks: Check[] };
   check: CheckReport;
+  /** With `--out -`, `text` is the kubeconfig and there is no `file`. */
+  'access grant': GrantReport & { file: string | null; text: string | null };
+  'access list': { grants: GrantReport[] };
+  'access revoke': { revoked: string; role: string };
   /** `current` says whether the context is the file's current one. */
   kubeconfig: { kubeconfig: string; context: string; current: boolean };
   'pull-secret': { name: string; namespace: string; registry: string };

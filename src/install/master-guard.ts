@@ -1,9 +1,10 @@
-// The admission policies that keep other pods off the masters, once those have a role.
+// The admission policies that keep other pods off the masters: all of them once those have a role, and otherwise those
+// of the namespaces that have had a deploy grant.
 import { messageOf } from '../base/errors.js';
 import type { KubeObject } from '../base/kube-object.js';
 import { done, type Look, notYet } from '../base/wait.js';
 import { ifPresent, isForbidden, keyOf, type KubeApi, type Waiting, waitOnCluster } from '../kube/index.js';
-import { Node, Pod } from '../resources/core/index.js';
+import { Node, Pod, Service } from '../resources/core/index.js';
 import { LABELS, SYSTEM_NAMESPACE } from '../resources/index.js';
 import { applyInOrder, kindOf, outOfDate, stillPresent } from './apply.js';
 import { manifestsIn } from './objects.js';
@@ -75,4 +76,34 @@ export const hasGuard = async (api: KubeApi): Promise<boolean> => (await stillPr
 
 export async function removeGuard(api: KubeApi): Promise<void> {
   for (const object of guardFor([]).reverse()) await ifPresent(api.delete(kindOf(object), object.metadata));
+}
+
+const MINIONS_ONLY = 'kube-up-minions-only';
+
+function minionsOnlyIn(namespace: string): KubeObject {
+  const namespaceSelector = { matchLabels: { 'kubernetes.io/metadata.name': namespace } };
+  const spec = { policyName: MINIONS_ONLY, validationActions: ['Deny'], matchResources: { namespaceSelector } };
+  const metadata = { name: `${MINIONS_ONLY}-${namespace}` };
+  return {
+    apiVersion: 'admissionregistration.k8s.io/v1',
+    kind: 'ValidatingAdmissionPolicyBinding',
+    metadata,
+    ...{ spec },
+  };
+}
+
+/**
+ * Returns once the API server is seen to refuse. Nothing undoes it, since a revoked user's workloads go on making pods.
+ * A Service serves as the probe, since Pod Security might refuse a pod first.
+ */
+export function confineToMinions(api: KubeApi, namespaces: readonly string[], waiting: Waiting): Promise<void> {
+  return waitOnCluster('admission to keep pods off the masters', waiting, async () => {
+    await applyInOrder(api, await outOfDate(api, namespaces.map(minionsOnlyIn)), waiting.signal);
+    for (const namespace of namespaces) {
+      const spec = { ports: [{ port: 1 }], externalIPs: ['192.0.2.1'] };
+      const attempt = api.create(Service, { metadata: { generateName: 'probe-', namespace }, spec }, { dryRun: true });
+      if (!(await isRefusedBy(MINIONS_ONLY, attempt))) return notYet(`a pod of ${namespace} could still go there`);
+    }
+    return done(undefined);
+  });
 }

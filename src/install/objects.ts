@@ -35,6 +35,9 @@ export function manifestsIn(template: string, replacements: Readonly<Record<stri
   return parseAllDocuments(readTemplate(template)).map((document) => document.toJS({ reviver }) as KubeObject);
 }
 
+/** The roles that grants are bound to, and the policies that confine them. */
+export const accessObjects = (): KubeObject[] => manifestsIn('manifests/access.yaml');
+
 /** The namespace is written first, and records the release: an older one then leaves even half an upgrade alone. */
 export function baseObjects(): KubeObject[] {
   const annotations = { [ANNOTATIONS.version]: packageVersion() };
@@ -44,6 +47,7 @@ export function baseObjects(): KubeObject[] {
     ...RESOURCES.map((resource) => resource.crd()),
     endedServerCrd(),
     ...manifestsIn('manifests/controller-rbac.yaml'),
+    ...accessObjects(),
   ];
 }
 

@@ -16,6 +16,7 @@ import type {
   CheckOptions,
   DownOptions,
   GrowOptions,
+  ReadOptions,
   ReplaceOptions,
   RestoreOptions,
   ShrinkOptions,
@@ -60,13 +61,15 @@ export async function restore({ dryRun, backup, ...options }: RestoreOptions = {
 }
 
 /** A sick or absent cluster is no error: see `exists` and `problems`. */
-export async function status(options: StatusOptions = {}): Promise<StatusReport> {
-  return operations.status(contextOf(options)).catch(explained);
+export async function status({ kubeconfig, ...options }: ReadOptions = {}): Promise<StatusReport> {
+  const context = { ...contextOf(options), kubeconfig };
+  if (kubeconfig !== undefined) return operations.withCluster(context, operations.statusFromNodes);
+  return operations.status(context).catch(explained);
 }
 
 /** Plays a short match on each minion. A broken link is no error: see `ok` and `broken`. */
-export async function check({ timeoutMs, ...options }: CheckOptions = {}): Promise<CheckReport> {
-  return operations.check(contextOf(options), { timeoutMs }).catch(explained);
+export async function check({ timeoutMs, kubeconfig, ...options }: CheckOptions = {}): Promise<CheckReport> {
+  return operations.check({ ...contextOf(options), kubeconfig }, { timeoutMs }).catch(explained);
 }
 
 /** Deletes all that the cluster owns. On AWS it needs `name`, or else `confirm`. */

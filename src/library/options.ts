@@ -28,6 +28,11 @@ export interface StatusOptions extends Partial<Target> {
   readonly signal?: AbortSignal;
 }
 
+export interface ReadOptions extends StatusOptions {
+  /** The path of a file from `access grant`. It then picks the cluster, and nothing asks AWS. */
+  readonly kubeconfig?: string;
+}
+
 export interface ChangeOptions extends StatusOptions, ChangeRequest {
   /** Shown the plan before anything is installed, paid for or deleted. When absent, the answer is yes. */
   readonly confirm?: Confirm;
@@ -40,7 +45,7 @@ export interface UpOptions extends ChangeOptions, SettingsInput {
   readonly internet?: boolean;
 }
 
-export interface CheckOptions extends StatusOptions {
+export interface CheckOptions extends ReadOptions {
   /** How long a game may take to start: one minute, if absent. */
   readonly timeoutMs?: number;
 }

@@ -12,7 +12,8 @@ import {
   selectsNode,
   type Taint,
 } from '../resources/core/index.js';
-import { type GameServer, hasEnded, isMatch, isReplaceable } from '../resources/index.js';
+import { type GameServer, hasEnded, isMatch, isReplaceable, LABELS } from '../resources/index.js';
+import { MASTER_TAINT, UNINITIALIZED_TAINT as UNINITIALIZED } from '../resources/placement.js';
 import { annotationsOf, serversOn } from './drain.js';
 import type { Wanted } from './plan-inputs.js';
 import { groupOf, isMaster, type Role, slotOf } from './tags.js';
@@ -32,7 +33,6 @@ export interface NodeSetUp {
 }
 
 export const ZONE_LABEL = 'topology.kubernetes.io/zone';
-const UNINITIALIZED = 'node.cloudprovider.kubernetes.io/uninitialized';
 // The group's labels and taints that we set, so that one dropped from the group goes and a person's own stays.
 const GROUP_LABELS = 'kube-up.dev/group-labels';
 const GROUP_TAINTS = 'kube-up.dev/group-taints';
@@ -139,6 +139,10 @@ export function setUpNode(node: Node, setUp: NodeSetUp): Node {
     (taint) => taint.key !== UNINITIALIZED && (isWanted(taint) || !ours.includes(taintName(taint))),
   );
   const taints = [...kept, ...groupTaints.filter((taint) => !kept.map(taintName).includes(taintName(taint)))];
+  // kubeadm taints a master only near the end of its boot, and no pod may get there meanwhile.
+  const isNewMaster = setUp.labels[LABELS.nodeRole] === 'master' && present.some(({ key }) => key === UNINITIALIZED);
+  if (isNewMaster && !kept.some(({ key }) => key === MASTER_TAINT))
+    taints.push({ key: MASTER_TAINT, effect: 'NoSchedule' });
 
   return {
     ...node,

@@ -1,10 +1,10 @@
 import { KubeUpError, messageOf, UsageError } from '../base/errors.js';
 import { foldersFrom } from '../base/folders.js';
 import { targetOf } from '../config/index.js';
-import { isUnreachable, parseKubeContext } from '../kube/index.js';
+import { isUnreachable, keyOf, parseKubeContext } from '../kube/index.js';
 import * as local from '../local/index.js';
 import * as provision from '../provision/index.js';
-import { type ClusterInfo, clusterInfoOf } from '../reports/cluster-info.js';
+import { CLUSTER_INFO, type ClusterInfo, clusterInfoOf } from '../reports/cluster-info.js';
 import type { Problem } from '../reports/types.js';
 import { type Cluster, withKubeconfig } from './access/with-kubeconfig.js';
 import { explainAbsentController } from './failures.js';
@@ -87,8 +87,9 @@ export async function asOperator<T>(context: OperationContext, work: ClusterWork
 
 export function requireInfo({ info }: Cluster): ClusterInfo {
   if (info) return info;
-  throw new KubeUpError('This cluster does not publish its name and ports yet.', {
-    remedy: 'An operator must run `kube-up up` once, with this release.',
+  throw new KubeUpError(`Cannot read the cluster's name and ports from the ConfigMap ${keyOf(CLUSTER_INFO)}.`, {
+    remedy:
+      'An operator must run `kube-up up` once with this release. A kubeconfig from `kube-up access grant` can then read it.',
   });
 }
 

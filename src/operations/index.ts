@@ -1,6 +1,10 @@
 // This loads the AWS SDK, so the offline commands import their own files.
 export { saveCertificate } from './access/certificate.js';
+export { grantAccess, grantRequest } from './access/grant.js';
+export { listGrants, revokeGrant } from './access/grants.js';
+export { kubeconfigWriter } from './access/kubeconfig-file.js';
 export { storePullSecret } from './access/pull-secret.js';
+export { statusFromNodes } from './access/status.js';
 export { mergeKubeconfig } from './access/user-kubeconfig.js';
 export { check } from './check/check.js';
 export { backup, listBackups } from './cluster/backups.js';

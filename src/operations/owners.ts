@@ -9,6 +9,8 @@ import { servedKinds } from './manifests/discovery.js';
 export interface Scope {
   /** Every namespace, if absent. */
   readonly namespace?: string;
+  /** For a manifest that names none, if `namespace` is absent too. Otherwise that is `default`. */
+  readonly usualNamespace?: string;
   readonly signal?: AbortSignal;
 }
 
@@ -43,15 +45,21 @@ export async function serversWithFleets(api: KubeApi, scope: Scope): Promise<Fle
   return servers.map((server) => ({ server, fleet: fleets.get(ownerOf(server, GameServerSet.kind)?.uid) }));
 }
 
-/** Every object of the kind, in every namespace. Each owner is read once, whatever its kind. */
+/**
+ * Every object of the kind that the targets could hold. No owner reaches into another namespace, so a grant for one
+ * namespace can read enough. Each owner is read once, whatever its kind.
+ */
 export async function listOwned<T extends KubeObject>(
   client: KubeClient,
   kind: Kind<T>,
+  targets: readonly StoredRef[],
   signal?: AbortSignal,
 ): Promise<Owned<T>[]> {
+  const [first, ...others] = new Set(targets.map(({ namespace }) => namespace));
+  const scope = { namespace: others.length === 0 ? first : undefined, signal };
   const parentsByUid = new Map<string, readonly OwnerReference[]>();
   const owned: Owned<T>[] = [];
-  for (const object of (await client.list(kind, { signal })).items) {
+  for (const object of (await client.list(kind, scope)).items) {
     const { namespace, ownerReferences = [] } = object.metadata;
     const owners = new Map(ownerReferences.map((owner) => [owner.uid, owner]));
     // A map's iteration goes on to what is added meanwhile, and ends on a cycle.

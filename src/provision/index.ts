@@ -11,7 +11,7 @@ export { shrink } from './commands/shrink.js';
 export { status } from './commands/status.js';
 export { up } from './commands/up.js';
 export { upgrade } from './commands/upgrade.js';
-export { contextNameOf, firstReady, removeKubeconfig } from './masters/connection.js';
+export { askIfReady, contextNameOf, firstReady, removeKubeconfig } from './masters/connection.js';
 export type * from './options.js';
 export { describePlan } from './plan/consent.js';
 export type * from '../reports/types.js';

@@ -6,6 +6,13 @@ import type { Problem, ScalerDecision } from './types.js';
 
 export const SCALER = { namespace: SYSTEM_NAMESPACE, name: SCALER_NAME };
 
+export const SCALER_DOWN: Problem = {
+  code: 'scaler-down',
+  subject: SCALER_NAME,
+  message: 'The scaler is not running, or cannot reach AWS. Matches go on, but no minion is added or replaced.',
+  remedy: 'Read `kube-up logs scaler`, with --previous if it keeps restarting.',
+};
+
 export interface ScalerStatus {
   /** `min` and `max` are those that the scaler went by. */
   readonly groups: readonly { name: string; min: number; max: number; needed: number; reason: string }[];

@@ -292,6 +292,8 @@ export interface StatusReport extends ClusterReport {
   readonly fleets: readonly FleetReport[];
   /** In the whole cluster. Null when the Kubernetes API does not answer. */
   readonly matches: number | null;
+  /** Only with a kubeconfig: what it does not show. */
+  readonly unseen?: readonly string[];
 }
 
 export interface SavedCertificate {
@@ -304,6 +306,22 @@ export interface SavedCertificate {
   /** The same for every master, the Ready ones first. A matchmaker that gets no answer from one tries the next. */
   readonly endpoints: readonly string[];
   readonly privateEndpoints: readonly string[];
+}
+
+export interface GrantReport {
+  readonly name: string;
+  /** `view`, `deploy` or `admin`. */
+  readonly role: string;
+  /** The only one that it can read. Null means all. */
+  readonly namespace: string | null;
+  /** The namespaces that a `deploy` grant can change. */
+  readonly deploysTo: readonly string[];
+  /** RFC 3339, as is the next. */
+  readonly granted: string;
+  /** Null means never. */
+  readonly expires: string | null;
+  /** `unfinished` is left by a `grant` or a `revoke` that was stopped, and lets nobody in. */
+  readonly state: 'active' | 'expired' | 'unfinished';
 }
 
 /** A file of settings, or one document of a manifest, that has no fault. */

@@ -25,14 +25,18 @@ export function placementOf(pod: PodSpec): Placement {
 
 export const SILENCE_TAINTS = ['node.kubernetes.io/not-ready', 'node.kubernetes.io/unreachable'];
 
+/** A kubelet registers with it, and it stays until the Node is admitted. */
+export const UNINITIALIZED_TAINT = 'node.cloudprovider.kubernetes.io/uninitialized';
+export const MASTER_TAINT = 'node-role.kubernetes.io/control-plane';
+
 /** No toleration lets a new game onto the master, or a node that is silent, starved, cordoned, agentless or not wired. */
 export const CLOSING_TAINTS = [
   ...SILENCE_TAINTS,
   ...Object.values(PRESSURE_TAINTS),
   NO_AGENT_TAINT,
   'node.kubernetes.io/unschedulable',
-  'node.cloudprovider.kubernetes.io/uninitialized',
-  'node-role.kubernetes.io/control-plane',
+  UNINITIALIZED_TAINT,
+  MASTER_TAINT,
 ];
 
 function tolerates(tolerations: readonly Toleration[] = [], taint: Taint): boolean {

@@ -1,15 +1,18 @@
 // One cluster, from `up` to `down`. The tests run in order, and each leaves the cluster whole.
 import { execa } from 'execa';
 import { X509Certificate } from 'node:crypto';
+import { once } from 'node:events';
 import { readFile, stat } from 'node:fs/promises';
+import { join } from 'node:path';
 import { gunzipSync } from 'node:zlib';
 import { describe, expect, test } from 'vitest';
 import { KubeClient } from '../../src/kube/index.js';
-import { CertificateSigningRequest, Deployment, Node } from '../../src/resources/core/index.js';
+import { CertificateSigningRequest, Deployment, Node, Pod } from '../../src/resources/core/index.js';
 import { Fleet, GameServer, isReady, SYSTEM_NAMESPACE } from '../../src/resources/index.js';
+import { newUser } from '../support/cli.js';
 import { snapshotOf } from '../support/cloud-snapshot.js';
 import { clientsFor } from '../support/cloud.js';
-import { masterOf, minionsOf, podIpOf, useLocalCluster } from '../support/local-cluster.js';
+import { masterOf, minionsOf, podIpOf, type Report, useLocalCluster } from '../support/local-cluster.js';
 import { play } from '../support/player.js';
 import { temporaryFolder } from '../support/temporary.js';
 import { deleteRoute } from './check-faults.js';
@@ -241,6 +244,45 @@ describe('a matchmaker', () => {
     const reply = JSON.parse((await curl('--cert', 'client.crt', '--key', 'client.key')).stdout);
     const answer = () => play(reply.address as string, reply.ports[0].port as number, 'hello');
     await expect.poll(answer, PATIENT).toBe(`${reply.gameServerName}: hello`);
+  });
+});
+
+describe('a teammate', () => {
+  test("Kubernetes' own view and edit cover our kinds", async () => {
+    const rulesOf = (role: string) =>
+      cluster.api.text({ path: `/apis/rbac.authorization.k8s.io/v1/clusterroles/${role}` });
+    const [view, edit] = [await rulesOf('view'), await rulesOf('edit')];
+    for (const plural of ['fleets', 'gameservers', 'fleetautoscalers', 'endedservers'])
+      expect(view).toContain(`"${plural}"`);
+    expect([view, edit].map((rules) => rules.includes('"gameserverallocations"'))).toEqual([false, true]);
+  });
+
+  test('works with a grant and no AWS, gets no pod onto the master, and is shut out by a revoke', async () => {
+    const user = await newUser();
+    const file = join(user.home, 'bob.kubeconfig');
+    await cluster.run(['access', 'grant', 'bob', '--role', 'deploy', '--namespace', 'default', '--out', file]);
+    const run = (words: string) => user.run(`${words} --kubeconfig ${file}`);
+    const machines = ({ nodes }: Report) =>
+      nodes.map(({ id, role, publicIp, podCidr }) => [id, role, publicIp, podCidr]);
+    expect(machines(JSON.parse((await run('status --json')).stdout) as Report)).toEqual(machines(cluster.report));
+
+    // Admission lets this one pass for its selector, and leaves it to the kubelet.
+    const ref = { namespace: 'default', name: 'on-master' };
+    const placed = { nodeName: masterOf(cluster.report).id, nodeSelector: { 'kube-up.dev/role': 'minion' } };
+    const spec = { ...placed, containers: [{ name: 'main', image: 'none' }] };
+    await user.save('pod.json', JSON.stringify({ apiVersion: 'v1', kind: 'Pod', metadata: ref, spec }));
+    expect(await run('apply pod.json')).toMatchObject({ exitCode: 0 });
+    await expect
+      .poll(() => cluster.api.get(Pod, ref), PATIENT)
+      .toMatchObject({ status: { phase: 'Failed', reason: 'NodeAffinity' } });
+    expect(await run('delete -f pod.json --yes')).toMatchObject({ exitCode: 0 });
+
+    const following = run(`logs --follow ${nameOf((await readyServers())[0]!)}`);
+    await once(following.stdout, 'data');
+    await cluster.run(['access', 'revoke', 'bob']);
+    for (const ended of [await following, await run('list fleets')]) {
+      expect(ended).toMatchObject({ exitCode: 1, stderr: expect.stringContaining('has been revoked') });
+    }
   });
 });
 

@@ -103,3 +103,13 @@ test('a drain that a person has undone is forgotten, so that their next cordon i
   const draining = { ...uncordoned, spec: { ...admitted.spec, unschedulable: true } };
   expect(setUpNode(draining, machine)).toStrictEqual(draining);
 });
+
+test('a master that is admitted before kubeadm has tainted it is never open to pods', () => {
+  const master = { ...machine, labels: { 'kube-up.dev/role': 'master' }, taints: [] };
+  const taint = { key: 'node-role.kubernetes.io/control-plane', effect: 'NoSchedule' };
+  const admitted = setUpNode(fresh, master);
+  expect(admitted.spec?.taints).toEqual([notReady, taint]);
+  expect(setUpNode(admitted, master)).toStrictEqual(admitted);
+  const marked = { ...fresh, spec: { taints: [...fresh.spec!.taints!, taint] } };
+  expect(setUpNode(marked, master).spec?.taints).toEqual([notReady, taint]);
+});

@@ -29,10 +29,15 @@ export const allocate: Command<'allocate'> = {
     }
     const operations = await import('../../operations/index.js');
     const request = file && (await operations.readAllocation(file, session.signal));
-    const server = await operations.withCluster(session, ({ client }) =>
+    const server = await operations.withCluster(session, ({ client, namespace }) =>
       request
-        ? operations.sendAllocation(client, request, scope)
-        : operations.allocateFromFleet(client, { fleet: fleet ?? '', ...scope, ...details }),
+        ? operations.sendAllocation(client, request, { ...scope, usualNamespace: namespace })
+        : operations.allocateFromFleet(client, {
+            fleet: fleet ?? '',
+            ...details,
+            namespace: scope.namespace ?? namespace,
+            signal,
+          }),
     );
     // Only the address goes to stdout, so that a script can use it as it is.
     session.progress({ kind: 'notice', text: `Allocated ${server.gameServerName} on ${server.nodeName}.` });

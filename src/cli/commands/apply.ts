@@ -23,8 +23,8 @@ export const apply: Command<'apply'> = {
     const options = { namespace, dryRun, force: flags.isOn('force'), progress, signal };
     const operations = await import('../../operations/index.js');
     const manifests = await operations.readManifests(paths, session);
-    await operations.withCluster(session, async ({ client }) => {
-      const applied = await operations.applyManifests(client, manifests, options);
+    await operations.withCluster(session, async ({ client, namespace: usualNamespace }) => {
+      const applied = await operations.applyManifests(client, manifests, { ...options, usualNamespace });
       const objects = applied.map((one) => ({ ...one, kind: one.kind.kind, namespace: one.namespace ?? null }));
       session.print({ objects, dryRun }, () => [
         ...objects.map((one) => `${one.kind} ${shortName(one)} ${one.outcome}`),

@@ -23,10 +23,14 @@ export const remove: Command<'delete'> = {
     const [force, dryRun] = [flags.isOn('force'), flags.isOn('dryRun')];
     const operations = await import('../../operations/index.js');
     const manifests = paths && (await operations.readManifests(paths, session));
-    await operations.withCluster(session, async ({ client }) => {
+    await operations.withCluster(session, async ({ client, namespace: own }) => {
       const found = await (manifests
-        ? operations.findDescribed(client, manifests, scope)
-        : operations.findNamed(client, names, { ...scope, unattended: flags.isOn('yes') }));
+        ? operations.findDescribed(client, manifests, { ...scope, usualNamespace: own })
+        : operations.findNamed(client, names, {
+            namespace: scope.namespace ?? own,
+            signal,
+            unattended: flags.isOn('yes'),
+          }));
       await operations.deleteObjects(client, found, { force, dryRun, confirm, signal });
       const objects = found.map(({ kind, name, namespace = null }) => ({ kind: kind.kind, name, namespace }));
       session.print({ objects, dryRun }, () => {

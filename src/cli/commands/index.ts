@@ -1,4 +1,5 @@
 import type { Command } from '../command.js';
+import { accessGrant, accessList, accessRevoke } from './access.js';
 import { allocate } from './allocate.js';
 import { apply } from './apply.js';
 import { backup } from './backup.js';
@@ -30,7 +31,18 @@ export const SECTIONS: Readonly<Record<string, readonly Command[]>> = {
   'The cluster:': [up, grow, shrink, status, down],
   'Upgrades and recovery:': [upgrade, replace, backup, restore],
   'Games:': [apply, scale, allocate, send, logs, list, remove],
-  'Checks and access:': [validate, settings, doctor, check, kubeconfig, pullSecret, certificate],
+  'Checks and access:': [
+    validate,
+    settings,
+    doctor,
+    check,
+    accessGrant,
+    accessList,
+    accessRevoke,
+    kubeconfig,
+    pullSecret,
+    certificate,
+  ],
   'Development:': [sdk, controller, localPrepare, localLoad, localShell, localCutOff, localReconnect],
 };
 

@@ -14,12 +14,14 @@ export const pullSecret: Command<'pull-secret'> = {
     const { flags } = session;
     const [registry, username] = [flags.text('registry'), flags.text('username')];
     if (!registry || !username) throw new UsageError('A pull secret needs --registry and --username.');
-    const namespace = flags.text('namespace') ?? 'default';
     const operations = await import('../../operations/index.js');
     const password = (await operations.readStdin('the password', session.signal)).replace(/\n+$/, '');
     if (!password) throw new UsageError('The password on stdin is empty.');
-    const login = { name, namespace, registry, username, password };
-    await operations.withCluster(session, ({ client }) => operations.storePullSecret(client, login));
+    const { namespace } = await operations.withCluster(session, async ({ client, namespace: own = 'default' }) => {
+      const login = { name, namespace: flags.text('namespace') ?? own, registry, username, password };
+      await operations.storePullSecret(client, login);
+      return login;
+    });
     session.print({ name, namespace, registry }, () => [
       `Stored the login to ${registry}. Name it in a fleet's pod template, beside containers:`,
       `  imagePullSecrets: [{ name: ${name} }]`,

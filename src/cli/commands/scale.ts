@@ -15,8 +15,8 @@ export const scale: Command<'scale'> = {
     const size = wholeNumber(written, 'size', 0, MAX_REPLICAS);
     const [withinMs, dryRun] = [waitMs(flags), flags.isOn('dryRun')];
     const operations = await import('../../operations/index.js');
-    await operations.withCluster(session, async ({ client }) => {
-      const fleet = await operations.findFleet(client, typed, { namespace: flags.text('namespace'), signal });
+    await operations.withCluster(session, async ({ client, namespace: own }) => {
+      const fleet = await operations.findFleet(client, typed, { namespace: flags.text('namespace') ?? own, signal });
       await operations.scaleFleet(client, fleet, size, progress, { dryRun, signal });
       const { name, namespace = 'default' } = fleet.metadata;
       const previousSize = fleet.spec.replicas;

@@ -9,16 +9,16 @@ import {
   type KubeContext,
   readKubeContext,
 } from '../../kube/index.js';
-import { firstReady } from '../../provision/index.js';
+import { askIfReady, firstReady } from '../../provision/index.js';
 import { CLUSTER_INFO, type ClusterInfo, clusterInfoIn } from '../../reports/cluster-info.js';
 import { ConfigMap } from '../../resources/core/index.js';
 import { explainAbsentController } from '../failures.js';
-import { noLongerValid, notAllowed, notReached } from './refusals.js';
+import { isOfGrant, lacksRights, noLongerValid, notAllowed, notReached } from './refusals.js';
 
 /** What the daily commands work with, whether AWS credentials or a kubeconfig led there. */
 export interface Cluster {
   readonly client: KubeClient;
-  /** Absent only with a kubeconfig, on a cluster that no `up` of this release has seen. */
+  /** Absent only with a kubeconfig: one that may not read it, or whose cluster no `up` of this release has seen. */
   readonly info?: ClusterInfo;
   /** The kubeconfig's own, which is the only one that a grant for a namespace can read. */
   readonly namespace?: string;
@@ -33,23 +33,32 @@ const CHECK_EVERY_MS = 2 * SECOND;
 // A security group that drops our packets gives no refusal.
 const FIRST_ANSWER_MS = 10 * SECOND;
 
-const isRefusal = (error: unknown): boolean => isUnauthorized(error) || isForbidden(error);
-
-/** Every grant may read this, so a refusal means that the grant is gone. */
+/** Every grant may read this. Another kubeconfig need not. */
 async function readInfo(client: KubeClient, signal: AbortSignal): Promise<ClusterInfo | undefined> {
-  return clusterInfoIn(await ifPresent(client.get(ConfigMap, CLUSTER_INFO, { signal, timeoutMs: FIRST_ANSWER_MS })));
+  try {
+    return clusterInfoIn(await ifPresent(client.get(ConfigMap, CLUSTER_INFO, { signal, timeoutMs: FIRST_ANSWER_MS })));
+  } catch (error) {
+    if (isForbidden(error) && !isOfGrant(client.connection)) return undefined;
+    throw error;
+  }
 }
 
-/** The API server checks a watch or a followed log only as it starts. Resolves to the refusal. */
-async function untilRefused(client: KubeClient, signal: AbortSignal): Promise<unknown> {
-  for (let refusals = 0; ;) {
-    await pause(systemClock, CHECK_EVERY_MS, signal);
-    const error: unknown = await readInfo(client, signal).catch((thrown: unknown) => thrown);
-    // An API server that is starting refuses everybody until it has read the roles, and says so at /readyz.
-    const isReady = (): Promise<boolean> => client.text({ path: '/readyz', signal }).then(Boolean, isUnauthorized);
-    refusals = isRefusal(error) && (await isReady()) ? refusals + 1 : 0;
-    if (refusals === 2) return error;
-  }
+const isRefusal = (error: unknown): boolean => isUnauthorized(error) || isForbidden(error);
+
+/**
+ * The API server remembers a token for 10 s, and meanwhile refuses a revoked one only for its lack of rights. It
+ * refuses everybody in that way as it starts, so only a refusal after it is ready counts.
+ */
+async function isShutOut(client: KubeClient, signal: AbortSignal): Promise<boolean> {
+  const isRefused = (): Promise<boolean> => readInfo(client, signal).then(() => false, isRefusal);
+  const isReady = (): Promise<boolean> => askIfReady(client, signal).then(() => true, isUnauthorized);
+  return (await isRefused()) && (await isReady()) && isRefused();
+}
+
+/** The API server checks a watch or a followed log only as it starts. */
+async function untilShutOut(client: KubeClient, signal: AbortSignal): Promise<void> {
+  do await pause(systemClock, CHECK_EVERY_MS, signal);
+  while (!(await isShutOut(client, signal)));
 }
 
 export async function withKubeconfig<T>(
@@ -63,22 +72,22 @@ export async function withKubeconfig<T>(
   const clients = [connection, ...others].map((one) => new KubeClient(one));
   const ending = new AbortController();
   const signal = AbortSignal.any([ending.signal, ...(outer ? [outer] : [])]);
-  const invalid = (cause: unknown): Error => noLongerValid(path, connection, systemClock.now(), cause);
+  const invalid = (cause?: unknown): Error => noLongerValid(path, connection, systemClock.now(), cause);
   const client = (await firstReady(clients, signal)) as KubeClient;
   try {
     const info = await readInfo(client, signal);
-    const refused = untilRefused(client, ending.signal).then((refusal) => {
-      ending.abort(invalid(refusal));
+    const refused = untilShutOut(client, ending.signal).then(() => {
+      ending.abort(invalid());
       throw ending.signal.reason;
     });
-    return await Promise.race([refused, work({ client, info, namespace, kubeconfig: path, context, signal })]);
+    const cluster = { client, info, namespace, kubeconfig: path, context, signal };
+    return await Promise.race([refused, Promise.resolve(cluster).then(work)]);
   } catch (error) {
     ending.signal.throwIfAborted();
     if (isUnreachable(error)) throw notReached(error);
-    if (!isRefusal(error)) throw explainAbsentController(error);
-    // The API server remembers a token for 10 s, and meanwhile refuses a revoked one only for its lack of rights.
-    if (await readInfo(client, signal).then(() => false, isRefusal)) throw invalid(error);
-    throw notAllowed(path, namespace, error);
+    if (!isRefusal(error) && !lacksRights(error)) throw explainAbsentController(error);
+    if (await isShutOut(client, signal)) throw invalid(error);
+    throw lacksRights(error) ? notAllowed(path, namespace, error) : error;
   } finally {
     ending.abort();
     for (const one of clients) one.close();

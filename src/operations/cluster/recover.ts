@@ -1,14 +1,27 @@
 import * as provision from '../../provision/index.js';
 import type { ReplaceRequest, RestoreRequest, UpgradeRequest } from '../../provision/requests.js';
 import type { ChangeReport } from '../../reports/types.js';
-import { type OperationContext, requireCloud } from '../context.js';
+import { listGrants } from '../access/grants.js';
+import { type CloudAccess, type OperationContext, requireCloud, usingCluster } from '../context.js';
 
 export async function replace(context: OperationContext, request: ReplaceRequest): Promise<ChangeReport> {
   return provision.replace({ ...(await requireCloud(context)), ...request });
 }
 
 export async function restore(context: OperationContext, request: RestoreRequest): Promise<ChangeReport> {
-  return provision.restore({ ...(await requireCloud(context)), ...request });
+  const cloud = await requireCloud(context);
+  const report = await provision.restore({ ...cloud, ...request });
+  if (!report.dryRun && report.apiServer) await nameRestoredGrants(cloud);
+  return report;
+}
+
+/** A grant that was revoked after the backup is back. The restore is done, so nothing here may fail it. */
+async function nameRestoredGrants(cloud: CloudAccess): Promise<void> {
+  const grants = await usingCluster(cloud, ({ client }) => listGrants(client, cloud.signal)).catch(() => undefined);
+  const names = grants?.filter(({ state }) => state === 'active').map(({ name }) => name);
+  if (names?.length === 0) return;
+  const which = names?.join(', ') ?? 'see `kube-up access list`';
+  cloud.progress?.({ kind: 'notice', text: `The backup's grants work, even those revoked since: ${which}.` });
 }
 
 export async function upgrade(context: OperationContext, request: UpgradeRequest): Promise<ChangeReport> {

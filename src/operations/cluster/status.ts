@@ -36,21 +36,22 @@ export async function readObjects(
   api: KubeApi,
   ports: ClusterObjects['ports'],
   signal?: AbortSignal,
+  namespace?: string,
 ): Promise<ClusterObjects> {
   const [controller, published, fleets, autoscalers, servers, nodes, pods] = await Promise.all([
     ifPresent(api.get(Deployment, { namespace: SYSTEM_NAMESPACE, name: CONTROLLER_NAME }, { signal })),
     ifPresent(api.get(ConfigMap, REFUSALS, { signal })),
-    api.list(Fleet, { signal }),
-    api.list(FleetAutoscaler, { signal }),
-    api.list(GameServer, { signal }),
+    api.list(Fleet, { namespace, signal }),
+    api.list(FleetAutoscaler, { namespace, signal }),
+    api.list(GameServer, { namespace, signal }),
     api.list(Node, { signal }),
-    api.list(Pod, { signal, trim: onlyRoomTaken }),
+    api.list(Pod, { namespace, signal, trim: onlyRoomTaken }),
   ]);
   return {
     ports,
     now: systemClock.now(),
     controller,
-    refusals: refusalsIn(published).entries,
+    refusals: refusalsIn(published).entries.filter((entry) => !namespace || entry.namespace === namespace),
     fleets: fleets.items,
     autoscalers: autoscalers.items,
     servers: servers.items,

@@ -69,7 +69,7 @@ export async function sendAllocation(
   request: Draft<GameServerAllocation>,
   options: Scope,
 ): Promise<AllocatedServer> {
-  const namespace = options.namespace ?? request.metadata.namespace ?? 'default';
+  const namespace = options.namespace ?? request.metadata.namespace ?? options.usualNamespace ?? 'default';
   const placed = { ...request, metadata: { ...request.metadata, namespace } };
   const idIn = (marks?: Record<string, string>): string | undefined => marks?.[ANNOTATIONS.requestId] || undefined;
   const ownId = idIn(request.metadata.annotations) ?? idIn(request.spec?.metadata?.annotations);

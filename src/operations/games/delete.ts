@@ -69,7 +69,7 @@ export async function deleteObjects(
 ): Promise<void> {
   const { force, dryRun, confirm, signal } = options;
   if (targets.length === 0) return;
-  const servers = await listOwned(client, GameServer, signal);
+  const servers = await listOwned(client, GameServer, targets, signal);
   if (!force) refuseMatches(targets, servers, 'Nothing was deleted.');
   for (const { kind, ...ref } of targets) {
     await ifPresent(client.request({ method: 'DELETE', path: pathOf(kind, ref), body: { dryRun: ['All'] }, signal }));
@@ -121,8 +121,8 @@ async function deleteWhenEmpty(
       ),
     );
 
-  const fleets = heldOf(await listOwned(client, Fleet, signal));
-  const servers = await listOwned(client, GameServer, signal);
+  const fleets = heldOf(await listOwned(client, Fleet, targets, signal));
+  const servers = await listOwned(client, GameServer, targets, signal);
   // A match may have started while the question was open.
   refuseMatches(targets, servers, 'Nothing was deleted.');
   const emptied: Fleet[] = [];
@@ -136,7 +136,7 @@ async function deleteWhenEmpty(
     const seen = new Set(idle.map(({ metadata }) => metadata.uid));
     await waitFor('the idle servers to go', { everyMs: SECOND / 20, withinMs: 2 * MINUTE, signal }, async () => {
       await pLimit(DELETES_AT_ONCE).map(idle, (server) => deleteIfUnchanged(client, server, signal));
-      const now = await listOwned(client, GameServer, signal);
+      const now = await listOwned(client, GameServer, targets, signal);
       refuseMatches(targets, now, 'It started just now, so only idle servers were deleted.');
       // An autoscaler or a lone set goes on making servers. Those count once they can be allocated.
       idle = heldOf(now).filter((server) => isReady(server) || (isIdle(server) && seen.has(server.metadata.uid)));

@@ -20,7 +20,7 @@ interface Definition {
 export async function locate(
   client: KubeClient,
   manifests: readonly Manifest[],
-  { namespace, signal }: Scope,
+  { namespace, usualNamespace = 'default', signal }: Scope,
 ): Promise<Located[]> {
   const versions = [...new Set(manifests.map(({ object }) => object.apiVersion))];
   const served = (await Promise.all(versions.map((version) => servedKinds(client, version, signal)))).flat();
@@ -42,7 +42,7 @@ export async function locate(
     }
     const metadata = {
       ...object.metadata,
-      namespace: kind.namespaced ? (written ?? namespace ?? 'default') : undefined,
+      namespace: kind.namespaced ? (written ?? namespace ?? usualNamespace) : undefined,
     };
     return [{ ...manifest, object: { ...object, metadata }, kind, isServed: served.includes(kind) }];
   });

@@ -68,8 +68,9 @@ async function refuseRiskToMatches(
   const danger = dangerOf(kind, before, after);
   if (!danger) return;
   const { change, threatens = () => true } = danger;
-  const threatened = (await listOwned(client, GameServer, signal)).filter(({ object }) => threatens(object));
-  const count = matchesIn(storedRef(kind, before), threatened);
+  const target = storedRef(kind, before);
+  const threatened = (await listOwned(client, GameServer, [target], signal)).filter(({ object }) => threatens(object));
+  const count = matchesIn(target, threatened);
   if (count === 0) return;
   const matches = counted(count, 'match', 'matches');
   throw new KubeUpError(`${kind.kind} ${before.metadata.name} has ${matches} running, which ${change} could end.`, {

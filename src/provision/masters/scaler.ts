@@ -1,8 +1,7 @@
 import { hasScaler } from '../../config/index.js';
 import { waitForScaler } from '../../install/index.js';
-import type { ScalerStatus } from '../../reports/scaler.js';
+import { SCALER_DOWN, type ScalerStatus } from '../../reports/scaler.js';
 import type { GroupReport } from '../../reports/types.js';
-import { SCALER_NAME } from '../../resources/index.js';
 import { type Facts, step } from '../graph/step.js';
 import { settled } from '../minions/steps.js';
 import { kubernetesApi as api } from './api.js';
@@ -29,12 +28,7 @@ export const scalerRunning = step({
   needs: { api, serving, settled, masters },
   *review(facts) {
     const { isRunning = true, status } = facts.scaler ?? {};
-    if (!isRunning) {
-      const message =
-        'The scaler is not running, or cannot reach AWS. Matches go on, but no minion is added or replaced.';
-      const remedy = 'Read `kube-up logs scaler`, with --previous if it keeps restarting.';
-      yield { code: 'scaler-down', subject: SCALER_NAME, message, remedy, tolerated: true };
-    }
+    if (!isRunning) yield { ...SCALER_DOWN, tolerated: true };
     for (const problem of status?.problems ?? []) {
       const isOutdated = problem.code === 'group-at-limit' && !statusOf(facts, problem.subject);
       if (!isOutdated) yield { ...problem, tolerated: true };

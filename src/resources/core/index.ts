@@ -4,4 +4,5 @@ export * from './kinds.js';
 export * from './node-affinity.js';
 export * from './node.js';
 export * from './pod.js';
+export * from './rbac.js';
 export * from './selector.js';
