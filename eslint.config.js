@@ -5,6 +5,7 @@ import tseslint from 'typescript-eslint';
 // A folder of src/ may import only from the rows below its own.
 const LAYERS = [
   ['cli', 'library'],
+  ['ui'],
   ['operations'],
   ['provision', 'local', 'controller', 'agent', 'scaler', 'backup'],
   ['records'],
@@ -42,7 +43,7 @@ export default defineConfig(
     languageOptions: { globals: Object.fromEntries([...nodeGlobals, ...timerGlobals].map((name) => [name, false])) },
   },
   {
-    files: ['**/*.ts'],
+    files: ['**/*.{ts,tsx}'],
     extends: [tseslint.configs.recommendedTypeChecked],
     languageOptions: { parserOptions: { projectService: true, tsconfigRootDir: import.meta.dirname } },
     rules: {
@@ -51,13 +52,13 @@ export default defineConfig(
     },
   },
   {
-    files: ['src/**/*.ts', 'scripts/**/*.ts'],
+    files: ['src/**/*.{ts,tsx}', 'scripts/**/*.ts'],
     rules: {
       '@typescript-eslint/explicit-function-return-type': ['error', { allowExpressions: true }],
       '@typescript-eslint/no-non-null-assertion': 'error',
     },
   },
-  { files: ['src/**/*.ts'], rules: { 'no-console': 'error' } },
+  { files: ['src/**/*.{ts,tsx}'], rules: { 'no-console': 'error' } },
   {
     // Vitest's matchers and parsed JSON are `any`, and stand-ins are async without awaiting.
     files: ['test/**/*.ts'],

@@ -1,4 +1,4 @@
-// Bundles the CLI, the library and the four programs that run in the cluster into dist/.
+// Bundles the CLI, the library, the live page and the four programs that run in the cluster into dist/.
 import { build, type BuildOptions } from 'esbuild';
 import { execFileSync } from 'node:child_process';
 import { mkdir, rm, writeFile } from 'node:fs/promises';
@@ -6,6 +6,7 @@ import { gzipSync } from 'node:zlib';
 import type { Program } from '../src/install/bundles.js';
 import { embeddedTemplates } from './build/embedded-templates.js';
 import { licencesOf } from './build/licences.js';
+import { buildPage } from './build/page.js';
 
 const CONFIG_MAP_LIMIT = 1024 * 1024;
 
@@ -56,6 +57,7 @@ await rm('dist', { recursive: true, force: true });
 await mkdir('dist/bundles', { recursive: true });
 const inputs = await Promise.all([
   buildPackage(),
+  buildPage(),
   ...(['controller', 'agent', 'scaler', 'backup'] as const).map(buildClusterBundle),
 ]);
 await writeFile('dist/THIRD-PARTY-LICENCES.txt', licencesOf(inputs.flat()));

@@ -12,7 +12,7 @@ export interface Relay {
 }
 
 /** Passes connections on to a port of loopback. */
-export async function startRelay(to: number): Promise<Relay> {
+export async function startRelay(to: number, from = 0): Promise<Relay> {
   const lastUsed = new Map<Socket, number>();
   const server = createServer({ noDelay: true }, (socket) => {
     const onward = connect({ port: to, host: '127.0.0.1', noDelay: true });
@@ -20,7 +20,7 @@ export async function startRelay(to: number): Promise<Relay> {
     lastUsed.set(socket, Date.now());
     onward.on('data', () => lastUsed.has(socket) && lastUsed.set(socket, Date.now()));
   });
-  await once(server.listen(0, '127.0.0.1'), 'listening');
+  await once(server.listen(from, '127.0.0.1'), 'listening');
   const cutUsedSince = (time: number): void => lastUsed.forEach((at, socket) => at >= time && socket.destroy());
   return {
     port: (server.address() as AddressInfo).port,

@@ -3,7 +3,15 @@ import { findProgram } from '../../src/local/programs.js';
 import { runInHelper } from '../../src/local/helper.js';
 import { CONTEXT } from './tools.js';
 
-const PACKAGE_OF = { ip: 'iproute2', curl: 'curl', jq: 'jq', openssl: 'openssl', ps: 'procps', sudo: 'sudo' };
+const PACKAGE_OF = {
+  ip: 'iproute2',
+  curl: 'curl',
+  jq: 'jq',
+  openssl: 'openssl',
+  ps: 'procps',
+  sudo: 'sudo',
+  chromium: 'chromium',
+};
 
 const missing = (): string[] =>
   Object.entries(PACKAGE_OF).flatMap(([program, name]) => (findProgram(program) ? [] : name));

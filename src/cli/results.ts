@@ -33,6 +33,8 @@ export interface Results {
   upgrade: ChangeReport;
   restore: ChangeReport;
   status: StatusReport;
+  /** `url` holds the secret. */
+  ui: { url: string; port: number };
   down: DownReport;
   backup: BackupReport;
   apply: { objects: (ObjectName & { outcome: 'created' | 'changed' | 'unchanged' })[]; dryRun: boolean };

@@ -101,6 +101,8 @@ export interface KubeApi {
   ): Promise<void>;
 }
 
+export type KubeReader = Pick<KubeApi, 'get' | 'list' | 'watch'>;
+
 /** `namespace/name`, or the name alone: the key of caches and work queues. */
 export const keyOf = ({ namespace, name }: Ref): string => (namespace ? `${namespace}/${name}` : name);
 

@@ -2,7 +2,7 @@ import { type Clock, MINUTE, pause, SECOND } from '../base/clock.js';
 import { formatDuration } from '../base/duration.js';
 import { DeadlineError } from '../base/errors.js';
 import type { Kind, KubeObject } from '../base/kube-object.js';
-import { ifPresent, isRemoved, keyOf, type KubeApi, type Query, type Ref, refOf } from './api.js';
+import { ifPresent, isRemoved, keyOf, type KubeReader, type Query, type Ref, refOf } from './api.js';
 import { delayAfter } from './backoff.js';
 import { isExpired } from './errors.js';
 import { Store } from './store.js';
@@ -34,7 +34,7 @@ export class WatchCache<T extends KubeObject> extends Store<T> {
   private listed = false;
 
   constructor(
-    private readonly api: KubeApi,
+    private readonly api: KubeReader,
     readonly kind: Kind<T>,
     private readonly options: CacheOptions<T>,
   ) {

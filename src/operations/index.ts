@@ -11,7 +11,7 @@ export { backup, listBackups } from './cluster/backups.js';
 export { diagnose } from './cluster/doctor.js';
 export { down } from './cluster/down.js';
 export { listClusters } from './cluster/list.js';
-export { consoleOf, enterMachine } from './cluster/machines.js';
+export { consoleOf, enterMachine, machinePrices } from './cluster/machines.js';
 export { replace, restore, upgrade } from './cluster/recover.js';
 export { grow, shrink } from './cluster/resize.js';
 export { explainSettings, readStored } from './cluster/settings.js';

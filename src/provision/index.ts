@@ -5,6 +5,7 @@ export { grow } from './commands/grow.js';
 export { list } from './commands/list.js';
 export { type NetworkFault, type NetworkSurvey, surveyNetwork } from './commands/network.js';
 export { consoleLog, type OpenCluster, openCluster, type StoredSettings, storedSettings } from './commands/open.js';
+export { machinePrices, type PricedMachine } from './commands/prices.js';
 export { replace } from './commands/replace.js';
 export { restore } from './commands/restore.js';
 export { shrink } from './commands/shrink.js';

@@ -49,8 +49,11 @@ export function groupReportsOf(nodes: readonly NodeReport[], scaler: ScalerStatu
 }
 
 /** Under the codes that `status` gives them when it can ask AWS. The scaler's own drains are routine. */
-export function nodeProblems(nodes: readonly Node[], scaler: ScalerStatus | undefined): Problem[] {
-  const remedy = 'Tell an operator, whose status also asks AWS and gives the remedy.';
+export function nodeProblems(
+  nodes: readonly Node[],
+  scaler: ScalerStatus | undefined,
+  remedy = 'Tell an operator, whose status also asks AWS and gives the remedy.',
+): Problem[] {
   const own = nodes.flatMap((node): Problem[] => {
     const { id: subject, group, ready, draining } = nodeReportOf(node);
     if (!ready) return [{ code: 'node-not-ready', subject, message: `${subject} is not Ready.`, remedy }];

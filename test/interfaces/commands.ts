@@ -38,6 +38,7 @@ const WRITES: Record<Command['name'], readonly Invocation[]> = {
   'local reconnect': [[[]]],
   // These only read a cluster, or have none.
   status: [],
+  ui: [],
   send: [],
   logs: [],
   list: [],

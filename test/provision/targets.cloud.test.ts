@@ -9,6 +9,7 @@ import { createAuthority, issueCertificate } from '../../src/base/certificates.j
 import { DAY, MINUTE, SECOND } from '../../src/base/clock.js';
 import { type KubeUpError, UsageError } from '../../src/base/errors.js';
 import type { Datacenter } from '../../src/local/datacenter.js';
+import { machinePrices } from '../../src/provision/index.js';
 import { useCloud } from '../support/cloud.js';
 import { failureOf, Operator, problemCodes } from '../support/operator.js';
 import { settingsIn } from './remedies.js';
@@ -60,6 +61,17 @@ test('the plan has the cost per hour where every price is known', async () => {
   const { plan } = await me.up({ endpoint }, { dryRun: true });
   expect(plan.usdPerHour).toBeCloseTo(0.0416 + 2 * 0.085 + 3 * 0.005 + ((3 * 30 + 10) * 0.073) / 730, 4);
   expect((await me.up({ endpoint, masterType: 'm5.large' }, { dryRun: true })).plan.usdPerHour).toBeNull();
+});
+
+test("a running machine is priced as in the plan, with its group's stored disk", async () => {
+  await me.up({ diskGb: 100, minions: 0 });
+  const machines = [
+    { role: 'master', group: null, instanceType: 't3.medium' },
+    { role: 'minion', group: 'default', instanceType: 'c6i.large' },
+    { role: 'minion', group: 'default', instanceType: 'm5.large' },
+  ] as const;
+  const prices = await machinePrices(me.options({ settings: { endpoint: await disguisedEndpoint() } }), machines);
+  expect(prices).toEqual([expect.closeTo(0.0416 + 0.005 + 0.004, 6), expect.closeTo(0.085 + 0.005 + 0.01, 6), NaN]);
 });
 
 test('the plan of a group that scales itself has the cost at its min and at its max', async () => {

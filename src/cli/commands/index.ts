@@ -22,13 +22,14 @@ import { sdk } from './sdk.js';
 import { send } from './send.js';
 import { settings } from './settings.js';
 import { status } from './status.js';
+import { ui } from './ui.js';
 import { up } from './up.js';
 import { upgrade } from './upgrade.js';
 import { validate } from './validate.js';
 
 /** By their headings in --help. */
 export const SECTIONS: Readonly<Record<string, readonly Command[]>> = {
-  'The cluster:': [up, grow, shrink, status, down],
+  'The cluster:': [up, grow, shrink, status, ui, down],
   'Upgrades and recovery:': [upgrade, replace, backup, restore],
   'Games:': [apply, scale, allocate, send, logs, list, remove],
   'Checks and access:': [

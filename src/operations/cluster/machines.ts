@@ -24,3 +24,10 @@ async function instanceId(cloud: CloudAccess, typed: string): Promise<string> {
   const { nodes } = await provision.status(cloud);
   return pickByPrefix('machine', typed, nodes, ({ id, role }) => (role === 'master' ? [id, role] : [id])).id;
 }
+
+export async function machinePrices(
+  context: OperationContext,
+  machines: readonly provision.PricedMachine[],
+): Promise<number[]> {
+  return provision.machinePrices(await requireCloud(context), machines);
+}

@@ -66,7 +66,12 @@ function printKept(server: EndedServerReport, { tail = Infinity, progress }: Log
   for (const line of lines.slice(Math.max(0, lines.length - tail))) onLine(line);
 }
 
-export async function streamLog(client: KubeClient, pod: Pod, request: LogRequest, onLine: OnLine): Promise<void> {
+export async function streamLog(
+  client: KubeClient,
+  pod: Pod,
+  request: Omit<LogRequest, 'progress'>,
+  onLine: OnLine,
+): Promise<void> {
   const { follow, previous, tail, signal } = request;
   const { annotations = {} } = pod.metadata;
   const usual = annotations[ANNOTATIONS.container] ?? annotations['kubectl.kubernetes.io/default-container'];
