@@ -8,7 +8,7 @@ import { ifPresent, isUnreachable, keyOf, type KubeApi, WatchCache, writeEach } 
 import { hasCondition, hasFinished, Node, Pod } from '../../resources/core/index.js';
 import { GameServer, GameServerAllocation, hasEnded, hasFailed, SYSTEM_NAMESPACE } from '../../resources/index.js';
 import { sendAllocation } from '../games/allocate.js';
-import { hasStarted, isDecided, podAddressOf, whyClosed } from './minions.js';
+import { hasStarted, nameOf, podAddressOf, whyClosed, willNotStart } from './minions.js';
 import {
   allocationOn,
   echoOn,
@@ -58,29 +58,44 @@ export class Games {
     return address === undefined ? undefined : { node, name: nameOn(this.run, node), address };
   }
 
-  /** A create is never aborted half-way: it could then be stored after the removal had looked. */
-  async start(minions: readonly Node[], master: Node | undefined, withinMs: number, update: Update): Promise<void> {
+  /** By node, the games that did not start, as they were last seen. They have been deleted. */
+  async start(
+    minions: readonly Node[],
+    master: Node | undefined,
+    withinMs: number,
+    update: Update,
+  ): Promise<Map<string, GameServer | undefined>> {
     const { api, run, servers, pods, signal } = this;
+    // A create is never aborted half-way: it could then be stored after the removal had looked.
     if (master) await pods.track(() => api.create(Pod, echoOn(run, master)));
-    await writeEach(minions, async (minion) => {
-      signal.throwIfAborted();
-      await servers.track(() => api.create(GameServer, gameOn(run, minion)));
-    });
-    const isSettled = (node: string): boolean => {
-      const [game, echo] = [this.on(node), pods.get(keyOf(this.refOn(node)))];
-      return game ? isDecided(game) : !echo || hasFinished(echo) || this.peerOn(node) !== undefined;
-    };
-    const nodes = [...minions, ...(master ? [master] : [])].map(({ metadata }) => metadata.name);
-    await this.waitOn(nodes, isSettled, withinMs, update);
-  }
+    await this.each(minions, (minion) => servers.track(() => api.create(GameServer, gameOn(run, minion))));
 
-  async remove(nodes: readonly string[]): Promise<void> {
-    await writeEach(nodes, (node) => ifPresent(this.api.delete(GameServer, this.refOn(node), { signal: this.signal })));
+    const nodes = minions.map(nameOf);
+    const unstarted = new Map<string, GameServer | undefined>();
+    const giveUp = (isOver: (game: GameServer | undefined) => boolean): Promise<void> =>
+      this.each(
+        nodes.filter((node) => !unstarted.has(node) && !this.peerOn(node) && isOver(this.on(node))),
+        (node) => {
+          unstarted.set(node, this.on(node));
+          return ifPresent(api.delete(GameServer, this.refOn(node), { signal }));
+        },
+      );
+    const isSettled = (node: string): boolean => {
+      if (this.peerOn(node)) return true;
+      if (node !== master?.metadata.name) return unstarted.has(node);
+      const echo = pods.get(keyOf(this.refOn(node)));
+      return !echo || hasFinished(echo);
+    };
+    // One that waits for room would take the next free port from a real server, so it goes at once.
+    const eachLook = (): Promise<void> => giveUp((game) => !game || willNotStart(game));
+    await this.waitOn([...nodes, ...(master ? [master.metadata.name] : [])], isSettled, withinMs, update, eachLook);
+    await giveUp(() => true);
+    return unstarted;
   }
 
   /** Resolves once each game has reported or ended, or the time is up. */
   async order(orders: ReadonlyMap<string, Orders>, withinMs: number, update: Update): Promise<void> {
-    await writeEach([...orders], ([node, own]) => {
+    await this.each([...orders], ([node, own]) => {
       const merge = { metadata: { annotations: { [ORDERS]: JSON.stringify(own) } } };
       return ifPresent(this.api.patch(GameServer, this.refOn(node), { merge }, { signal: this.signal }));
     });
@@ -118,19 +133,32 @@ export class Games {
       }
     };
     await waitFor('the allocations', { everyMs: SECOND, withinMs: Infinity, signal: this.signal }, async () => {
-      await writeEach([...pending], allocateOn);
+      await this.each([...pending], allocateOn);
       return pending.size === 0 || timeout.aborted ? done(undefined) : notYet('some are refused');
     });
 
+    const unheard = `Its game did not hear of its match within ${formatDuration(withinMs)}.`;
     const playing = nodes.filter((node) => results.get(node) === 'ok');
     await this.waitOn(playing, (node) => this.hasEndedOn(node), withinMs, update);
     for (const node of playing) {
       const game = this.on(node);
       if (game && hasFailed(game)) results.set(node, `Its game failed once it was allocated: ${game.status.message}`);
-      else if (!this.hasEndedOn(node))
-        results.set(node, `Its game did not hear of its match within ${formatDuration(withinMs)}.`);
+      else if (!this.hasEndedOn(node)) results.set(node, unheard);
     }
     return results;
+  }
+
+  /** It stops at the first failure, so that an API server that is away costs one timeout and not one for each game. */
+  private each<T>(items: readonly T[], call: (item: T) => Promise<unknown>): Promise<void> {
+    let hasThrown = false;
+    return writeEach(items, async (item) => {
+      this.signal.throwIfAborted();
+      if (hasThrown) return;
+      await call(item).catch((error: unknown) => {
+        hasThrown = true;
+        throw error;
+      });
+    });
   }
 
   private hasEndedOn(node: string): boolean {
@@ -148,16 +176,18 @@ export class Games {
     isSettled: (node: string) => boolean,
     withinMs: number,
     onSaw: Update,
+    eachLook?: () => Promise<void>,
   ): Promise<void> {
     const late = (): string[] => nodes.filter((node) => !isSettled(node));
     try {
-      await waitFor('the games', { everyMs: LOOK_EVERY_MS, withinMs, signal: this.signal, onSaw }, () => {
+      await waitFor('the games', { everyMs: LOOK_EVERY_MS, withinMs, signal: this.signal, onSaw }, async () => {
+        await eachLook?.();
         const { length } = late();
         return length === 0 ? done(undefined) : notYet(`waiting for ${length} of ${nodes.length} nodes`);
       });
     } catch (error) {
       if (!(error instanceof DeadlineError)) throw error;
-      await writeEach(late(), (node) => (this.on(node) ? this.servers : this.pods).refresh(this.refOn(node)));
+      await this.each(late(), (node) => (this.on(node) ? this.servers : this.pods).refresh(this.refOn(node)));
     }
   }
 }

@@ -12,6 +12,8 @@ import {
 } from '../../resources/index.js';
 import { CLOSING_TAINTS } from '../../resources/placement.js';
 
+export const nameOf = ({ metadata }: Node): string => metadata.name;
+
 export const isMasterNode = ({ metadata }: Node): boolean => metadata.labels?.[LABELS.nodeRole] === 'master';
 
 /** Why no game can start on this minion. A group's own taints are no reason: the check's game tolerates them. */
@@ -40,9 +42,7 @@ export const podAddressOf = ({ status }: GameServer): string | undefined =>
 
 export const hasStarted = (game: GameServer): boolean => isReady(game) && podAddressOf(game) !== undefined;
 
-/** Whether there is no use in waiting longer for it to start. */
-export const isDecided = (game: GameServer): boolean =>
-  hasStarted(game) ||
+export const willNotStart = (game: GameServer): boolean =>
   hasEnded(game) ||
   whyFull(game) !== undefined ||
   ['ImagePullFailed', 'ContainerFailed'].includes(game.status.reason ?? '');

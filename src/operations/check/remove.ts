@@ -1,3 +1,4 @@
+import { setMaxListeners } from 'node:events';
 import { SECOND, systemClock } from '../../base/clock.js';
 import type { Kind, KubeObject } from '../../base/kube-object.js';
 import { counted } from '../../base/text.js';
@@ -34,8 +35,11 @@ export async function removeLeftovers(api: KubeApi, now: number, signal?: AbortS
 /** It takes no signal, since it is what follows Ctrl-C. */
 export function removeRun(api: KubeApi, run: Run, onSaw: (saw: string) => void): Promise<void> {
   const waiting = { clock: systemClock, withinMs: REMOVAL_MS, onSaw };
+  // Calls to an API server that is away must not outlast the wait by much.
+  const timeout = AbortSignal.timeout(REMOVAL_MS + 5 * SECOND);
+  setMaxListeners(0, timeout);
   return waitOnCluster("the check's games to go", waiting, async () => {
-    const [first, ...others] = await remove(api, run, () => true);
+    const [first, ...others] = await remove(api, run, () => true, timeout);
     return first ? notYet(`${counted(others.length + 1, 'is', 'are')} stopping`) : done(undefined);
   });
 }

@@ -5,7 +5,8 @@ import type { KubeObject } from '../../../src/base/kube-object.js';
 import { check } from '../../../src/operations/check/check.js';
 import { diagnose } from '../../../src/operations/check/diagnose.js';
 import { echoOn, gameOn, madeBy, ORDERS } from '../../../src/operations/check/objects.js';
-import { observe, type Trying } from '../../../src/operations/check/observe.js';
+import { observe } from '../../../src/operations/check/observe.js';
+import type { Trying } from '../../../src/operations/check/try-links.js';
 import { clusterInfoObject } from '../../../src/reports/cluster-info.js';
 import { FENCE, fenceData } from '../../../src/reports/fence.js';
 import type { CheckReport } from '../../../src/reports/types.js';
@@ -19,7 +20,7 @@ import {
 } from '../../../src/resources/index.js';
 import type { Arena } from '../../support/arena.js';
 import { useGameCluster } from '../../support/game-cluster.js';
-import { running } from '../../support/stand-ins.js';
+import { type Behaviour, running } from '../../support/stand-ins.js';
 import { IMAGE, PlayedGames } from './played-games.js';
 
 const PORTS = { portRange: '7000-7002', portRanges: {}, reservedPorts: [] };
@@ -72,6 +73,14 @@ const left = async () =>
   ]);
 const ordered = () =>
   [...cluster.standIns.servers.values()].filter((one) => isCheckGame(one) && one.metadata.annotations?.[ORDERS]);
+
+/** Changes what the kubelets and the games do, for one test. */
+function behave(change: (usual: Behaviour) => Behaviour) {
+  const { images } = cluster.standIns;
+  const usual = images.get(IMAGE)!;
+  onTestFinished(() => void images.set(IMAGE, usual));
+  images.set(IMAGE, { ...usual, ...change(usual) });
+}
 
 /** Starts the work, and resolves once its games wait for `games.resume`. */
 async function paused<T>(count: number, work: () => Promise<T>) {
@@ -152,6 +161,31 @@ test('a minion that is cordoned meanwhile is skipped, and no allocation counts a
   expect(await refusals()).toEqual(before);
 });
 
+test('a game with no room goes while another is still starting', async () => {
+  const full = await addForThisTest({}, { pods: 0 });
+  behave(() => ({ isReady: ({ status }) => status.nodeName !== A }));
+  const deleted = new Map<string, string>();
+  cluster.standIns.servers.onChange((before, after) => {
+    if (before && !after && isCheckGame(before))
+      deleted.set(before.metadata.labels!['kube-up.dev/check-node']!, before.metadata.name);
+  });
+  await expect.poll(() => [...cluster.standIns.servers.values()].filter(isCheckGame)).toEqual([]);
+  deleted.clear();
+  const result = check(contextFor(cluster.server.kubeconfig), { timeoutMs: 10 * MINUTE, patienceMs: 30 * SECOND });
+  await expect.poll(() => [...deleted.keys()]).toEqual([full]);
+  const slow = { namespace: SYSTEM_NAMESPACE, name: deleted.get(full)!.replace(full, A) };
+  await cluster.admin.delete(GameServer, slow);
+  expect((await result).broken).toMatchObject([{ code: 'game-not-started', nodes: [A] }]);
+});
+
+test('games that never get Ready fail at the timeout', async () => {
+  behave(() => ({ isReady: () => false }));
+  const { ok, broken } = await check(contextFor(cluster.server.kubeconfig), { timeoutMs: SECOND });
+  expect(ok).toBe(false);
+  expect(broken).toMatchObject([{ code: 'game-not-started', nodes: [A, B] }]);
+  expect(await left()).toEqual([]);
+});
+
 test('Ctrl-C removes the games', async () => {
   const stop = new AbortController();
   const { result } = await paused(2, () => run(stop.signal));
@@ -164,12 +198,10 @@ test("a game that cannot start is the one cause, and a killed check's leftovers 
   const killed = { id: 'killed', image: 'none', startedAt: Date.now() - 2 * MINUTE, lifetimeMs: MINUTE };
   await cluster.admin.create(GameServer, gameOn(killed, cluster.standIns.nodes.get(B)!));
   await cluster.admin.create(Pod, echoOn(killed, cluster.standIns.nodes.get('master')!));
-  const usual = cluster.standIns.images.get(IMAGE)!;
-  onTestFinished(() => void cluster.standIns.images.set(IMAGE, usual));
   const game = { waiting: { reason: 'ErrImagePull', message: 'no such image' } };
-  cluster.standIns.images.set(IMAGE, {
+  behave((usual) => ({
     status: (pod) => (pod.spec.nodeName === A ? { ...running(pod, { game }), phase: 'Pending' } : usual.status!(pod)),
-  });
+  }));
   const report = await run();
   expect(outcomes(report)).toEqual({ [A]: 'failed', [B]: 'passed' });
   expect(report.broken).toMatchObject([
