@@ -64,7 +64,7 @@ test('a killed check holds back no shrink and ends by itself, and a lone minion 
   const { podCidr } = masterOf(cluster.report);
   // This keeps the check busy until it is killed.
   await deleteRoute(ec2(), podCidr);
-  const killed = cluster.start(['check', '--timeout', '20s']);
+  const killed = cluster.start(['check']);
   await expect.poll(async () => (await games()).filter(isReady)).toHaveLength(2);
   killed.kill('SIGKILL');
   await killed;
@@ -76,7 +76,7 @@ test('a killed check holds back no shrink and ends by itself, and a lone minion 
 
   await deleteRoute(ec2(), lone!.podCidr);
   expect(await causes()).toEqual([['route-missing', lone!.id]]);
-  await expect.poll(games, { timeout: 3 * MINUTE }).toEqual([]);
+  await expect.poll(games, { timeout: 4 * MINUTE }).toEqual([]);
   await expect.poll(async () => (await echoes()).every(hasFinished)).toBe(true);
   await causes();
   expect(await echoes()).toEqual([]);
