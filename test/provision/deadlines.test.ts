@@ -24,3 +24,20 @@ test('a minion that was ready in between gets its whole time again, and is given
   expect([await isGivenUpAt(0, waiting), await isGivenUpAt(1)]).toEqual([false, false]);
   expect([await isGivenUpAt(3, waiting), await isGivenUpAt(5, waiting)]).toEqual([false, true]);
 });
+
+test.each([
+  { rule: 'a new minion that ends stops a renewal', first: { lacks: 'node' }, fails: true },
+  { rule: 'one that served does not, though its Node goes before EC2 lists its end', first: {}, fails: false },
+  { rule: 'nor does one that drained in silence', first: { draining: 'outdated', notReady: true }, fails: false },
+] as const)('$rule', async ({ first, fails }) => {
+  const session = { clock: { now: () => NOW }, aws: { call: async () => ({}) } } as unknown as Session;
+  const renewal = { percent: 25, due: new Set<string>(), fresh: new Set<string>() };
+  const wanted = { settings: resolveSettings({}), renewal };
+  const deadlines = new Deadlines(false);
+  await deadlines.noteDeaths(session, { seen: seen({ id: 'a', ...first }), wanted });
+  const late = seen({ id: 'a', lacks: 'node' });
+  const joining: MachineAction = { do: 'approve', phase: 'wired', instance: late.instances[0]! };
+  await deadlines.judge(session, { seen: late, wanted }, [joining], true);
+  await deadlines.noteDeaths(session, { seen: seen({ id: 'a', lacks: 'node', state: 'shutting-down' }), wanted });
+  expect(deadlines.hasFailures).toBe(fails);
+});

@@ -5,6 +5,7 @@ import { KubeUpError } from '../../base/errors.js';
 import { counted } from '../../base/text.js';
 import * as machines from '../../machines/index.js';
 import type { MachineAction, Outcome, Seen, Wanted } from '../../machines/index.js';
+import { isNodeReady } from '../../resources/core/index.js';
 import { BOOT_MS, patienceWith, RETURN_MS } from '../graph/waiting.js';
 import { notice, type Session } from '../session.js';
 
@@ -27,6 +28,8 @@ export class Deadlines {
   private readonly failures: KubeUpError[] = [];
   /** Those that are on their way, and whether each has run yet. */
   private arriving = new Map<string, boolean>();
+  /** Seen to drain or to serve. If the scaler ends one and deletes its Node, it looks new until EC2 lists its end. */
+  private readonly arrived = new Set<string>();
   private readonly dueAt = new Map<string, number>();
   /** What was launched after a machine was lost. Absent until one was. */
   private replacements: Set<string> | undefined;
@@ -60,10 +63,11 @@ export class Deadlines {
 
   /** Comes before each plan, so that a minion is never replaced without being counted. */
   async noteDeaths(session: Session, look: Look): Promise<void> {
+    for (const { id } of look.seen.instances.filter((one) => hasArrived(look, one))) this.arrived.add(id);
     for (const instance of look.seen.instances.filter((one) => !isAlive(one) && this.arriving.has(one.id))) {
       const { id, stateReason } = instance;
       const before = this.arriving.get(id) ? 'it was Ready' : 'it ran';
-      if (!this.givenUp.has(id)) {
+      if (!this.givenUp.has(id) && !this.arrived.has(id)) {
         // The scaler or another command may have ended it for a failed boot.
         const log = this.arriving.get(id) ? await consoleOutput(session.aws, id) : '';
         const message = machines.describeBootFailure(id, log) ?? `${id} ended before ${before}: ${stateReason}.`;
@@ -142,6 +146,12 @@ export class Deadlines {
     if (group !== undefined) this.exhausted.add(group);
     this.failures.push(error);
   }
+}
+
+function hasArrived({ seen, wanted }: Look, minion: Instance): boolean {
+  const node = machines.nodeOf(seen, minion);
+  if (!node || machines.isOnTrial(seen, wanted.renewal, minion) || !isAlive(minion)) return false;
+  return machines.hasHadAgent(node) && (isNodeReady(node) || machines.drainReasonOf(node) !== undefined);
 }
 
 const hasFailedTrial = (action: MachineAction): boolean => stateOf(action).startsWith(machines.FAILED_TRIAL);
