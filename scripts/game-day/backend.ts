@@ -1,6 +1,6 @@
 import { DEFAULT_NODE_IMAGE } from '../../src/config/index.js';
 import { DaemonSet } from '../../src/install/dns-plan.js';
-import type { KubeApi } from '../../src/kube/index.js';
+import type { KubeApi, KubeClient } from '../../src/kube/index.js';
 import { Service } from '../../src/resources/core/index.js';
 import { LABELS } from '../../src/resources/index.js';
 
@@ -9,7 +9,7 @@ const PORT = 8080;
 export const BACKEND_URL = `http://${BACKEND.name}:${PORT}/`;
 
 /** The Service that the games call. The day may take any minion away, so each has a pod of it, and from 1.34 prefers its own. */
-export async function applyBackend(api: KubeApi): Promise<void> {
+export async function applyBackend(api: KubeClient): Promise<void> {
   const labels = { app: BACKEND.name };
   const web = {
     name: 'web',

@@ -70,7 +70,7 @@ export function runOn(
   return reported(session.progress, title, async (update) => {
     // The refusals of an API server that restarts are expected, and would read as failures.
     const onSaw = (saw: string): void =>
-      update(/Cannot reach|forbidden/.test(saw) ? 'the API server is restarting' : saw);
+      update(/Cannot reach|forbidden|shutting down/.test(saw) ? 'the API server is restarting' : saw);
     try {
       return await runOnMaster(client, errand, { ...session, onSaw, remedy, withinMs: SCRIPT_MS });
     } catch (cause) {
