@@ -8,8 +8,9 @@ import { table } from './table.js';
 
 const LONGEST_LINE = 80;
 
-function lastLineOf({ log, noLog }: EndedServerReport): string {
-  const line = log === null ? `(${noLog})` : lastLines(log, 1).trim();
+/** Or, in brackets, what there is to say of a server that left none. */
+function lastLineOf({ log, noLog, message }: EndedServerReport): string {
+  const line = log ? lastLines(log, 1).trim() : `(${noLog ?? message})`;
   return line.length > LONGEST_LINE ? `${line.slice(0, LONGEST_LINE - 1)}…` : line;
 }
 

@@ -18,7 +18,8 @@ const READ_TIMEOUT_MS = 5 * SECOND;
 // The limit counts from the first of the lines, so it must hold them all. containerd splits a line at 16 KiB.
 const MOST_READ_BYTES = 1024 * 1024;
 // The kubelet has answered 200 by the time that it finds the container or its file gone.
-const KUBELET_FAILURE = /^(unable to retrieve container logs for|failed to (try resolving symlinks|open log file))[^\n]*$/;
+const KUBELET_FAILURE =
+  /^(unable to retrieve container logs for|failed to (try resolving symlinks|open log file))[^\n]*$/;
 
 export const logReader =
   (client: Pick<KubeClient, 'stream'>): ReadLog =>
@@ -63,7 +64,7 @@ export async function readLogEnd(
     return { log };
   } catch (error) {
     const hasRun = Boolean(status?.state?.running ?? exitOf(status));
-    if (isBadRequest(error) && !hasRun) return { noLog: 'Its container never started.' };
+    if (isBadRequest(error) && !hasRun) return { noLog: 'Its container had not started.' };
     return { noLog: `Its log could not be read: ${messageOf(error).replace(/\.$/, '')}.` };
   }
 }

@@ -8,6 +8,7 @@ import { namesOfObject, shortName } from '../../reports/names.js';
 import type { EndedServerReport } from '../../reports/types.js';
 import { Pod } from '../../resources/core/index.js';
 import {
+  type EndedServer,
   Fleet,
   GameServer,
   hasEnded,
@@ -36,6 +37,8 @@ interface Former extends KubeObject {
   readonly isFleet: boolean;
 }
 
+const isFormer = (object: KubeObject): object is Former => 'ended' in object;
+
 const CANNOT_RUN = ['ImagePullFailed', 'ContainerFailed'];
 
 export async function findLogSources(api: KubeApi, typed: string, scope: Scope): Promise<LogSources> {
@@ -47,11 +50,12 @@ export async function findLogSources(api: KubeApi, typed: string, scope: Scope):
   const servers = members.map(({ server }) => server);
   const programs = await programsByPod(api, pods, scope.signal);
   const namesOf = (object: KubeObject): string[] => [...namesOfObject(object), ...(programs.get(object) ?? [])];
-  const isLive = matching<KubeObject>(typed, [...fleets, ...servers, ...pods], namesOf).length > 0;
-  const former = await formerOnes(api, scope, isLive ? typed.split('/').at(-1) : undefined);
+  const live = matching<KubeObject>(typed, [...fleets, ...servers, ...pods], namesOf);
+  const isWhole = live.some((object) => namesOf(object).includes(typed));
+  const former = isWhole ? [] : formerOnes(await recordsFor(api, typed, live.length > 0, scope));
   const candidates = likeliest<KubeObject>(typed, [fleets, servers, pods, ...former], namesOf);
   const picked = pickByPrefix('game server, fleet or pod', typed, candidates, namesOf);
-  if ('ended' in picked) return { pods: [], isFleet: (picked as Former).isFleet, ended: (picked as Former).ended };
+  if (isFormer(picked)) return { pods: [], isFleet: picked.isFleet, ended: picked.ended };
   if (picked.kind === Pod.kind) return { pods: [picked as Pod], isFleet: false };
 
   const podsOf = (some: readonly GameServer[]): Pod[] => {
@@ -66,17 +70,26 @@ export async function findLogSources(api: KubeApi, typed: string, scope: Scope):
     ? await ofFleet(api, picked as Fleet, own, podsOf, scope)
     : { pods: podsOf(own), isFleet, ended: await recordOf(api, picked as GameServer, scope) };
   if (sources.pods.length > 0 || sources.ended) return sources;
-  const why = sources.notice ? fleetReport(picked as Fleet).message : own.find(({ status }) => status.message)?.status.message;
+  const why = sources.notice
+    ? fleetReport(picked as Fleet).message
+    : own.find(({ status }) => status.message)?.status.message;
   const which = sources.notice ? 'no starting pod' : 'no pod';
   throw new KubeUpError(`The ${picked.kind} ${picked.metadata.name} has ${which}, and so no log. ${why ?? ''}`.trim(), {
     remedy: 'See what it waits for with `kube-up status`.',
   });
 }
 
-/** The fleets and the servers of the records. Beside a live match only a whole name counts, so few are read. */
-async function formerOnes(api: KubeApi, scope: Scope, wholeName: string | undefined): Promise<Former[][]> {
-  if (wholeName !== undefined && !isDnsName(wholeName)) return [];
-  const records = await endedIfKept(api, scope, wholeName && `spec.server=${wholeName}`);
+/** If something live starts with the name, only a record's whole name can come before that, so few are read. */
+async function recordsFor(api: KubeApi, typed: string, startsLive: boolean, scope: Scope): Promise<EndedServer[]> {
+  if (!startsLive) return endedIfKept(api, scope);
+  const name = typed.slice(typed.indexOf('/') + 1);
+  if (!isDnsName(name)) return [];
+  const lists = ['fleet', 'server'].map((field) => endedIfKept(api, scope, `spec.${field}=${name}`));
+  return (await Promise.all(lists)).flat();
+}
+
+/** The fleets of these records, and then their servers. */
+function formerOnes(records: readonly EndedServer[]): Former[][] {
   const all = records.map(endedReport).sort(newestFirst);
   const named = (name: string, ended: EndedServerReport, isFleet: boolean): Former => ({
     metadata: { name, namespace: ended.namespace },
@@ -131,8 +144,7 @@ async function programsByPod(
     const own = pods.filter(
       ({ metadata }) => metadata.namespace === lease.namespace && metadata.name.startsWith(`${lease.name}-`),
     );
-    const held =
-      own.length > 1 ? await ifPresent(api.get(Lease, lease, { signal })).catch(unlessForbidden) : undefined;
+    const held = own.length > 1 ? await ifPresent(api.get(Lease, lease, { signal })).catch(unlessForbidden) : undefined;
     const pod =
       own.find(({ metadata }) => metadata.name === held?.spec.holderIdentity) ??
       own.find(({ status }) => status?.phase === 'Running') ??
@@ -146,4 +158,3 @@ async function programsByPod(
 function unlessForbidden(error: unknown): undefined {
   if (!isForbidden(error)) throw error;
 }
-

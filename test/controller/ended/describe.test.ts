@@ -103,7 +103,7 @@ test.each([
     rule: 'one that never ran',
     status: waiting('ErrImagePull'),
     runs: [],
-    end: { noLog: 'Its container never started.' },
+    end: { noLog: 'Its container had not started.' },
   },
   {
     rule: 'one that the runtime has removed',

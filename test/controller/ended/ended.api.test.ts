@@ -123,6 +123,11 @@ test('a match on a node that is gone is remembered, and says why it has no log',
   const request = { follow: true, previous: false, progress: (event: object) => said.push(event) };
   await readLogs(cluster.admin, names[0]!, request, (line) => said.push(line));
   expect(said).toMatchObject([{ kind: 'notice' }, { text: `lost/${names[0]} left no log. Its node is gone.` }]);
+  // Its replacement, whose name starts the same, is still there.
+  await expect.poll(() => arena.servers()).toHaveLength(1);
+  await cluster.admin.delete(Fleet, arena.ref('fleet'));
+  await readLogs(cluster.admin, 'lost/fleet', request, (line) => said.push(line));
+  expect(said.slice(2)).toEqual(said.slice(0, 2));
   await expect(readLogs(cluster.admin, names[0]!, { ...request, container: 'other' }, () => {})).rejects.toThrow(
     'only the log of its container game was kept',
   );

@@ -1,7 +1,15 @@
 import * as z from 'zod';
 import { settingsJsonSchema } from '../../../src/config/schema.js';
 import { AGENT_ANNOTATIONS } from '../../../src/resources/agent.js';
-import { allocationManifest, ANNOTATIONS, EndedServer, endedServerCrd, FINALIZER, LABELS, RESOURCES } from '../../../src/resources/index.js';
+import {
+  allocationManifest,
+  ANNOTATIONS,
+  EndedServer,
+  endedServerCrd,
+  FINALIZER,
+  LABELS,
+  RESOURCES,
+} from '../../../src/resources/index.js';
 
 interface Schema {
   readonly properties?: Record<string, Schema>;
