@@ -15,7 +15,7 @@ import { isMasterNode, nameOf, whyClosed } from './minions.js';
 import type { Run } from './objects.js';
 import type { MinionSeen, Observation, Skipped } from './observation.js';
 import { removeLeftovers, removeRun } from './remove.js';
-import { lifetimeOf, type Trying, tryLinks } from './try-links.js';
+import { limitsFor, type Trying, tryLinks } from './try-links.js';
 
 export async function observe(api: KubeApi, trying: Trying): Promise<Observation> {
   const { names, signal } = trying;
@@ -29,11 +29,11 @@ export async function observe(api: KubeApi, trying: Trying): Promise<Observation
   const image = controller?.spec.template.spec.containers[0]?.image;
   if (!image) throw new KubeUpError('The cluster has no controller yet.', { remedy: 'Finish it with `kube-up up`.' });
 
-  const lifetimeMs = lifetimeOf(trying);
-  const run = { id: randomBytes(4).toString('hex'), image, startedAt: systemClock.now(), lifetimeMs };
   const minions = nodes.filter((node) => !isMasterNode(node));
   const open = minions.filter((node) => !whyClosed(node));
   const master = nodes.filter(isMasterNode).find(isNodeReady);
+  const { lifetimeMs } = limitsFor(trying, open.length);
+  const run = { id: randomBytes(4).toString('hex'), image, startedAt: systemClock.now(), lifetimeMs };
   const tried =
     open.length > 0
       ? await withGames(api, run, trying, (games, stop) =>

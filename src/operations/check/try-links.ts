@@ -24,14 +24,22 @@ export interface Trying {
   readonly signal?: AbortSignal;
 }
 
-// In units of the patience. A game may be slow to get its orders, and the agent to store its report.
-const REPORT_TIME = 3;
-const ALLOCATION_TIME = 2;
+// A busy master takes longer over many games, which is no fault of a minion.
+const MS_PER_GAME = 200;
 const SPARE_MS = 30 * SECOND;
 
-/** Longer than `tryLinks` can take. */
-export const lifetimeOf = ({ startMs, patienceMs }: Trying): number =>
-  startMs + (REPORT_TIME + 2 * ALLOCATION_TIME) * patienceMs + SPARE_MS;
+/** How long each stage may take, and a lifetime for the games that outlasts them all. */
+export function limitsFor(
+  { startMs, patienceMs }: Trying,
+  games: number,
+): Record<'startMs' | 'reportMs' | 'allocationMs' | 'lifetimeMs', number> {
+  const forSize = Math.floor((games * MS_PER_GAME) / SECOND) * SECOND;
+  // A game may be slow to get its orders, and the agent to store its report.
+  const [reportMs, allocationMs] = [3 * patienceMs + forSize, 2 * patienceMs + forSize];
+  // An allocation has that long to be answered, and as long to be heard of. The writes between the stages take time too.
+  const lifetimeMs = startMs + forSize + reportMs + 2 * allocationMs + SPARE_MS + forSize;
+  return { startMs: startMs + forSize, reportMs, allocationMs, lifetimeMs };
+}
 
 export async function tryLinks(
   api: KubeApi,
@@ -40,7 +48,8 @@ export async function tryLinks(
   { open, master }: { readonly open: readonly Node[]; readonly master: Node | undefined },
   trying: Trying & { readonly signal: AbortSignal },
 ): Promise<Omit<Observation, 'names'>> {
-  const { names, startMs, patienceMs, progress, signal } = trying;
+  const { names, patienceMs, progress, signal } = trying;
+  const { startMs, reportMs, allocationMs } = limitsFor(trying, open.length);
   const givenUp = await reported(progress, 'Games started', (update) => games.start(open, master, startMs, update));
   const ring = open.map(nameOf).flatMap((node) => (givenUp.has(node) ? [] : (games.peerOn(node) ?? [])));
   const unstarted = open
@@ -50,7 +59,6 @@ export async function tryLinks(
 
   const echo = master && games.peerOn(nameOf(master));
   const endpoints = new Map(ring.map(({ node }) => [node, endpointOf(games.on(node))]));
-  const reportMs = REPORT_TIME * patienceMs;
   const [dialled] = await reported(progress, 'Game ports, pod traffic and DNS tried', (update) =>
     Promise.all([
       dialAll(run, endpoints, trying),
@@ -70,7 +78,7 @@ export async function tryLinks(
 
   // Last, since a game ends with its match, and its neighbour must have tried it by then.
   const allocations = await reported(progress, 'Allocations tried', (update) =>
-    games.allocate([...reports.keys()], ALLOCATION_TIME * patienceMs, update),
+    games.allocate([...reports.keys()], allocationMs, update),
   );
   const tried = [...endpoints].flatMap(([node, endpoint]): Tried[] => {
     const [report, allocation] = [reports.get(node), allocations.get(node)];
