@@ -19,8 +19,7 @@ export const logs: Command<'logs'> = {
     const [follow, previous, tail] = [flags.isOn('follow'), flags.isOn('previous'), flags.number('tail', 0, 1e9)];
     const request = { follow, previous, tail, container: flags.text('container'), progress, signal };
     const printLine = (line: string, source?: string): void => {
-      // Also in a pipe, which often ends at a terminal or in a CI log.
-      const text = printable(line);
+      const text = process.stdout.isTTY ? printable(line) : line;
       session.printNext({ source: source ?? null, line }, () => [
         source ? `${session.paint('dim', source)} ${text}` : text,
       ]);

@@ -1,6 +1,6 @@
 import { type Clock, SECOND } from '../../base/clock.js';
 
-/** All that remembering can add to the time until a server's ports are free. Its replacement never waits for this. */
+/** All that remembering can add to the time until a server's ports and room are free for another. */
 export const LONGEST_HOLD_MS = SECOND;
 
 /** The ended servers, by key, whose pods are not deleted yet because their logs are being read. */

@@ -27,7 +27,7 @@ export interface LogSources {
   readonly isFleet: boolean;
   /** The server itself if it has ended, or the one that speaks for the fleet. */
   readonly ended?: EndedServerReport;
-  /** Why a fleet's other servers are left out. */
+  /** For a fleet that fails to start: whose lines these are. */
   readonly notice?: string;
 }
 
@@ -70,11 +70,8 @@ export async function findLogSources(api: KubeApi, typed: string, scope: Scope):
     ? await ofFleet(api, picked as Fleet, own, podsOf, scope)
     : { pods: podsOf(own), isFleet, ended: await recordOf(api, picked as GameServer, scope) };
   if (sources.pods.length > 0 || sources.ended) return sources;
-  const why = sources.notice
-    ? fleetReport(picked as Fleet).message
-    : own.find(({ status }) => status.message)?.status.message;
-  const which = sources.notice ? 'no starting pod' : 'no pod';
-  throw new KubeUpError(`The ${picked.kind} ${picked.metadata.name} has ${which}, and so no log. ${why ?? ''}`.trim(), {
+  const why = own.find(({ status }) => status.message)?.status.message ?? '';
+  throw new KubeUpError(`The ${picked.kind} ${picked.metadata.name} has no pod, and so no log. ${why}`.trim(), {
     remedy: 'See what it waits for with `kube-up status`.',
   });
 }
@@ -120,9 +117,14 @@ async function ofFleet(
 ): Promise<LogSources> {
   if (failsToStart(fleet) || CANNOT_RUN.includes(stuckReasonOf(fleet) ?? '')) {
     const ended = await lastFailedStart(api, fleet, signal);
-    const failing = servers.filter((server) => isStarting(server) || (!ended && hasFailed(server)));
-    const notice = `The fleet ${shortName(fleet.metadata)} fails to start, so its healthy servers are left out. For one of those, give its name.`;
-    return { pods: podsOf(failing), isFleet: true, ended, notice };
+    const pods = podsOf(servers.filter((server) => isStarting(server) || (!ended && hasFailed(server))));
+    const fails = `The fleet ${shortName(fleet.metadata)} fails to start`;
+    if (ended || pods.length > 0) {
+      const notice = `${fails}, so its healthy servers are left out. For one of those, give its name.`;
+      return { pods, isFleet: true, ended, notice };
+    }
+    const notice = `${fails}: ${fleetReport(fleet).message}\nNo failed server is on record, so these are its others. If the controller is of an earlier release, \`kube-up up\` upgrades it.`;
+    return { pods: podsOf(servers), isFleet: true, notice };
   }
   const pods = podsOf(servers);
   // Servers that wait for room have a better explanation than one that ended earlier.

@@ -43,6 +43,7 @@ export async function readLogs(client: KubeClient, typed: string, request: LogRe
   if (kept && (isFleet || pods.length === 0)) {
     printKept(kept, request, (line) => onLine(line, isFleet ? kept.name : undefined));
     if (!follow) return;
+    if (isFleet && pods.length === 0) say('None of its servers is starting now, so there is nothing to follow.');
   }
   const read = async (pod: Pod): Promise<void> => {
     const { name } = pod.metadata;

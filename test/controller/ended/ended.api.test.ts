@@ -3,7 +3,7 @@ import { setImmediate } from 'node:timers/promises';
 import { expect, test } from 'vitest';
 import { DAY } from '../../../src/base/clock.js';
 import { timestampOf } from '../../../src/base/timestamp.js';
-import { ifPresent, KubeApiError } from '../../../src/kube/index.js';
+import { ifPresent, KubeApiError, type KubeClient } from '../../../src/kube/index.js';
 import type { EndedServerReport, Problem } from '../../../src/reports/types.js';
 import { listEnded } from '../../../src/operations/games/ended.js';
 import { readLogs } from '../../../src/operations/games/logs.js';
@@ -31,7 +31,9 @@ const cluster = useGameCluster({
 
 const endedIn = ({ namespace }: Arena) => listEnded(cluster.admin, undefined, { namespace });
 const exited = (pod: Pod, exitCode: number) => running(pod, { game: { terminated: { exitCode } } });
-const kubeUp = async (words: string) => (await newUser()).run(`${words} --kubeconfig ${cluster.server.kubeconfig}`);
+const ON_TERMINAL = { NODE_OPTIONS: '--import=data:text/javascript,process.stdout.isTTY=true', NO_COLOR: '1' };
+const kubeUp = async (words: string, env: Record<string, string> = ON_TERMINAL) =>
+  (await newUser(env)).run(`${words} --kubeconfig ${cluster.server.kubeconfig}`);
 
 async function readyFleet(name: string, replicas: number) {
   const arena = await cluster.arena(name);
@@ -54,11 +56,13 @@ test("a crashed match's lines outlast its pod, its fleet and its node, and termi
   const merge = { spec: { reason: `Game${CODES}\nExited`, nodeName: `crash-0${CODES}` } };
   await cluster.admin.patch(EndedServer, items[0]!.metadata, { merge });
 
-  const [logs, table, json] = await Promise.all([
+  const [piped, logs, table, json] = await Promise.all([
+    kubeUp(`logs ${name} --tail 1`, {}),
     kubeUp(`logs ${name.slice(0, -1)}`),
     kubeUp('list servers fleet --ended -n crash'),
     kubeUp('list --ended -n crash --json'),
   ]);
+  expect(piped.stdout).toBe(`${CODES}last of ${name}`);
   expect(logs.stdout).toBe(`starting\n]0;owned[2J31mlast of ${name}`);
   expect(logs.stderr).toMatch(/ failed at \S+Z on crash-0.* It was Allocated\. The game exited with code 3\.$/);
   expect(table.stdout).toMatch(new RegExp(`^crash/${name} .* Allocated +failed: .*Exited +3 +crash-0.*last of`, 'm'));
@@ -120,7 +124,7 @@ test('a match on a node that is gone is remembered, and says why it has no log',
   await expect.poll(() => arena.server(names[0]!)).toBeUndefined();
   await expect.poll(() => endedIn(arena)).toMatchObject([{ outcome: 'failed', reason: 'NodeGone', log: null }]);
   const said: unknown[] = [];
-  const request = { follow: true, previous: false, progress: (event: object) => said.push(event) };
+  const request = { follow: false, previous: false, progress: (event: object) => said.push(event) };
   await readLogs(cluster.admin, names[0]!, request, (line) => said.push(line));
   expect(said).toMatchObject([{ kind: 'notice' }, { text: `lost/${names[0]} left no log. Its node is gone.` }]);
   // Its replacement, whose name starts the same, is still there.
@@ -152,11 +156,29 @@ test('a game that shut down while no controller led is remembered by the next', 
     .toMatchObject([{ outcome: 'finished', lastState: null, log: expect.stringContaining(`last of ${names[0]}`) }]);
 });
 
-test('on a cluster of an earlier release, only the list asks for `up`', async () => {
+test('on a cluster of an earlier release, only the list needs `up`', async () => {
+  const { arena, names } = await readyFleet('earlier', 1);
+  await expect.poll(() => arena.condition('Ready')).toMatchObject({ status: 'True' });
   await cluster.stopController();
   await cluster.admin.delete(CustomResourceDefinition, { name: 'endedservers.kube-up.dev' });
   const list = () => listEnded(cluster.admin, undefined, {}).catch((error: unknown) => error);
   await expect.poll(list).toMatchObject({ remedy: expect.stringContaining('`kube-up up`') });
   const request = { follow: false, previous: false, progress: () => {} };
   await expect(readLogs(cluster.admin, 'nobody', request, () => {})).rejects.toThrow('Found no game server');
+
+  // Between two tries of a failing fleet, its Ready servers are all that there is to show.
+  const conditions = [{ ...(await arena.condition('Progressing')), status: 'False', reason: 'GameExited' }];
+  await cluster.admin.patch(
+    Fleet,
+    arena.ref('fleet'),
+    { merge: { status: { conditions } } },
+    { subresource: 'status' },
+  );
+  const kubelet = Object.create(cluster.admin) as KubeClient;
+  kubelet.stream = async (_, onText) => onText('healthy');
+  const said: unknown[] = [];
+  await readLogs(kubelet, 'earlier/fleet', { ...request, progress: (event) => said.push(event) }, (_, source) =>
+    said.push(source),
+  );
+  expect(said).toMatchObject([{ text: expect.stringContaining('`kube-up up`') }, ...names]);
 });
