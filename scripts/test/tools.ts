@@ -1,11 +1,12 @@
-// The real programs that tests run against, from conda-forge.
+// The real programs that tests run against, most of them from conda-forge.
 import { mkdir, rm, symlink } from 'node:fs/promises';
-import { join } from 'node:path';
+import { basename, join } from 'node:path';
 import { foldersFrom } from '../../src/base/folders.js';
 import type { LocalContext } from '../../src/local/context.js';
 import { condaEnvironment } from '../../src/local/index.js';
 import { condaFolder } from '../../src/local/setup/conda.js';
 import { NODE } from '../../src/local/setup/image.js';
+import { installPrometheus } from './prometheus.js';
 
 const PACKAGES = [
   'python=3.13',
@@ -52,10 +53,14 @@ export const NODE_PROGRAM = join(condaFolder(cache, NODE), 'bin', 'node');
 export const installNode = (): Promise<string> => condaEnvironment(NODE, CONTEXT);
 
 async function install(): Promise<string> {
-  const bin = await condaEnvironment({ label: 'tests', packages: PACKAGES }, CONTEXT);
+  const [bin, others] = await Promise.all([
+    condaEnvironment({ label: 'tests', packages: PACKAGES }, CONTEXT),
+    installPrometheus(cache),
+  ]);
   await rm(TOOLS_FOLDER, { recursive: true, force: true });
   await mkdir(TOOLS_FOLDER, { recursive: true });
-  for (const program of PROGRAMS) await symlink(join(bin, program), join(TOOLS_FOLDER, program));
+  const paths = [...PROGRAMS.map((program) => join(bin, program)), ...others];
+  for (const path of paths) await symlink(path, join(TOOLS_FOLDER, basename(path)));
   return bin;
 }
 

@@ -9,9 +9,11 @@ import type { ControllerSettings } from '../install/controller-settings.js';
 import { type CacheOptions, isConflict, type KubeApi, type Reconcile, WatchCache, WorkQueue } from '../kube/index.js';
 import { Node, Pod } from '../resources/core/index.js';
 import { Fleet, FleetAutoscaler, GameServer, GameServerSet } from '../resources/index.js';
+import { RefusalLog } from './allocation/refusal-log.js';
 import { Census } from './census.js';
 import { PodHolds } from './ended/pod-holds.js';
 import type { ReadLog } from './ended/read-log.js';
+import { type ClientMetrics, clientMetrics } from './client-metrics.js';
 import { Events } from '../runtime/events.js';
 import { Liveness } from './liveness/liveness.js';
 import type { Probe } from './liveness/probe.js';
@@ -33,6 +35,8 @@ export interface ControllerDependencies {
   readonly probe?: Probe;
   /** Absent there too, since the API server would dial those addresses. */
   readonly readLog?: ReadLog;
+  /** For caches and work queues. `createContext` adds it. */
+  readonly meters?: ClientMetrics;
 }
 
 interface Caches {
@@ -55,6 +59,7 @@ export interface ControllerContext extends ControllerDependencies, Caches {
   readonly podHolds: PodHolds;
   readonly ports: PortAllocator;
   readonly portFaultOf: PortFaultOf;
+  readonly refusals: RefusalLog;
   readonly startFailures: StartFailures;
 }
 
@@ -72,8 +77,11 @@ export interface Part {
   readonly routes?: Readonly<Record<string, Handler>>;
 }
 
-export function createContext(dependencies: ControllerDependencies): ControllerContext {
-  const { clock, settings } = dependencies;
+export function createContext(given: ControllerDependencies): ControllerContext {
+  const { api, clock, settings } = given;
+  const metrics = new Registry();
+  const dependencies = { ...given, meters: clientMetrics(metrics) };
+  api.onExchange?.(dependencies.meters.noteExchange);
   const caches: Caches = {
     fleets: cacheOf(dependencies, Fleet),
     autoscalers: cacheOf(dependencies, FleetAutoscaler),
@@ -86,7 +94,7 @@ export function createContext(dependencies: ControllerDependencies): ControllerC
   return {
     ...dependencies,
     ...caches,
-    metrics: new Registry(),
+    metrics,
     events: new Events(dependencies),
     census: new Census(caches, portFaultOf),
     liveness: new Liveness({ ...dependencies, nodes: caches.nodes }),
@@ -94,28 +102,29 @@ export function createContext(dependencies: ControllerDependencies): ControllerC
     podHolds: new PodHolds(clock),
     ports: new PortAllocator(caches, settings, clock),
     portFaultOf,
+    refusals: new RefusalLog(clock),
     startFailures: new StartFailures(caches, clock),
   };
 }
 
 /** A cache that logs its failures. A part that makes one of its own runs it in `lead`. */
 export function cacheOf<T extends KubeObject>(
-  { api, clock, log }: ControllerDependencies,
+  { api, clock, log, meters }: ControllerDependencies,
   kind: Kind<T>,
   options: Partial<CacheOptions<T>> = {},
 ): WatchCache<T> {
   const onError = (error: unknown): void => log.warn({ watch: kind.plural }, messageOf(error));
-  return new WatchCache(api, kind, { ...options, clock, onError });
+  return new WatchCache(api, kind, { ...options, clock, onError, meter: meters?.ofCache(kind.plural) });
 }
 
 /** A work queue that logs its failures. Losing a race for an object is routine. */
 export function queueOf(
-  { clock, log }: ControllerDependencies,
+  { clock, log, meters }: ControllerDependencies,
   name: string,
   concurrency: number,
   reconcile: Reconcile,
 ): WorkQueue {
   const onError = (key: string, error: unknown): void =>
     log[isConflict(error) ? 'debug' : 'warn']({ queue: name, key }, messageOf(error));
-  return new WorkQueue({ clock, concurrency, reconcile, onError });
+  return new WorkQueue({ clock, concurrency, reconcile, onError, meter: meters?.ofQueue(name) });
 }

@@ -4,6 +4,8 @@ import { SECOND } from '../base/clock.js';
 import type { KubeObject } from '../base/kube-object.js';
 import { parsePortRange } from '../base/port-range.js';
 import { freePorts } from '../reports/ports.js';
+import { pressureProblems } from '../reports/pressure.js';
+import { gameProblems } from '../reports/problems.js';
 import type { Node } from '../resources/core/index.js';
 import { type Fleet, fleetNameOf, type GameServer, LABELS, STATES, type Sums } from '../resources/index.js';
 import type { ControllerContext, Part } from './context.js';
@@ -31,6 +33,8 @@ export function metricsPart(context: ControllerContext): Part {
   serverHistory(context);
   fleetGauges(context);
   nodeGauges(context);
+  problemGauge(context);
+  processMetrics(context);
   return {};
 }
 
@@ -168,4 +172,43 @@ function nodeGauges(context: ControllerContext): void {
       }),
     ),
   );
+}
+
+/** From the code behind `status`, so that an alert and the command agree. */
+function problemGauge(context: ControllerContext): void {
+  const { clock, refusals, fleets, autoscalers, servers, nodes } = context;
+  gauge(context, 'kube_up_problems', 'Problems of games and nodes, as `status` has them', ['code', 'subject'], () => {
+    const ofGames = gameProblems({
+      now: clock.now(),
+      refusals: refusals.read().entries,
+      fleets: [...fleets.values()],
+      autoscalers: [...autoscalers.values()],
+      servers: [...servers.values()],
+    });
+    const all = [...ofGames, ...[...nodes.values()].flatMap(pressureProblems)];
+    return all.map(({ code, subject }) => [{ code, subject }, 1]);
+  });
+}
+
+// prom-client's default metrics have these too, but would wake an idle controller a hundred times a second.
+function processMetrics(context: ControllerContext): void {
+  const single = (name: string, help: string, read: () => number): void =>
+    gauge(context, name, help, [], () => [[{}, read()]]);
+  single('kube_up_controller_leading', 'Whether it leads, and has read the cluster', () =>
+    Number(context.servers.hasSynced),
+  );
+  single('process_resident_memory_bytes', 'Memory in use', () => process.memoryUsage.rss());
+  single('process_start_time_seconds', 'When it started, since 1970', () =>
+    Math.round(performance.timeOrigin / SECOND),
+  );
+  new Counter({
+    name: 'process_cpu_seconds_total',
+    help: 'CPU time used',
+    registers: [context.metrics],
+    collect() {
+      const { user, system } = process.cpuUsage();
+      this.reset();
+      this.inc((user + system) / 1e6);
+    },
+  });
 }

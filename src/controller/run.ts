@@ -53,7 +53,7 @@ export async function runController(options: RunOptions): Promise<void> {
   const { identity, address, nodeAddress, tlsPort, httpPort, announce, signal, ...dependencies } = options;
   const { api, clock, log, settings } = dependencies;
   const context = createContext(dependencies);
-  const peers = settings.hasStandbys && nodeAddress ? new Peers(dependencies, { identity, nodeAddress }) : undefined;
+  const peers = settings.hasStandbys && nodeAddress ? new Peers(context, { identity, nodeAddress }) : undefined;
   const parts = PARTS.map((makePart) => makePart(context, peers));
   const routes = Object.fromEntries([...parts, peers].flatMap((part) => Object.entries(part?.routes ?? {})));
   const certificate = peers?.certificates ?? (await ServingCertificate.create(clock));

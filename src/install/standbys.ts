@@ -48,7 +48,7 @@ export function onEachMaster(settings: Masters, objects: readonly KubeObject[]):
   return objects.flatMap((object): KubeObject[] => {
     if (!hasStandbys(settings)) return [object];
     if (object.kind === Deployment.kind) return [replicated(object as Deployment, settings.masters)];
-    if (object.kind !== Service.kind) return [object];
+    if (object.kind !== Service.kind || !SERVICES.includes(object.metadata.name)) return [object];
     const [service, slice] = listedByLeader(object as Service);
     return [needsSelectors(settings) ? object : service, slice];
   });

@@ -76,6 +76,15 @@ export interface WatchEvent<T> {
   readonly object: T;
 }
 
+/** One HTTP request, once its answer has begun. */
+export interface Exchange {
+  readonly method: string;
+  readonly path: string;
+  /** Absent if no answer came. */
+  readonly code?: number;
+  readonly ms: number;
+}
+
 /** What reconcilers need of Kubernetes. Failures are the errors of errors.ts. */
 export interface KubeApi {
   get<T extends KubeObject>(kind: Kind<T>, ref: Ref, options?: CallOptions): Promise<T>;
@@ -99,6 +108,8 @@ export interface KubeApi {
     options: WatchOptions,
     onEvent: (event: WatchEvent<T>) => void,
   ): Promise<void>;
+  /** Only where calls go over HTTP. It takes the place of an earlier listener. */
+  onExchange?(listener: (exchange: Exchange) => void): void;
 }
 
 export type KubeReader = Pick<KubeApi, 'get' | 'list' | 'watch'>;

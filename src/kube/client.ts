@@ -5,6 +5,7 @@ import {
   type CallOptions,
   type DeleteOptions,
   type Draft,
+  type Exchange,
   isRemoved,
   type KubeApi,
   type Listing,
@@ -133,6 +134,10 @@ export class KubeClient implements KubeApi {
     };
     const timeoutMs = timeoutSeconds * SECOND + WATCH_GRACE_MS;
     return this.stream({ path: pathOf(kind, { namespace }), query, signal, timeoutMs }, watchDecoder(onEvent));
+  }
+
+  onExchange(listener: (exchange: Exchange) => void): void {
+    this.transport.onExchange = listener;
   }
 
   /** Any JSON request, such as discovery or an eviction. */

@@ -3,7 +3,7 @@ import { Agent, type AgentOptions, request } from 'node:https';
 import { createSecureContext } from 'node:tls';
 import { type Clock, MINUTE, pause, SECOND } from '../base/clock.js';
 import { formatDuration } from '../base/duration.js';
-import type { CallOptions } from './api.js';
+import type { CallOptions, Exchange } from './api.js';
 import type { Connection } from './connection.js';
 import { KubeApiError, KubeUnreachableError, type Status } from './errors.js';
 
@@ -38,6 +38,7 @@ interface Refusal {
 
 /** HTTPS with kept-alive connections. Their number is not capped, so no request waits behind another. */
 export class Transport {
+  onExchange: ((exchange: Exchange) => void) | undefined;
   private readonly agent: Agent;
   private readonly url: URL;
 
@@ -84,17 +85,20 @@ export class Transport {
   }
 
   private exchange(raw: RawRequest, timeoutMs: number, onText: (text: string) => void): Promise<Refusal | undefined> {
-    const { signal } = raw;
+    const { signal, path, method = 'GET' } = raw;
+    const { clock } = this.options;
+    const started = clock.now();
+    const tell = (code?: number): void => this.onExchange?.({ method, path, code, ms: clock.now() - started });
     return new Promise((resolve, reject) => {
       signal?.throwIfAborted();
       const body = raw.body === undefined ? undefined : Buffer.from(JSON.stringify(raw.body));
       const outgoing = request(this.url, {
         agent: this.agent,
-        method: raw.method ?? 'GET',
-        path: this.url.pathname.replace(/\/$/, '') + raw.path + queryString(raw.query),
+        method,
+        path: this.url.pathname.replace(/\/$/, '') + path + queryString(raw.query),
         headers: this.headers(raw, body),
       });
-      let settled = false;
+      let [answered, settled] = [false, false];
       const settle = (): boolean => {
         cancelDeadline();
         signal?.removeEventListener('abort', abort);
@@ -109,15 +113,18 @@ export class Transport {
       };
       const abort = (): void => fail(signal?.reason);
       const unreachable = (cause: unknown): void => {
+        if (!answered && !settled) tell();
         // Whatever broke this connection has likely broken the idle ones, and each would cost a request to find out.
         if (!settled) for (const socket of Object.values(this.agent.freeSockets).flat()) socket?.destroy();
         fail(new KubeUnreachableError(this.connection.server, cause));
       };
-      const cancelDeadline = this.options.clock.after(timeoutMs, () =>
+      const cancelDeadline = clock.after(timeoutMs, () =>
         unreachable(new Error(`no answer within ${formatDuration(timeoutMs)}`)),
       );
       signal?.addEventListener('abort', abort);
       outgoing.on('error', unreachable).on('response', (response) => {
+        answered = true;
+        tell(response.statusCode);
         const succeeded = (response.statusCode ?? 0) < 300;
         let refusalText = '';
         if (raw.onWarning) warningsOf(response).forEach((text) => raw.onWarning?.(text));
@@ -131,7 +138,7 @@ export class Transport {
           }
         });
         response.on('end', () => {
-          if (settle()) resolve(succeeded ? undefined : refusalOf(response, refusalText, this.options.clock.now()));
+          if (settle()) resolve(succeeded ? undefined : refusalOf(response, refusalText, clock.now()));
         });
       });
       outgoing.end(body);

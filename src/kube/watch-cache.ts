@@ -8,6 +8,12 @@ import { isExpired } from './errors.js';
 import { Store } from './store.js';
 import { type PendingRequest, Versions } from './versions.js';
 
+export interface CacheMeter {
+  listed(ms: number, items: number): void;
+  /** Once a watch has ended, in whatever way. */
+  watched(ms: number, events: number): void;
+}
+
 export interface CacheOptions<T> extends Query {
   readonly clock: Clock;
   /** Drops what nobody reads. Keep name, namespace, uid and resource version, and never `replace` with a part. */
@@ -16,6 +22,7 @@ export interface CacheOptions<T> extends Query {
   readonly onError?: (error: unknown) => void;
   /** How long a watch may say nothing before its connection is taken for dead: 30 s. */
   readonly silenceMs?: number;
+  readonly meter?: CacheMeter;
 }
 
 const RETRY = { firstMs: 100, longestMs: 3 * SECOND };
@@ -149,10 +156,12 @@ export class WatchCache<T extends KubeObject> extends Store<T> {
   }
 
   private async list(signal: AbortSignal): Promise<string> {
-    const { namespace, labelSelector, fieldSelector } = this.options;
+    const { clock, meter, namespace, labelSelector, fieldSelector } = this.options;
+    const started = clock.now();
     const older = this.versions.held();
     const trim = (object: T): T => this.trim(object);
     const listing = await this.api.list(this.kind, { namespace, labelSelector, fieldSelector, signal, trim });
+    meter?.listed(clock.now() - started, listing.items.length);
     const { touched, doubtful } = this.versions.listed(listing.items, older);
     for (const key of doubtful) this.doubtful.add(key);
     this.showNewest(touched);
@@ -162,11 +171,12 @@ export class WatchCache<T extends KubeObject> extends Store<T> {
   }
 
   private async watch(resourceVersion: string, signal: AbortSignal): Promise<void> {
-    const { clock, namespace, labelSelector, fieldSelector, silenceMs = 30 * SECOND } = this.options;
+    const { clock, meter, namespace, labelSelector, fieldSelector, silenceMs = 30 * SECOND } = this.options;
     signal.throwIfAborted();
     const watching = new AbortController();
     const stop = (): void => watching.abort(signal.reason);
-    let heardAt = clock.now();
+    const started = clock.now();
+    let [heardAt, events] = [started, 0];
     const checkSilence = (): void => {
       const left = heardAt + silenceMs - clock.now();
       if (left > 0) cancelCheck = clock.after(left, checkSilence);
@@ -191,12 +201,14 @@ export class WatchCache<T extends KubeObject> extends Store<T> {
       await this.api.watch(this.kind, options, ({ type, object }) => {
         heardAt = clock.now();
         if (type !== 'BOOKMARK') {
+          events++;
           this.versions.observed(this.trim(object), type === 'DELETED');
           this.showNewest([keyOf(object.metadata)]);
         }
         this.resourceVersion = object.metadata.resourceVersion;
       });
     } finally {
+      meter?.watched(clock.now() - started, events);
       cancelCheck();
       signal.removeEventListener('abort', stop);
     }

@@ -4,6 +4,21 @@ import { type Backoff, delayAfter } from './backoff.js';
 /** Works from current state. To be run again, it returns a delay in milliseconds, or throws. */
 export type Reconcile = (key: string) => Promise<number | undefined | void>;
 
+export interface QueueLoad {
+  readonly waiting: number;
+  /** How long each running key has run so far. */
+  readonly runningMs: readonly number[];
+}
+
+export interface QueueMeter {
+  /** Called once, with a way to read the load at any time. */
+  follow(load: () => QueueLoad): void;
+  added(): void;
+  started(waitedMs: number): void;
+  failed(): void;
+  finished(ms: number): void;
+}
+
 export interface QueueOptions {
   readonly clock: Clock;
   readonly reconcile: Reconcile;
@@ -12,6 +27,7 @@ export interface QueueOptions {
   readonly onError: (key: string, error: unknown) => void;
   /** The delays before a failed key runs again: 20 ms, doubling up to 5 s. */
   readonly backoff?: Backoff;
+  readonly meter?: QueueMeter;
 }
 
 const BACKOFF: Backoff = { firstMs: 20, longestMs: 5 * SECOND };
@@ -20,19 +36,25 @@ const RETRY_SPACING_MS = 5;
 
 /** Repeat keys collapse, one key never runs twice at once, and a key added while it runs is run again. */
 export class WorkQueue {
-  private readonly waiting = new Set<string>();
-  private readonly running = new Map<string, Promise<void>>();
-  private readonly touched = new Set<string>();
+  /** Each key with the time at which it was added, as in `touched`. */
+  private readonly waiting = new Map<string, number>();
+  private readonly running = new Map<string, { work: Promise<void>; since: number }>();
+  private readonly touched = new Map<string, number>();
   private readonly delayed = new Map<string, { at: number; cancel: () => void }>();
   private readonly failures = new Map<string, number>();
   private nextRetrySlot = 0;
   private open = false;
   private startPending = false;
 
-  constructor(private readonly options: QueueOptions) {}
+  constructor(private readonly options: QueueOptions) {
+    options.meter?.follow(() => ({
+      waiting: this.waiting.size + this.touched.size,
+      runningMs: Array.from(this.running.values(), ({ since }) => options.clock.now() - since),
+    }));
+  }
 
   add(key: string): void {
-    (this.running.has(key) ? this.touched : this.waiting).add(key);
+    this.enqueue(key);
     if (this.startPending) return;
     // Not at once: the caller is often a change handler, with others still to hear of the same change.
     this.startPending = true;
@@ -65,35 +87,49 @@ export class WorkQueue {
         signal.addEventListener('abort', () => resolve((this.open = false)), { once: true });
       });
     }
-    await Promise.all(this.running.values());
+    await Promise.all(Array.from(this.running.values(), ({ work }) => work));
     for (const [key, { cancel }] of this.delayed) {
       cancel();
-      this.waiting.add(key);
+      this.enqueue(key);
     }
     this.delayed.clear();
   }
 
+  private enqueue(key: string): void {
+    const line = this.running.has(key) ? this.touched : this.waiting;
+    if (line.has(key)) return;
+    line.set(key, this.options.clock.now());
+    this.options.meter?.added();
+  }
+
   private startWork(): void {
-    for (const key of this.waiting) {
+    for (const [key, addedAt] of this.waiting) {
       if (!this.open || this.running.size >= this.options.concurrency) return;
       this.waiting.delete(key);
+      const since = this.options.clock.now();
+      this.options.meter?.started(since - addedAt);
       // The key must count as running before its reconciler can add it again.
-      const work = Promise.resolve(key).then(() => this.work(key));
-      this.running.set(key, work);
+      const work = Promise.resolve(key).then(() => this.work(key, since));
+      this.running.set(key, { work, since });
     }
   }
 
-  private async work(key: string): Promise<void> {
+  private async work(key: string, since: number): Promise<void> {
+    const { clock, meter } = this.options;
     try {
       const delay = await this.options.reconcile(key);
       this.failures.delete(key);
       if (delay !== undefined) this.addAfter(key, delay);
     } catch (error) {
       this.addAfter(key, this.retryDelay(key));
+      meter?.failed();
       this.options.onError(key, error);
     } finally {
       this.running.delete(key);
-      if (this.touched.delete(key)) this.waiting.add(key);
+      meter?.finished(clock.now() - since);
+      const touchedAt = this.touched.get(key);
+      if (touchedAt !== undefined) this.waiting.set(key, touchedAt);
+      this.touched.delete(key);
       this.startWork();
     }
   }

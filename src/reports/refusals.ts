@@ -22,14 +22,14 @@ const cause = z.enum([
 export type RefusalCause = z.output<typeof cause>;
 
 const refused = z.object({
-  /** Null stands for all namespaces that have no fleet and no server. */
+  /** Null stands for all the namespaces that have no fleet. */
   namespace: z.string().nullable(),
   /** Null if the selectors led to no fleet. */
   fleet: z.string().nullable(),
   total: z.int(),
   recent: z.int(),
   /** Of the latest, as are the next two. RFC 3339. */
-  lastAt: z.string(),
+  lastAt: z.iso.datetime(),
   cause,
   /** The namespace and labels that it asked for, cut short. This is a caller's text. */
   asked: z.string(),

@@ -9,18 +9,23 @@ import type { Problem } from './types.js';
 
 const LONGEST_START_MINUTES = 5;
 
-const SERVERS = '`kube-up list servers`';
+/** A refusal is in the past, and its cause may be mended or about to be. */
+function outlookOf({ report: { state, size, ready, matches } }: Supply): string {
+  if (state === 'stuck') return '';
+  if (ready > 0) return 'It has Ready servers again, so this may pass. ';
+  return matches < size ? 'Servers are starting, so this may pass. ' : '';
+}
 
 function explain({ cause, asked }: Refused, supply: Supply | undefined): [why: string, remedy: string] {
   const checkSelectors = `Check the matchmaker's namespace and selectors against the servers' labels, counters and lists.`;
   const explanations: Record<RefusalCause, [string, string]> = {
     NoneReady: supply
-      ? ['no server was Ready', howToGetServers(supply)]
+      ? ['no server was Ready', `${outlookOf(supply)}${howToGetServers(supply)}`]
       : [`no fleet and no Ready server fits ${asked}`, `Apply such a fleet, or mend the matchmaker's selectors.`],
     NoMatch: [`servers were Ready, but none fitted the request for ${asked}`, checkSelectors],
     NotOffered: [
       'the Ready servers were on nodes or ports that take no new match',
-      `Find their minions with ${SERVERS}. Uncordon or mend those, or add one with \`kube-up grow\`.`,
+      'Find their minions with `kube-up list servers`. Uncordon or mend those, or add one with `kube-up grow`.',
     ],
     Contention: [
       'each server that was picked changed before it could be taken',

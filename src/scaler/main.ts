@@ -21,9 +21,11 @@ let isStandby = false;
 createServer(({ url }, response) => {
   const { registry } = metrics;
   // A standby is ready as it is, and has no figures of its own.
-  if (isStandby && (url === '/readyz' || url === '/metrics')) response.end();
+  if (isStandby && url === '/readyz') response.end();
   else if (url === '/metrics') {
-    void registry.metrics().then((text) => response.setHeader('content-type', registry.contentType).end(text));
+    // Prometheus 3 takes a reply with no content type for a failure, even an empty one.
+    const figures = isStandby ? Promise.resolve('') : registry.metrics();
+    void figures.then((text) => response.setHeader('content-type', registry.contentType).end(text));
   } else response.writeHead(url === '/healthz' ? 200 : url !== '/readyz' ? 404 : hasSeenAws ? 200 : 503).end();
 }).listen(HTTP_PORT);
 

@@ -105,6 +105,11 @@ rules:
     resources: [configmaps]
     resourceNames: [kube-up-fence]
     verbs: [get, list, watch, patch]
+  # To publish refused allocations. An apply names what it creates, so this create can be limited.
+  - apiGroups: ['']
+    resources: [configmaps]
+    resourceNames: [kube-up-refusals]
+    verbs: [get, create, patch]
   # For the agents.
   - apiGroups: ['']
     resources: [pods/resize]

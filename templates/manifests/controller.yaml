@@ -20,6 +20,19 @@ spec:
   ports:
     - { name: https, port: 443, targetPort: 8443, protocol: TCP }
 ---
+# For a ServiceMonitor. It keeps its selector with several masters, so that Kubernetes lists every pod in its Endpoints.
+apiVersion: v1
+kind: Service
+metadata:
+  name: kube-up-controller-metrics
+  namespace: kube-up-system
+  labels: { app.kubernetes.io/name: kube-up-controller, app.kubernetes.io/component: metrics }
+spec:
+  clusterIP: None
+  selector: { app: kube-up-controller }
+  ports:
+    - { name: metrics, port: 8080, protocol: TCP }
+---
 apiVersion: apps/v1
 kind: Deployment
 metadata: { name: kube-up-controller, namespace: kube-up-system }

@@ -90,6 +90,19 @@ metadata: { name: kube-up-scaler, namespace: kube-up-system }
 data:
   settings: $SETTINGS
 ---
+# For a ServiceMonitor.
+apiVersion: v1
+kind: Service
+metadata:
+  name: kube-up-scaler-metrics
+  namespace: kube-up-system
+  labels: { app.kubernetes.io/name: kube-up-scaler, app.kubernetes.io/component: metrics }
+spec:
+  clusterIP: None
+  selector: { app: kube-up-scaler }
+  ports:
+    - { name: metrics, port: 8081, protocol: TCP }
+---
 apiVersion: apps/v1
 kind: Deployment
 metadata: { name: kube-up-scaler, namespace: kube-up-system }

@@ -146,11 +146,10 @@ test('with two masters and their disks gone, restore brings back three', async (
   expect((await status()).problems.map(({ code }) => code)).toContain('master-lost');
   await cluster.run(['restore', '--yes']);
   await Promise.all([playOnce('api'), playOnce('service')]);
-  const { problems, nodes } = await status();
-  expect([problems.map(({ code }) => code), mastersOf({ nodes }).map(({ ready }) => ready)]).toEqual([
-    ['node-fenced', 'node-fenced', 'node-fenced'],
-    [true, true, true],
-  ]);
+  expect(mastersOf(await status()).map(({ ready }) => ready)).toEqual([true, true, true]);
+  // A request that had to wait for a server is a problem until the controller has published that it got one.
+  const codes = async () => (await status()).problems.map(({ code }) => code);
+  await expect.poll(codes, SELDOM).toEqual(['node-fenced', 'node-fenced', 'node-fenced']);
 });
 
 test('no match has ended, and no server was handed out twice', async () => {

@@ -5,7 +5,7 @@ import { EXAMPLE } from '../../src/install/index.js';
 import type { ClusterReport } from '../../src/provision/index.js';
 import { SCALER, scalerStatusIn } from '../../src/reports/scaler.js';
 import { ConfigMap, Node } from '../../src/resources/core/index.js';
-import { Fleet, GameServer, GameServerAllocation, isReady } from '../../src/resources/index.js';
+import { ANNOTATIONS, Fleet, GameServer, GameServerAllocation, isReady } from '../../src/resources/index.js';
 import { clientsFor } from '../support/cloud.js';
 import { masterOf, useLocalCluster } from '../support/local-cluster.js';
 
@@ -47,9 +47,10 @@ export function useScaledCluster(name: string) {
       await expect.poll(seen, PATIENT).toEqual({ instances: ids, nodes: ids, routes: ids, ready });
     },
 
-    /** Nothing, if the request is refused. */
-    allocate: async (matchLabels = {}) => {
-      const request = { metadata: { namespace: EXAMPLE.namespace }, spec: { selectors: [{ matchLabels }] } };
+    /** Nothing, if the request is refused. With an id, that is no problem to `status` once a repeat is served. */
+    allocate: async (matchLabels = {}, id = '') => {
+      const metadata = { namespace: EXAMPLE.namespace, annotations: { [ANNOTATIONS.requestId]: id } };
+      const request = { metadata, spec: { selectors: [{ matchLabels }] } };
       const name = (await cluster.api.create(GameServerAllocation, request)).status?.gameServerName;
       return name ? cluster.api.get(GameServer, { ...EXAMPLE, name }) : undefined;
     },

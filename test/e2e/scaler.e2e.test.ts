@@ -27,13 +27,26 @@ test('a fleet of 40 gets 3 minions and 15 servers, and status says that the grou
   );
 });
 
+test.each([
+  ['kube-up-controller', 8080, 'kube_up_controller_leading 1'],
+  ['kube-up-scaler', 8081, 'kube_up_scaler_max_minions'],
+])('a minion gets metrics through the Service of %s', async (name, port, series) => {
+  const path = `/api/v1/namespaces/kube-up-system/endpoints/${name}-metrics`;
+  const { subsets } = await cluster.api.request<{ subsets: [{ addresses: [{ ip: string }] }] }>({ path });
+  expect(subsets).toMatchObject([{ ports: [{ name: 'metrics', port }] }]);
+  const [minion] = await minions();
+  expect(await cluster.shell(minion!, `curl -sf -m 20 ${subsets[0].addresses[0].ip}:${port}/metrics`)).toContain(
+    series,
+  );
+});
+
 test('scaled back, it ends on the minion with the match, whose player is always answered', async () => {
   // With no match, the scaler would keep the oldest.
   const oldest = cluster.report.nodes[1]!.id;
   const { metadata, status: place } = (await readyServers()).find(({ status }) => status.nodeName !== oldest)!;
   await cluster.api.patch(GameServer, metadata, { merge: { metadata: { labels: { chosen: 'yes' } } } });
   let match: GameServer | undefined;
-  await expect.poll(async () => (match = await allocate({ chosen: 'yes' })), PATIENT).toBeDefined();
+  await expect.poll(async () => (match = await allocate({ chosen: 'yes' }, 'chosen')), PATIENT).toBeDefined();
   const leave = keepPlaying(match!);
   await scale(2);
   await expectToSettleOn([place.nodeName], 1);

@@ -12,11 +12,20 @@ import { deleteObjects, findDescribed, findNamed } from '../../src/operations/ga
 import { listFleets, listServers, scaleFleet } from '../../src/operations/games/fleets.js';
 import { readLogs } from '../../src/operations/games/logs.js';
 import { waitForRollouts } from '../../src/operations/games/rollout.js';
+import { REFUSALS } from '../../src/reports/refusals.js';
 import { statusReport } from '../../src/reports/status.js';
 import type { ClusterReport } from '../../src/reports/types.js';
 import { ConfigMap, Node, Secret } from '../../src/resources/core/index.js';
-import { Fleet, GameServer, isMatch, LABELS } from '../../src/resources/index.js';
+import {
+  Fleet,
+  FleetAutoscaler,
+  GameServer,
+  GameServerAllocation,
+  isMatch,
+  LABELS,
+} from '../../src/resources/index.js';
 import type { Arena } from '../support/arena.js';
+import type { Meddler } from '../support/meddling-api.js';
 import { temporaryFile } from '../support/temporary.js';
 import { PORTS, progress, manifestsOf, document, fleetIn, serverIn, useDailyCluster } from './daily-cluster.js';
 
@@ -82,6 +91,46 @@ test('status and the metrics count the same free ports', async () => {
   await expect.poll(counts).toEqual({ status: 0, metrics: 0 });
   await arena.cordon(node, false);
   await expect.poll(counts).toEqual({ status: 2, metrics: 2 });
+});
+
+test('status tells of refused players and what holds their fleet back, and publishing that delays no answer', async () => {
+  const { admin, controllerApi } = cluster;
+  const arena = await cluster.arena('refused');
+  const problems = async () => (await statusOf(arena)).problems.filter(({ subject }) => subject.startsWith('refused/'));
+  const containers = [{ name: 'game', image: 'game', resources: { requests: { cpu: '1500m', memory: '1Gi' } } }];
+  await arena.applyFleet(undefined, { pod: { containers } });
+  const policy = { type: 'Buffer', buffer: { bufferSize: 1, minReplicas: 2, maxReplicas: 2 } };
+  const autoscaler = { metadata: arena.ref('auto'), spec: { fleetName: 'fleet', policy } } as FleetAutoscaler;
+  await admin.create(FleetAutoscaler, autoscaler);
+  await expect.poll(() => arena.tally()).toEqual({ Ready: 2 });
+  const misspelt = { metadata: arena.ref(''), spec: { selectors: [{ matchLabels: { [LABELS.fleet]: 'flete' } }] } };
+  await admin.create(GameServerAllocation, misspelt, { dryRun: true });
+  expect([await problems(), (await statusOf(arena)).nodes]).toMatchObject([
+    [],
+    [{ freeCpuMillis: 61_000, freeMemoryBytes: 254 * 2 ** 30 }],
+  ]);
+  await arena.allocate(2);
+  await expect
+    .poll(async () => (await admin.get(FleetAutoscaler, autoscaler.metadata)).status?.limitReached)
+    .toBe('maxReplicas');
+
+  let release: (() => void) | undefined;
+  const holdUp: Meddler = async ({ method, path }, send) => {
+    if (method === 'PATCH' && path.endsWith(REFUSALS.name)) await new Promise<void>((resolve) => (release = resolve));
+    return send();
+  };
+  controllerApi.meddlers.add(holdUp);
+  await arena.request();
+  await expect.poll(() => release).toBeDefined();
+  expect(await arena.request()).toMatchObject({ state: 'UnAllocated' });
+  controllerApi.meddlers.delete(holdUp);
+  release!();
+  const remedy = expect.stringContaining('Raise maxReplicas');
+  await expect.poll(problems).toMatchObject([
+    { code: 'allocations-refused', subject: 'refused/fleet', message: expect.stringMatching(/^2 allocations/), remedy },
+    { code: 'fleet-nothing-ready', subject: 'refused/fleet', remedy },
+    { code: 'autoscaler-at-limit', subject: 'refused/auto', remedy },
+  ]);
 });
 
 test('a match that starts while the question is open saves its fleet', async () => {

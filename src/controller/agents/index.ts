@@ -5,6 +5,7 @@ import { type KubeApi, type View, WatchCache, WorkQueue } from '../../kube/index
 import { AGENT_ANNOTATIONS, AGENT_APP } from '../../resources/agent.js';
 import { hasFinished, Node, Pod } from '../../resources/core/index.js';
 import { LABELS, SYSTEM_NAMESPACE } from '../../resources/index.js';
+import type { ClientMetrics } from '../client-metrics.js';
 import { absenceReconciler } from './absence.js';
 import { agentPod, type AgentRelease, CONTAINER, REQUESTS, revisionOf } from './agent-pod.js';
 import { type AgentStep, decideAgentStep } from './decide.js';
@@ -19,6 +20,7 @@ export interface AgentsOptions {
   /** Has every game pod. */
   readonly pods: View<Pod>;
   readonly release: AgentRelease;
+  readonly meters?: ClientMetrics;
   readonly onError: (error: unknown, nodeName?: string) => void;
 }
 
@@ -79,9 +81,15 @@ async function takeStep(step: AgentStep, node: Node, context: AgentsContext): Pr
 
 /** Runs until the signal aborts. The caches that it is given must be running and synced. */
 export async function runAgents(options: AgentsOptions, signal: AbortSignal): Promise<void> {
-  const { api, clock, nodes, pods, gamePodsOn, release, onError } = options;
+  const { api, clock, nodes, pods, gamePodsOn, release, meters, onError } = options;
   const labelSelector = `${AGENT_APP.label}=${AGENT_APP.value}`;
-  const agents = new WatchCache(api, Pod, { clock, namespace: SYSTEM_NAMESPACE, labelSelector, onError });
+  const agents = new WatchCache(api, Pod, {
+    clock,
+    namespace: SYSTEM_NAMESPACE,
+    labelSelector,
+    onError,
+    meter: meters?.ofCache(Pod.plural),
+  });
   const agentsByNode = agents.index(({ spec }) => spec.nodeName);
   const context = { ...options, agents, revision: revisionOf(release) };
 
@@ -89,6 +97,7 @@ export async function runAgents(options: AgentsOptions, signal: AbortSignal): Pr
   const queue = new WorkQueue({
     clock,
     concurrency: 8,
+    meter: meters?.ofQueue('agents'),
     onError: (name, error) => onError(error, name),
     async reconcile(name) {
       const node = nodes.get(name);
@@ -110,6 +119,7 @@ export async function runAgents(options: AgentsOptions, signal: AbortSignal): Pr
   const absences = new WorkQueue({
     clock,
     concurrency: 8,
+    meter: meters?.ofQueue('absent agents'),
     onError: (name, error) => onError(error, name),
     reconcile: absenceReconciler({ api, clock, nodes, agentsByNode }),
   });

@@ -1,10 +1,12 @@
 import type { Clock } from '../../base/clock.js';
 import { type Index, isInvalid, keyOf, type KubeApi, type WatchCache } from '../../kube/index.js';
+import type { RefusalCause } from '../../reports/refusals.js';
 import {
   type AllocationRequest,
   type AllocationSpec,
   devAddressOf,
   type GameServer,
+  LABELS,
   requestIdOf,
   type ServerSelector,
 } from '../../resources/index.js';
@@ -94,6 +96,18 @@ export class Allocator {
       retries: 0,
       ...(choice ? { state: 'Allocated', server: allocated(choice.server, spec) } : { state: 'UnAllocated' }),
     };
+  }
+
+  /** Why these selectors for Ready servers have just found none. */
+  whyNone(namespace: string, selectors: readonly ServerSelector[], fleet: string | undefined): RefusalCause {
+    const { pools } = this.candidates;
+    const fitsAny = (selector: ServerSelector): boolean =>
+      [...pools.poolFor(namespace, selector).byNode.values()].some((servers) =>
+        [...servers.values()].some((server) => matchesServer(selector, server)),
+      );
+    if (selectors.some(fitsAny)) return 'NotOffered';
+    const matchLabels = fleet === undefined ? undefined : { [LABELS.fleet]: fleet };
+    return pools.poolFor(namespace, { gameServerState: 'Ready', matchLabels }).size > 0 ? 'NoMatch' : 'NoneReady';
   }
 
   private async pickUntilStored(namespace: string, spec: AllocationSpec, digest?: string): Promise<Outcome> {

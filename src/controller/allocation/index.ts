@@ -9,6 +9,7 @@ import { aggregatedApi } from './aggregated-api.js';
 import { Allocator, type Outcome } from './allocator.js';
 import { FRONT_PROXY_SETTINGS, frontProxyGuard } from './front-proxy.js';
 import { allocationMetrics } from './metrics.js';
+import { refusalKeeper } from './refusals.js';
 import { type Allocate, statusOf } from './reply.js';
 import { AllocatorService } from './service.js';
 import { certificateKeeper } from './service-certificate.js';
@@ -21,6 +22,7 @@ export function allocationPart(context: ControllerContext, peers?: Peers): Part 
   const { clock, events, settings, liveness, probe } = context;
   const allocator = new Allocator(context);
   const measure = allocationMetrics(context);
+  const refusals = refusalKeeper(context, allocator);
   const proxySettings = cacheOf(context, ConfigMap, {
     namespace: FRONT_PROXY_SETTINGS.namespace,
     fieldSelector: `metadata.name=${FRONT_PROXY_SETTINGS.name}`,
@@ -37,6 +39,7 @@ export function allocationPart(context: ControllerContext, peers?: Peers): Part 
       outcome = await allocator.allocate(namespace, request);
     } finally {
       measure(request.spec, outcome, clock.now() - started);
+      refusals.note({ namespace, request }, outcome);
     }
     const missing = outcome.state === 'Allocated' ? missingKeys(outcome.server, request.spec) : [];
     if (outcome.state === 'Allocated' && missing.length > 0) {
@@ -58,16 +61,18 @@ export function allocationPart(context: ControllerContext, peers?: Peers): Part 
   const serveCallers = (signal: AbortSignal): Promise<void> =>
     runTogether([(running) => proxySettings.run(running), (running) => service?.(running)], signal);
 
+  const allocateForTerm = async (signal: AbortSignal): Promise<void> => {
+    term = signal;
+    if (!peers) return serveCallers(signal);
+    // The last leader may have been lost with its zone, whose minions still look Ready.
+    if (probe) await liveness.sweep(probe, signal);
+    return peers.dispatcher.allocateWith(allocateHere, signal);
+  };
+
   return {
     routes: { '/apis': handler, '/openapi': handler },
     serve: peers && serveCallers,
-    async lead(signal) {
-      term = signal;
-      if (!peers) return serveCallers(signal);
-      // The last leader may have been lost with its zone, whose minions still look Ready.
-      if (probe) await liveness.sweep(probe, signal);
-      return peers.dispatcher.allocateWith(allocateHere, signal);
-    },
+    lead: (signal) => runTogether([refusals.lead, allocateForTerm], signal),
   };
 }
 

@@ -16,14 +16,22 @@ import {
   issueMatchmakerCertificate,
   type MatchmakerCertificate,
 } from '../../../src/install/allocator-authority.js';
-import { addressesIn, EndpointSlice, EVICTION_PATH, TLS_PORT } from '../../../src/install/endpoints.js';
+import {
+  addressesIn,
+  ALLOCATOR_SERVICE,
+  EndpointSlice,
+  EVICTION_PATH,
+  SERVICE_NAME_LABEL,
+  TLS_PORT,
+} from '../../../src/install/endpoints.js';
 import { installAll, readScaler, waitForScaler, waitUntilServing } from '../../../src/install/index.js';
 import { CONTROLLER, lookAtEndpoints, lookAtKinds } from '../../../src/install/readiness.js';
 import { advanceRollout } from '../../../src/install/rollout.js';
 import { KubeClient, Lease, type RawRequest, waitOnCluster } from '../../../src/kube/index.js';
 import { readLogs } from '../../../src/operations/games/logs.js';
+import { REFUSALS, refusalsIn } from '../../../src/reports/refusals.js';
 import { SCALER } from '../../../src/reports/scaler.js';
-import { Deployment, hasCondition, Pod, Secret } from '../../../src/resources/core/index.js';
+import { ConfigMap, Deployment, hasCondition, Pod, Secret } from '../../../src/resources/core/index.js';
 import {
   ANNOTATIONS,
   GameServer,
@@ -76,11 +84,13 @@ function install(release: string, masters: number) {
 const addMaster = (n: number) =>
   standIns.addNode(`master-${n}`, { address: `10.254.254.1${n}`, labels: { [LABELS.nodeRole]: 'master' } });
 
-/** All that the two Services lead to. */
-async function endpoints() {
-  const { items } = await admin.list(EndpointSlice, { namespace: SYSTEM_NAMESPACE });
-  return items.flatMap(addressesIn).sort();
+async function slicesOf(...services: string[]) {
+  const labelSelector = `${SERVICE_NAME_LABEL} in (${services.join()})`;
+  return (await admin.list(EndpointSlice, { namespace: SYSTEM_NAMESPACE, labelSelector })).items;
 }
+
+/** All that the two Services of the API servers and the matchmakers lead to. */
+const endpoints = async () => (await slicesOf(CONTROLLER.name, ALLOCATOR_SERVICE)).flatMap(addressesIn).sort();
 
 describe("Kubernetes' own controllers, with kubelets that run nothing", () => {
   const podsOf = ({ name }: { name: string }) =>
@@ -119,6 +129,8 @@ describe("Kubernetes' own controllers, with kubelets that run nothing", () => {
     await expect.poll(() => new Set(serving().map(({ spec }) => spec.nodeName)).size).toBe(3);
     expect(await upgrade('2')).toBe(2);
     await rollOut(SCALER);
+    const scraped = async (name: string) => (await slicesOf(`${name}-metrics`)).flatMap(addressesIn);
+    for (const { name } of [CONTROLLER, SCALER]) await expect.poll(() => scraped(name)).toHaveLength(3);
   });
 
   test('an upgrade passes a dead master by, still one at a time', async () => {
@@ -170,18 +182,18 @@ describe('three real controllers', () => {
     return client.request<T>({ method: 'POST', ...request }).finally(() => client.close());
   }
 
-  function overRest({ address, allocatorPort }: Master, id = '') {
-    const body = { namespace: 'default', metadata: { annotations: id ? { [ANNOTATIONS.requestId]: id } : {} } };
+  function overRest({ address, allocatorPort }: Master, id = '', namespace = 'default') {
+    const body = { namespace, metadata: { annotations: id ? { [ANNOTATIONS.requestId]: id } : {} } };
     const connection = { server: `https://${address}:${allocatorPort}`, ...matchmaker };
     return post<{ gameServerName: string }>(connection, { path: REST_PATH, body });
   }
 
-  function overGrpc({ address, allocatorPort }: Master) {
+  function overGrpc({ address, allocatorPort }: Master, namespace = 'default') {
     const baseUrl = `https://${address}:${allocatorPort}`;
     const sessionManager = new Http2SessionManager(baseUrl, {}, { ...matchmaker });
     onTestFinished(() => sessionManager.abort());
     return createClient(AllocationService, createGrpcTransport({ baseUrl, sessionManager })).allocate({
-      namespace: 'default',
+      namespace,
     });
   }
 
@@ -247,6 +259,16 @@ describe('three real controllers', () => {
     const metricsOf = async (master: Master) => (await master.http('/metrics')).text();
     expect(await metricsOf(leader)).toMatch(/allocations_duration_seconds_count\{fleet_name="fleet".*\} 6/);
     expect(await Promise.all(standbys.map(metricsOf))).toEqual(['', '']);
+  });
+
+  test('a refusal is counted once, by whichever route and controller it came', async () => {
+    for (const master of masters) {
+      await expect(overRest(master, '', 'nowhere')).rejects.toMatchObject({ code: 429 });
+      await expect(overGrpc(master, 'nowhere')).rejects.toThrow('resource_exhausted');
+    }
+    await allocate(admin, 'kube-public');
+    const published = async () => refusalsIn(await admin.get(ConfigMap, REFUSALS));
+    await expect.poll(published).toMatchObject({ total: 7, entries: [{ namespace: null, recent: 7 }] });
   });
 
   test('a standby, which has no cache, refuses to evict a game that may have started', async () => {

@@ -51,6 +51,7 @@ export class World {
   readonly warnings: string[] = [];
   /** Those on machines that the scaler terminated. */
   matchesEnded = 0;
+  metrics!: ScalerMetrics;
   bootsFail = false;
   /** No game starts on the machines that are launched meanwhile: each `dies`, or `hangs` before it is Ready. */
   gamesFail: 'dies' | 'hangs' | undefined;
@@ -129,7 +130,7 @@ export class World {
     const aws = this.account.connect().with({ patienceMs: 10 * SECOND });
     const connect = async () => ({ place: settings, caller: 'role', aws, clock, signal, progress: () => {} });
     const log = pino({ level: 'warn' }, { write: (line) => this.warnings.push(line) });
-    const context = { api, clock, log, settings, connect, metrics: new ScalerMetrics() };
+    const context = { api, clock, log, settings, connect, metrics: (this.metrics = new ScalerMetrics()) };
     void whileLeader({ ...SCALER, api, clock, signal, identity: 'scaler' }, (term) => new Scaler(context, term).run());
   }
 
