@@ -59,10 +59,10 @@ const matchesHaveRoom = ({ status }: Fleet): boolean =>
 const playersOf = (status: Fleet['status']): { allocatedCount?: number; allocatedCapacity?: number }[] =>
   status?.players ? [{ allocatedCount: status.players.count, allocatedCapacity: status.players.capacity }] : [];
 
-/** Such an autoscaler is about to add servers, or has enough room in the matches. */
-function keepsBuffer({ autoscaler }: Supply): boolean {
-  const status = autoscaler?.status;
-  return status !== undefined && !status.limitReached && !status.lastAppliedPolicy?.endsWith('Webhook');
+/** Such an autoscaler is about to add servers. It takes Reserved ones for part of its buffer, and adds none for them. */
+function keepsBuffer({ fleet, autoscaler, limit }: Supply): boolean {
+  const policy = autoscaler?.status?.lastAppliedPolicy;
+  return policy !== undefined && !policy.endsWith('Webhook') && !limit && !fleet.status?.reservedReplicas;
 }
 
 export function nothingReadyProblems(supply: Supply, servers: readonly GameServer[], now: number): Problem[] {
@@ -90,9 +90,7 @@ export function nothingReadyProblems(supply: Supply, servers: readonly GameServe
   );
 }
 
-export function limitProblems(supply: Supply): Problem[] {
-  const { name, autoscaler, report } = supply;
-  const limit = autoscaler?.status?.limitReached;
+export function limitProblems({ name, report, autoscaler, limit }: Supply): Problem[] {
   if (!autoscaler || !limit) return [];
   const subject = shortName(autoscaler.metadata);
   const message = `The autoscaler ${subject} has reached its ${limit}, so the fleet ${name} is short of its buffer: ${report.ready} of ${report.size} are Ready.`;

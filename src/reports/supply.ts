@@ -11,6 +11,8 @@ export interface Supply {
   readonly report: FleetReport;
   /** The one whose policy sizes the fleet now. */
   readonly autoscaler?: FleetAutoscaler;
+  /** Its bound, if that keeps the fleet short of its buffer. */
+  readonly limit?: string;
   readonly hasScaler: boolean;
 }
 
@@ -23,20 +25,28 @@ export function supplyOf(fleet: Fleet, autoscalers: readonly FleetAutoscaler[], 
     ({ metadata, spec, status }) =>
       metadata.namespace === namespace && spec.fleetName === name && status?.lastAppliedPolicy !== undefined,
   );
-  return { name: shortName(fleet.metadata), fleet, report: fleetReport(fleet), autoscaler, hasScaler };
+  const report = fleetReport(fleet);
+  const limit = autoscaler && limitOf(autoscaler, report);
+  return { name: shortName(fleet.metadata), fleet, report, autoscaler, limit, hasScaler };
 }
 
-export function howToGetServers({ name, fleet, report, autoscaler, hasScaler }: Supply): string {
+/** An earlier release's controller does not say which bound it has met, but a full fleet at maxReplicas shows it. */
+function limitOf({ spec, status }: FleetAutoscaler, { size, matches }: FleetReport): string | undefined {
+  const isFullAtMax = status?.scalingLimited && spec.policy.buffer?.maxReplicas === size && matches >= size;
+  return status?.limitReached ?? (isFullAtMax ? 'maxReplicas' : undefined);
+}
+
+export function howToGetServers({ name, fleet, report, autoscaler, limit, hasScaler }: Supply): string {
   if (report.state === 'stuck') {
     const reason = conditionOf(fleet, FLEET_CONDITIONS.progressing)?.reason;
     const lacksRoom = ['NoFreePort', 'Unschedulable', 'NoUsableNode'].includes(reason ?? '');
     return lacksRoom && hasScaler ? SCALER_MAKES_ROOM : remedyFor(reason, name);
   }
   if (!autoscaler) return `Give it more servers with \`kube-up scale ${name} SIZE\`, or give it an autoscaler.`;
-  const { limitReached, lastAppliedPolicy } = autoscaler.status ?? {};
   const which = `the autoscaler ${shortName(autoscaler.metadata)}`;
-  if (limitReached) return `Raise ${limitReached} in ${which}, and apply it again.`;
-  if (lastAppliedPolicy?.endsWith('Webhook')) return `Have the webhook of ${which} ask for more servers.`;
+  if (limit) return `Raise ${limit} in ${which}, and apply it again.`;
+  if (autoscaler.status?.lastAppliedPolicy?.endsWith('Webhook'))
+    return `Have the webhook of ${which} ask for more servers.`;
   return `Raise bufferSize in ${which}, so that it lasts until new servers are Ready, and apply it again.`;
 }
 

@@ -92,6 +92,7 @@ test('restore keeps the matches that its backup does not know, and the scaler re
   expect(await play(first.status.address!, first.status.ports![0]!.port, 'hello')).not.toBe(
     `${first.metadata.name}: hello`,
   );
-  for (const match of [wasReady, ...didNotExist]) await say(match, 'EXIT');
+  // The fresh matches fill the restored fleet, which is a problem of its own.
+  for (const match of [wasReady, ...didNotExist, ...fresh]) await say(match, 'EXIT');
   await expect.poll(async () => (await status()).problems, { ...PATIENT, interval: 3000 }).toEqual([]);
 });

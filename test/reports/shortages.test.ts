@@ -15,7 +15,7 @@ const autoscaler = (status = {}, namespace = 'eu') => ({
   autoscalers: [
     {
       metadata: { namespace, name: 'auto' },
-      spec: { fleetName: 'arena' },
+      spec: { fleetName: 'arena', policy: { buffer: { maxReplicas: 5 } } },
       status: { ableToScale: true, lastAppliedPolicy: 'Buffer', ...status },
     } as FleetAutoscaler,
   ],
@@ -70,6 +70,13 @@ test.each<[string, string, string, ...Partial<GameObjects>[]]>([
     fleet(2, 0, 2),
     autoscaler({ lastAppliedPolicy: 'Chain:a:Webhook' }),
   ],
+  [
+    'one whose buffer is Reserved',
+    'fleet-nothing-ready',
+    'Raise bufferSize',
+    fleet(4, 0, 2, { reservedReplicas: 2 }),
+    autoscaler(),
+  ],
   ['a game that never gets Ready', 'fleet-nothing-ready', '`kube-up logs eu/arena-1`', fleet(2, 0, 0), startingFor(6)],
   ['a stuck fleet with nothing Ready', 'fleet-stuck', 'kube-up grow', fleet(2, 0, 0, STUCK), startingFor(6)],
   ['an autoscaler at its maximum', 'autoscaler-at-limit', 'Raise maxReplicas', fleet(5, 1, 4), autoscaler(AT_MAX)],
@@ -103,4 +110,12 @@ test.each<[string, ...Partial<GameObjects>[]]>([
     message: '2 allocations from the fleet eu/arena were refused in the last minute: no server was Ready.',
     remedy: expect.stringContaining(remedy),
   });
+});
+
+test("a full fleet at its maximum is reported under an earlier release's controller too", () => {
+  const remedy = expect.stringContaining('Raise maxReplicas');
+  expect(problemsOf([fleet(5, 0, 5), autoscaler({ scalingLimited: true })])).toMatchObject([
+    { code: 'fleet-nothing-ready', remedy },
+    { code: 'autoscaler-at-limit', remedy },
+  ]);
 });
