@@ -37,6 +37,7 @@ export interface Found {
   };
 }
 
+const READING = 'Reading…';
 const SERVER_KINDS = [GameServer.kind, Pod.kind];
 
 const TONES: Readonly<Record<Phase, Badge['tone']>> = {
@@ -107,7 +108,8 @@ function ofServer(server: GameServer, record: EndedServerReport | undefined, ove
   const { metadata, spec, status } = server;
   const row = overview.server(server);
   const { key, address, ports } = row;
-  const pod = overview.watches.pods.get(keyOf(metadata));
+  const { pods } = overview.watches;
+  const pod = pods.get(keyOf(metadata));
   const addresses = address ? ports.map(({ port }) => `${address}:${port}`) : [];
   const description = {
     title: key,
@@ -138,7 +140,13 @@ function ofServer(server: GameServer, record: EndedServerReport | undefined, ove
     ),
   };
   const own = pod && ownerOf(pod, GameServer.kind)?.uid === metadata.uid ? pod : undefined;
-  const log = { title: 'Log', pod: own, container: spec.container, kept: record?.log, lack: 'It has no pod.' };
+  const log = {
+    title: 'Log',
+    pod: own,
+    container: spec.container,
+    kept: record?.log,
+    lack: pods.hasSynced ? 'It has no pod.' : READING,
+  };
   return { description, events: { ...metadata, kinds: SERVER_KINDS }, log };
 }
 
@@ -200,11 +208,12 @@ function ofNode(node: Node, overview: Overview): Found {
     ),
   };
   const [program, prefix] = role === 'master' ? ['controller', `${CONTROLLER_NAME}-`] : ['agent', `agent-${key}-`];
-  const { podsByNode, namespace } = overview.watches;
+  const { pods, podsByNode, namespace } = overview.watches;
   const pod = podsByNode
     .get(key)
     .findLast(({ metadata }) => metadata.namespace === SYSTEM_NAMESPACE && metadata.name.startsWith(prefix));
-  const lack = namespace ? `It is not in the namespace ${namespace}.` : `No ${program} runs on this node.`;
+  const absence = namespace ? `It is not in the namespace ${namespace}.` : `No ${program} runs on this node.`;
+  const lack = pods.hasSynced ? absence : READING;
   return { description, events: { name: key, kinds: [Node.kind] }, log: { title: `The ${program}'s log`, pod, lack } };
 }
 

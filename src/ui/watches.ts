@@ -76,7 +76,11 @@ export class Watches {
   }
 
   async run(signal: AbortSignal): Promise<void> {
-    await Promise.all(this.all.map((feed) => feed.run(signal)));
+    // The list of pods is as long as that of servers, and the first draw does not need it.
+    const later = this.servers.synced(signal).catch(() => undefined);
+    await Promise.all(
+      this.all.map((feed) => (feed === this.pods ? later.then(() => feed.run(signal)) : feed.run(signal))),
+    );
   }
 
   /** Whether there is enough to draw. */

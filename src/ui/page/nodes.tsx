@@ -30,6 +30,11 @@ interface Card {
 const minionsFirst = (a: NodeRow, b: NodeRow): number =>
   b.role.localeCompare(a.role) || (a.group ?? '').localeCompare(b.group ?? '') || a.key.localeCompare(b.key);
 
+// Among many nodes, one in trouble could be screens away.
+const URGENCY = ['bad', 'busy', 'good'];
+const troubledFirst = (a: NodeRow, b: NodeRow): number =>
+  URGENCY.indexOf(a.badge.tone) - URGENCY.indexOf(b.badge.tone) || minionsFirst(a, b);
+
 /** A node that fits the search keeps all its servers. Another is shown only with those that fit. */
 function cardsOf({ nodes, servers }: Rows, found: readonly ServerRow[], search: string): Card[] {
   const placeOf = ({ node }: ServerRow): string => (node !== null && nodes.has(node) ? node : UNPLACED);
@@ -38,7 +43,7 @@ function cardsOf({ nodes, servers }: Rows, found: readonly ServerRow[], search: 
   const fitting = new Set(findNodes(nodes.values(), search));
   const cards = [...nodes.values()]
     .filter((node) => fitting.has(node) || some.has(node.key))
-    .sort(minionsFirst)
+    .sort(nodes.size > MOST_ROOMY ? troubledFirst : minionsFirst)
     .map((node) => ({ key: node.key, node, servers: some.get(node.key) ?? all.get(node.key) ?? [] }));
   const unplaced = some.get(UNPLACED);
   return unplaced ? [...cards, { key: UNPLACED, servers: unplaced }] : cards;
@@ -51,6 +56,7 @@ export function Nodes({ rows, found, search, grow }: NodesProps): VNode {
     map,
     cards.map(({ key }) => key),
   );
+  const isDense = rows.nodes.size > MOST_ROOMY;
   const hasMinion = [...rows.nodes.values()].some(({ role }) => role === 'minion');
   return (
     <Section
@@ -58,9 +64,10 @@ export function Nodes({ rows, found, search, grow }: NodesProps): VNode {
       count={cards.filter(({ node }) => node).length}
       aside={<Legend servers={rows.servers} search={search} />}
     >
+      {isDense && <p class="caption">Nodes in trouble come first. The figures under a node are what it has free.</p>}
       <div
         ref={map}
-        class={rows.nodes.size > MOST_ROOMY ? 'map dense' : 'map'}
+        class={isDense ? 'map dense' : 'map'}
         role="toolbar"
         aria-label="Nodes and their servers. Move with the arrow keys, and open with Enter."
         onClick={({ target }) => openTarget(target)}

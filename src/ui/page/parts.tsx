@@ -7,6 +7,8 @@ import { linkTo } from './view.js';
 
 const COPIED_MS = 1500;
 const MORE_AT_ONCE = 50;
+// A longer word may not fit on a phone.
+const LONGEST_UNBROKEN = 24;
 
 export const Mark = ({ of }: { of: Phase | Badge['tone'] }): VNode => <i class={`mark ${of}`} aria-hidden="true" />;
 
@@ -21,9 +23,13 @@ export const Link = ({ to, children }: { to: Subject; children: ComponentChildre
   <a href={linkTo({ subject: to })}>{children}</a>
 );
 
-/** A line breaks between its words, and not at a flag's dashes. */
+/** A line breaks between its words, and not at their dashes. */
 const Code = ({ text }: { text: string }): VNode => (
-  <code>{text.split(/( )/).map((word) => (word.startsWith('-') ? <span>{word}</span> : word))}</code>
+  <code>
+    {text
+      .split(/( )/)
+      .map((word) => (word.includes('-') && word.length <= LONGEST_UNBROKEN ? <span>{word}</span> : word))}
+  </code>
 );
 
 /** Our messages put a command between backticks. */
