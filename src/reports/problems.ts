@@ -34,11 +34,14 @@ const CONTROLLER_DOWN: Problem = {
   remedy: 'Read `kube-up logs controller`, with --previous if it keeps restarting.',
 };
 
+export const isControllerDown = (controller: Deployment | undefined): boolean =>
+  controller !== undefined && !controller.status?.availableReplicas;
+
 /** The controller, then refusals, fleets, autoscalers and servers, each by name. */
 export function gameProblems(objects: GameObjects, hasScaler = false): Problem[] {
   const { now, controller, refusals = [], fleets, autoscalers, servers } = objects;
   const bySubject = (a: Problem, b: Problem): number => a.subject.localeCompare(b.subject, 'en');
-  const isDown = controller !== undefined && !controller.status?.availableReplicas;
+  const isDown = isControllerDown(controller);
   const supplies = fleets.map((fleet) => supplyOf(fleet, autoscalers, hasScaler));
   const kinds = [
     // Only a controller that runs lets old refusals lapse.

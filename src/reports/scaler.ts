@@ -1,6 +1,6 @@
 // The scaler's status, which it keeps in a ConfigMap for `status` and `shrink`.
 import * as z from 'zod';
-import type { ConfigMap } from '../resources/core/index.js';
+import type { ConfigMap, Deployment } from '../resources/core/index.js';
 import { SCALER_NAME, SYSTEM_NAMESPACE } from '../resources/index.js';
 import type { Problem, ScalerDecision } from './types.js';
 
@@ -37,3 +37,9 @@ export function scalerStatusIn(configMap: ConfigMap | undefined): ScalerStatus |
     return undefined;
   }
 }
+
+/** For a reader who does not ask AWS. */
+export const scalerProblems = (scaler: Deployment | undefined, said: ScalerStatus | undefined): Problem[] => [
+  ...(scaler && !scaler.status?.readyReplicas ? [SCALER_DOWN] : []),
+  ...(said?.problems ?? []),
+];

@@ -13,6 +13,7 @@ const MOST_LINES = 500;
 const LONGEST_LINE = 1000;
 const MOST_EVENTS = 50;
 const LOG_AGAIN_MS = 2 * SECOND;
+const ENDED = 'It has ended.';
 
 const cut = (line: string): string => (line.length > LONGEST_LINE ? `${line.slice(0, LONGEST_LINE)}…` : line);
 
@@ -70,7 +71,9 @@ export class Opened {
   private logOf(log: Found['log']): Log | null {
     const { lines, dropped } = this;
     const title = log?.title ?? 'Log';
-    if (lines.length > 0) return { title, lines: [...lines], dropped, note: log?.pod ? this.note : 'It has ended.' };
+    // A log that broke off may lack the last lines, which are the ones that were kept.
+    const isBest = log?.pod || !log?.kept || this.note === ENDED;
+    if (lines.length > 0 && isBest) return { title, lines: [...lines], dropped, note: log?.pod ? this.note : ENDED };
     if (log?.kept) return { title, lines: log.kept.split('\n'), dropped, note: 'Its last lines' };
     return log ? { title, lines: [], dropped, note: log.pod ? this.note : log.lack } : null;
   }
@@ -89,9 +92,19 @@ export class Opened {
   /** Whether it was read to its end. */
   private async readLog(pod: Pod, container: string | undefined): Promise<boolean> {
     const lines: string[] = [];
-    const request = { container, follow: true, previous: false, tail: FIRST_LINES, signal: this.ending.signal };
+    const request = {
+      container,
+      follow: true,
+      previous: false,
+      tail: FIRST_LINES,
+      longestLine: LONGEST_LINE,
+      signal: this.ending.signal,
+    };
     // An open log that is silent must not keep the last try's error.
-    const cancel = this.clock.after(LOG_AGAIN_MS, () => lines.length === 0 && (this.note = 'It has printed nothing yet.'));
+    const cancel = this.clock.after(
+      LOG_AGAIN_MS,
+      () => lines.length === 0 && (this.note = 'It has printed nothing yet.'),
+    );
     try {
       await streamLog(this.masters.client, pod, request, (line) => {
         // What an earlier reading gave stays until this one has something.
@@ -100,7 +113,7 @@ export class Opened {
         lines.shift();
         this.dropped++;
       });
-      this.note = 'It has ended.';
+      this.note = ENDED;
       return true;
     } catch (error) {
       this.note = messageOf(error);

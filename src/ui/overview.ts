@@ -5,9 +5,9 @@ import { counted } from '../base/text.js';
 import { keyOf } from '../kube/index.js';
 import { type ClusterInfo, clusterInfoIn } from '../reports/cluster-info.js';
 import { nodeProblems } from '../reports/from-nodes.js';
-import { gameProblems } from '../reports/problems.js';
+import { gameProblems, isControllerDown } from '../reports/problems.js';
 import { type Refused, refusalsIn } from '../reports/refusals.js';
-import { type ScalerStatus, scalerStatusIn } from '../reports/scaler.js';
+import { scalerProblems, type ScalerStatus, scalerStatusIn } from '../reports/scaler.js';
 import type { Problem } from '../reports/types.js';
 import type { Node } from '../resources/core/index.js';
 import {
@@ -84,17 +84,20 @@ export class Overview {
   }
 
   totals(): Totals {
-    const { servers, nodes, refusals, isOlderCluster } = this.watches;
+    const { servers, nodes, refusals, controller, isOlderCluster } = this.watches;
     const count = (isCounted: (server: GameServer) => boolean): number =>
       sum(servers.values(), (server) => Number(isCounted(server)));
-    const refused = refusals.hasSynced && !isOlderCluster ? sum(this.refusals(), ({ recent }) => recent) : null;
+    // Only a controller that runs counts refusals, and lets old ones lapse.
+    const isKnown = refusals.hasSynced && !isOlderCluster && !isControllerDown(only(controller));
+    const refused = isKnown ? sum(this.refusals(), ({ recent }) => recent) : null;
     return { matches: count(isMatch), ready: count(isReady), refused, nodes: nodes.size };
   }
 
   summary(now: number, nodes: readonly NodeRow[], stale: Staleness | null): Summary {
     const { watches, info } = this;
     const { hints, name } = this.options;
-    const scaler = scalerStatusIn(only(watches.scaler));
+    const scaler = only(watches.scaler);
+    const said = scaler && scalerStatusIn(only(watches.scalerStatus));
     const action = (what: string, words: string): Summary['actions']['grow'] => ({
       what,
       command: hints.command(words),
@@ -109,8 +112,8 @@ export class Overview {
       totals: this.totals(),
       cost: this.cost(nodes),
       // Only the remedy is ours throughout, and so only it gets commands made ready to run.
-      problems: this.problems(now, scaler).map((problem) => ({ ...problem, remedy: hints.rewrite(problem.remedy) })),
-      scaler: scaler ? { groups: scaler.groups.map(describeGroup), decisions: scaler.decisions } : null,
+      problems: this.problems(now, said).map((problem) => ({ ...problem, remedy: hints.rewrite(problem.remedy) })),
+      scaler: scaler ? { groups: said?.groups.map(describeGroup) ?? [], decisions: said?.decisions ?? [] } : null,
       actions: {
         apply: action('Deploy your own', 'apply -f FILE'),
         example: action('Or try the example game', 'up --example'),
@@ -135,7 +138,8 @@ export class Overview {
     return refusalsIn(only(refusals)).entries.filter((entry) => !namespace || entry.namespace === namespace);
   }
 
-  private problems(now: number, scaler: ScalerStatus | undefined): Problem[] {
+  private problems(now: number, said: ScalerStatus | undefined): Problem[] {
+    const scaler = only(this.watches.scaler);
     const { controller, fleets, autoscalers, servers, nodes, ended } = this.watches;
     const objects = {
       now,
@@ -149,8 +153,8 @@ export class Overview {
     const remedy = this.options.costMeter && 'Run `kube-up status`, which also asks AWS and gives the remedy.';
     return [
       ...gameProblems(objects, scaler !== undefined),
-      ...(scaler?.problems ?? []),
-      ...nodeProblems([...nodes.values()], scaler, remedy),
+      ...scalerProblems(scaler, said),
+      ...nodeProblems([...nodes.values()], said, remedy),
     ];
   }
 

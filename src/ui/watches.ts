@@ -38,7 +38,8 @@ export class Watches {
   readonly controller: Feed<Deployment>;
   readonly info: Feed<ConfigMap>;
   readonly refusals: Feed<ConfigMap>;
-  readonly scaler: Feed<ConfigMap>;
+  readonly scaler: Feed<Deployment>;
+  readonly scalerStatus: Feed<ConfigMap>;
   readonly podsByNode: Index<Pod>;
   /** By the server's short name, which may have been used more than once. */
   readonly endedByName: Index<EndedServer>;
@@ -70,7 +71,8 @@ export class Watches {
     this.controller = watchOne(Deployment, { namespace: SYSTEM_NAMESPACE, name: CONTROLLER_NAME });
     this.info = watchOne(ConfigMap, CLUSTER_INFO);
     this.refusals = watchOne(ConfigMap, REFUSALS);
-    this.scaler = watchOne(ConfigMap, SCALER);
+    this.scaler = watchOne(Deployment, SCALER);
+    this.scalerStatus = watchOne(ConfigMap, SCALER);
     this.podsByNode = this.pods.index(({ spec }) => spec.nodeName);
     this.endedByName = this.ended.index(({ metadata, spec }) => shortName({ ...metadata, name: spec.server }));
   }

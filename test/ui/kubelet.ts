@@ -28,9 +28,9 @@ export async function startKubelet({ authority }: ApiServer) {
     daemonEndpoints: { kubeletEndpoint: { Port: (server.address() as AddressInfo).port } },
     /** The pods whose logs are being followed. */
     followed: () => [...followers.values()],
-    print(pod: string, line: string) {
-      logs.set(pod, `${logs.get(pod) ?? ''}${line}\n`);
-      for (const [reply, followed] of followers) if (followed === pod) reply.write(`${line}\n`);
+    print(pod: string, line: string, end = '\n') {
+      logs.set(pod, `${logs.get(pod) ?? ''}${line}${end}`);
+      for (const [reply, followed] of followers) if (followed === pod) reply.write(`${line}${end}`);
     },
     close: () => server.close().closeAllConnections(),
   };

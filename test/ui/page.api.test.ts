@@ -6,14 +6,14 @@ import { type AddressInfo, connect } from 'node:net';
 import { join } from 'node:path';
 import type { Browser, Page } from 'playwright-core';
 import { afterAll, afterEach, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
-import { WebSocket } from 'ws';
+import { WebSocket, WebSocketServer } from 'ws';
 import { startRelay } from '../../scripts/soak/relay.js';
 import { formatKubeconfig, isNotFound, pathOf } from '../../src/kube/index.js';
 import { startDrain } from '../../src/machines/drain.js';
 import { CLUSTER_INFO, clusterInfoObject } from '../../src/reports/cluster-info.js';
 import { SCALER, scalerStatusData } from '../../src/reports/scaler.js';
-import { ConfigMap, Event, Node } from '../../src/resources/core/index.js';
-import { EndedServer, GameServer } from '../../src/resources/index.js';
+import { ConfigMap, Deployment, Event, Node } from '../../src/resources/core/index.js';
+import { CONTROLLER_NAME, EndedServer, GameServer, SYSTEM_NAMESPACE } from '../../src/resources/index.js';
 import { REFUSED } from '../../src/ui/protocol.js';
 import { freePort, HOST_ADDRESS } from '../support/api-server.js';
 import type { Arena } from '../support/arena.js';
@@ -71,6 +71,13 @@ async function addNode() {
   await cluster.admin.patch(Node, { name }, { merge: { status } }, { subresource: 'status' });
 }
 
+/** Nothing here runs a Deployment. */
+function addDeadProgram(name: string) {
+  const labels = { app: name };
+  const spec = { selector: { matchLabels: labels }, template: { metadata: { labels }, spec: GAME.pod } };
+  return cluster.admin.create(Deployment, { metadata: { namespace: SYSTEM_NAMESPACE, name }, spec });
+}
+
 beforeAll(async () => {
   const { server, admin } = cluster;
   home = server.programs.folder;
@@ -104,7 +111,7 @@ describe('with no reload', () => {
       .poll(section('No games yet'))
       .toMatch(/apply -f FILE --kubeconfig.*up --example --name studio --region eu-west-1/);
     expect(await section('Cost')()).toMatch(/Unknown.*no AWS credentials/);
-    expect(await page.title()).toBe('studio · kube-up');
+    await expect.poll(() => page.title()).toBe('studio · kube-up');
   });
 
   test('a scale-up shows as cells, and takes ports and CPU from the node', async () => {
@@ -117,11 +124,14 @@ describe('with no reload', () => {
     await expect.poll(section('Fleets')).toMatch(/eu\/fleet.*0 in a match.*4 Ready.*of 4/);
   });
 
-  test('an allocation shows as a cell and in its chart', async () => {
+  test('an allocation shows, and so does a refused one, with its remedy', async () => {
     const { gameServerName } = await arena.request({ selectors: [{}] });
     await page.getByRole('button', { name: `eu/${gameServerName}: Allocated` }).waitFor();
     await expect.poll(textOf('.of-matches b')).toBe('1');
     await expect.poll(() => page.locator('.of-matches .chart').getAttribute('aria-label')).toMatch(/0 to 1$/);
+    await arena.request({ selectors: [{ matchLabels: { map: 'none' } }] });
+    await expect.poll(textOf('.of-refused b')).toBe('1');
+    await expect.poll(section('Problems')).toMatch(/1 allocation.* refused.*selectors/);
   });
 
   test('a drain shows in words', async () => {
@@ -139,6 +149,9 @@ describe('with no reload', () => {
     await expect.poll(section('Log')).toContain('loading the map');
     kubelet.print(name, 'segmentation fault');
     await expect.poll(section('Log')).toContain('loading the map\nsegmentation fault');
+    kubelet.print(name, '='.repeat(1500), '');
+    await expect.poll(section('Log')).toContain(`\n${'='.repeat(1000)}…`);
+    kubelet.print(name, '');
     expect(await section('Commands')()).toContain(`logs eu/${name} --follow --kubeconfig`);
 
     const pod = arena.pod(name)!;
@@ -154,22 +167,23 @@ describe('with no reload', () => {
     await expect.poll(cells('ready')).toBe(3);
   });
 
-  test("markup and terminal codes stay text in a log, an event, a counter's name and the scaler's words", async () => {
-    const hostile = `\x1b[2J\u202e${MARKUP}`;
-    const shown = `\\u001b[2J\\u202e${MARKUP}`;
+  test("markup and terminal codes stay text in a log, an event, a message, a counter's name and the scaler's words", async () => {
+    const hostile = `\x1b[2J\u202e${MARKUP} \`run me\``;
+    const shown = `\\u001b[2J\\u202e${MARKUP} \`run me\``;
     const { metadata } = arena.servers('Allocated')[0]!;
     const { name, namespace } = metadata;
     kubelet.print(name, hostile);
     const counters = { [hostile]: { count: 1, capacity: 2 } };
-    await cluster.admin.patch(GameServer, metadata, { merge: { status: { counters } } });
+    await cluster.admin.patch(GameServer, metadata, { merge: { status: { counters, message: hostile } } });
     const involvedObject = { kind: 'GameServer', name, namespace };
     await cluster.admin.create(Event, { metadata: arena.ref('odd'), involvedObject, message: hostile });
     const decisions = [{ at: new Date().toISOString(), group: null, action: 'launch', reason: '', message: hostile }];
     const data = scalerStatusData({ groups: [], problems: [], decisions });
     await cluster.admin.create(ConfigMap, { metadata: SCALER, data });
+    await addDeadProgram(SCALER.name);
 
     await page.getByRole('button', { name: `eu/${name}: Allocated` }).click();
-    for (const text of [section('Log'), section('Events'), textOf('dt'), section('Scaler')]) {
+    for (const text of [section('Log'), section('Events'), textOf('dt'), textOf('.verdict'), section('Scaler')]) {
       await expect.poll(text).toContain(shown);
     }
     await page.goto(`${ui.origin}/#${new URLSearchParams({ cluster: MARKUP, q: MARKUP, node: MARKUP }).toString()}`);
@@ -177,6 +191,14 @@ describe('with no reload', () => {
     expect(await textOf('main [role=alert]')()).toContain(`made on the cluster ${MARKUP}, but this page shows studio`);
     expect(await page.locator('img[src=x], b:text-is("bold")').count()).toBe(0);
     await page.goto(`${ui.origin}/#`);
+  });
+
+  test('a dead scaler is a problem, and a dead controller leaves the refusals unknown', async () => {
+    await expect.poll(section('Problems')).toContain('The scaler is not running');
+    const { metadata } = await addDeadProgram(CONTROLLER_NAME);
+    await expect.poll(textOf('.of-refused b')).toBe('Unknown');
+    await cluster.admin.delete(Deployment, metadata);
+    await cluster.admin.delete(Deployment, SCALER);
   });
 
   test('the keyboard reaches every cell, which are one stop for Tab, and gets the focus back', async () => {
@@ -213,6 +235,9 @@ describe('with no reload', () => {
     await expect.poll(textOf('dialog', theirs)).toMatch(/eu-0.*Draining.*shrink --node eu-0/s);
     expect(await theirs.getByLabel('Search').inputValue()).toBe('is:allocated node:eu-0');
     expect(await theirs.context().cookies()).toEqual([]);
+
+    await theirs.goto(`${ui.url}&q=pasted`);
+    await expect.poll(() => theirs.url()).toBe(`${ui.origin}/#cluster=studio&q=pasted`);
   });
 });
 
@@ -302,12 +327,30 @@ describe('the server', () => {
 });
 
 describe('stale data', () => {
-  test('is said while the command is away, and the page goes on with the next run and its new secret', async () => {
+  test('is said while the command is away, and the page goes on with the next run, whose secret no other listener gets', async () => {
     const { secret, port } = ui;
     expect(await ui.stop()).toMatchObject({ exitCode: 0, stderr: '' });
     await expect.poll(banner()).toMatch(/stale.*has stopped/);
     await arena.scale(3);
+
+    // Another program has the port meanwhile, and keeps the page's socket once the command is back.
+    const other = new WebSocketServer({ host: '127.0.0.1', port });
+    const [held] = (await once(other, 'connection')) as [WebSocket];
+    other.close();
+    const sendEmptyUpdate = () => held.send(JSON.stringify({ type: 'update', tables: {} }));
+    const keepAlive = setInterval(sendEmptyUpdate, 500);
+    onTestFinished(() => clearInterval(keepAlive));
     ui = await startUi(cluster.server.kubeconfig, home, port);
+    const asker = new WebSocket(`ws://127.0.0.1:${port}/live`, { origin: ui.origin });
+    held.send(String(await once(asker, 'message').then(([challenge]) => challenge as Buffer)));
+    asker.terminate();
+    const offer = String(await once(held, 'message').then(([answer]) => answer as Buffer));
+    expect(offer).toContain(secret);
+    expect(offer).not.toContain(ui.secret);
+    expect(await banner()()).toContain('stale');
+    held.send(JSON.stringify({ type: 'welcome', secret: 'made up', resumeKey: 'made up' }));
+    await once(held, 'close');
+
     await expect.poll(banner()).toBe('');
     await expect.poll(cells('ready')).toBe(2);
     expect(ui.secret).not.toBe(secret);
@@ -340,7 +383,7 @@ describe('stale data', () => {
     const pid = server.programs.pidOf('kube-apiserver')!;
     process.kill(pid, 'SIGSTOP');
     await expect.poll(banner()).toMatch(/This data is stale.*no answer within/);
-    expect(await page.title()).toMatch(/^Stale/);
+    await expect.poll(() => page.title()).toMatch(/^Stale/);
     await server.stopApiServer();
     await expect.poll(banner()).toMatch(/This data is stale.*ECONNREFUSED/);
     expect(await cells('allocated')()).toBe(1);
@@ -365,6 +408,6 @@ test('a cluster of an earlier release is shown, with what it lacks', async () =>
   const theirs = await newPage((await anotherUi(cluster.server.kubeconfig)).url);
   await expect.poll(textOf('.note', theirs)).toMatch(/does not keep ended servers.*Run .* up once/);
   await expect.poll(cells('allocated', theirs)).toBe(1);
-  expect(await textOf('.of-refused b', theirs)()).toBe('Unknown');
-  expect(await banner(theirs)()).toBe('');
+  await expect.poll(textOf('.of-refused b', theirs)).toBe('Unknown');
+  await expect.poll(banner(theirs)).toBe('');
 });

@@ -1,7 +1,7 @@
 // `status` for someone who cannot ask AWS.
 import { ifPresent } from '../../kube/index.js';
 import { groupReportsOf, nodeProblems, nodeReportsOf } from '../../reports/from-nodes.js';
-import { SCALER, SCALER_DOWN, scalerStatusIn } from '../../reports/scaler.js';
+import { SCALER, scalerProblems, scalerStatusIn } from '../../reports/scaler.js';
 import { statusReport } from '../../reports/status.js';
 import type { ClusterReport, StatusReport } from '../../reports/types.js';
 import { ConfigMap, Deployment } from '../../resources/core/index.js';
@@ -37,11 +37,7 @@ export async function statusFromNodes(cluster: Cluster): Promise<StatusReport> {
     groups: groupReportsOf(nodes, said),
     ...(scaler && { decisions: said?.decisions ?? [] }),
     nodes,
-    problems: [
-      ...nodeProblems(objects.nodes, said),
-      ...(scaler && !scaler.status?.readyReplicas ? [SCALER_DOWN] : []),
-      ...(said?.problems ?? []),
-    ],
+    problems: [...nodeProblems(objects.nodes, said), ...scalerProblems(scaler, said)],
   };
   const report = statusReport(seen, objects);
   if (!namespace) return { ...report, unseen: [IN_AWS] };

@@ -70,10 +70,10 @@ function printKept(server: EndedServerReport, { tail = Infinity, progress }: Log
 export async function streamLog(
   client: KubeClient,
   pod: Pod,
-  request: Omit<LogRequest, 'progress'>,
+  request: Omit<LogRequest, 'progress'> & { readonly longestLine?: number },
   onLine: OnLine,
 ): Promise<void> {
-  const { follow, previous, tail, signal } = request;
+  const { follow, previous, tail, signal, longestLine = Infinity } = request;
   const { annotations = {} } = pod.metadata;
   const usual = annotations[ANNOTATIONS.container] ?? annotations['kubectl.kubernetes.io/default-container'];
   const container = request.container ?? usual ?? pod.spec.containers[0]?.name;
@@ -83,7 +83,8 @@ export async function streamLog(
     { path: pathOf(Pod, pod.metadata, 'log'), query, signal, timeoutMs: follow ? Infinity : undefined },
     (text) => {
       const lines = (unfinished + text).split('\n');
-      unfinished = lines.pop() ?? '';
+      // A line that has grown too long is passed on as far as it has come.
+      unfinished = (lines.at(-1)?.length ?? 0) > longestLine ? '' : (lines.pop() ?? '');
       for (const line of lines) onLine(line);
     },
   );

@@ -10,7 +10,7 @@ import {
   type ToPage,
   type Update,
 } from '../protocol.js';
-import { remember, secretsFor } from './secrets.js';
+import { accept, secretsFor } from './secrets.js';
 
 const RETRY_MS = 1000;
 // The server sends something every second.
@@ -50,12 +50,14 @@ export class Connection {
   state: PageState = { link: 'opening', heardAt: 0, rows: NO_ROWS };
   onChange: (state: PageState) => void = () => undefined;
   private socket: WebSocket | undefined;
+  /** The last run of the command that we have heard of. */
+  private run = '';
   private isWelcome = false;
   private subject: Subject | null = null;
   private timer = 0;
 
   constructor() {
-    this.dial();
+    void this.dial();
   }
 
   /** Asks for the details of this, in place of any other's. */
@@ -65,23 +67,32 @@ export class Connection {
     if (this.isWelcome) this.send({ type: 'open', subject });
   }
 
-  private dial(): void {
-    this.hangUp();
+  /**
+   * Another user may listen on the port while the command is away, and hold our socket until it is back. So a socket
+   * gets only secrets from before it was opened: a run that existed by then has the port to itself.
+   */
+  private async dial(): Promise<void> {
+    const { run } = this;
+    const secrets = await secretsFor(run);
     const socket = (this.socket = new WebSocket(`ws://${location.host}/live`));
-    socket.onmessage = ({ data }) => void this.hear(JSON.parse(data as string) as ToPage);
-    socket.onclose = ({ code }) => this.lose(code === REFUSED ? 'locked' : 'lost');
+    socket.onmessage = ({ data }) => this.hear(JSON.parse(data as string) as ToPage, secrets);
+    socket.onclose = ({ code }) => {
+      const mayResume = this.run !== run && this.state.summary !== undefined;
+      this.lose(code === REFUSED && !mayResume ? 'locked' : 'lost');
+    };
     this.after(SILENCE_MS, () => this.lose('lost'));
   }
 
-  private async hear(message: ToPage): Promise<void> {
+  private hear(message: ToPage, secrets: readonly string[]): void {
     this.after(SILENCE_MS, () => this.lose('lost'));
     if (message.type === 'challenge') {
-      this.send({ type: 'secrets', secrets: await secretsFor(message.run) });
+      this.run = message.run;
+      this.send({ type: 'secrets', secrets });
     } else if (message.type === 'welcome') {
-      remember(message);
+      if (!accept(message)) return this.lose('locked');
       this.isWelcome = true;
       this.send({ type: 'open', subject: this.subject });
-    } else {
+    } else if (this.isWelcome) {
       const { link, rows, summary, details } = this.state;
       this.set({
         link: 'open',
@@ -96,7 +107,7 @@ export class Connection {
   private lose(link: 'lost' | 'locked'): void {
     this.hangUp();
     this.set({ link });
-    this.after(RETRY_MS, () => this.dial());
+    this.after(RETRY_MS, () => void this.dial());
   }
 
   private hangUp(): void {

@@ -3,7 +3,7 @@ import { useLayoutEffect, useRef } from 'preact/hooks';
 import type { Details, Fact, Log, Staleness, Subject } from '../protocol.js';
 import type { Rows } from './connection.js';
 import { timeOf } from './format.js';
-import { Command, Link, List, Mark, Prose, Section, Tag } from './parts.js';
+import { Command, Link, List, Mark, Section, Tag } from './parts.js';
 import { findServers } from './search.js';
 import { ServerList } from './servers.js';
 import { StaleBanner } from './staleness.js';
@@ -34,7 +34,12 @@ export function DetailsPanel({ subject, details, rows, stale }: PanelProps): VNo
   useLayoutEffect(() => dialog.current?.querySelector('h1')?.focus(), [subject.kind, subject.key]);
   const close = (): void => go({ subject: null });
   return (
-    <dialog ref={dialog} aria-labelledby="opened" onCancel={close} onClick={({ target }) => target === dialog.current && close()}>
+    <dialog
+      ref={dialog}
+      aria-labelledby="opened"
+      onCancel={close}
+      onClick={({ target }) => target === dialog.current && close()}
+    >
       <div class="panel">
         <header>
           <div>
@@ -63,11 +68,7 @@ function Body({ details, rows }: { details: Details; rows: Rows }): VNode {
     <div class="body">
       <div class="verdict">
         <Tag badge={badge} />
-        {message && (
-          <p>
-            <Prose text={message} />
-          </p>
-        )}
+        {message && <p>{message}</p>}
       </div>
       {facts.length > 0 && <dl>{facts.map(factLine)}</dl>}
       {servers.length > 0 && (

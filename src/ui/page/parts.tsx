@@ -32,7 +32,7 @@ const Code = ({ text }: { text: string }): VNode => (
   </code>
 );
 
-/** Our messages put a command between backticks. */
+/** Only for our own words, which put a command between backticks. A message may quote a game's. */
 export const Prose = ({ text }: { text: string }): VNode => (
   <>{text.split(/`([^`]+)`/).map((part, n) => (n % 2 === 1 ? <Code text={part} /> : part))}</>
 );

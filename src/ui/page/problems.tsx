@@ -12,9 +12,7 @@ export function Problems({ problems }: { problems: readonly Problem[] }): VNode 
             <li key={`${code} ${subject}`}>
               <Mark of="bad" />
               <div>
-                <p class="strong">
-                  <Prose text={message} />
-                </p>
+                <p class="strong">{message}</p>
                 <p class="muted">
                   <Prose text={remedy} />
                 </p>

@@ -16,6 +16,7 @@ export function Scaler({ summary: { scaler, actions } }: { summary: Summary }): 
   }
   return (
     <Section title="Scaler">
+      {scaler.groups.length + scaler.decisions.length === 0 && <p class="empty">It has yet to report.</p>}
       {scaler.groups.map((text) => (
         <p class="group" key={text}>
           {text}

@@ -9,6 +9,8 @@ let resumeKey: string | undefined;
 /** Stored only once it has been taken, so that an old link does not lock the browser out. */
 let fromLink: string | undefined;
 
+export const hasSecretInLink = (): boolean => new URLSearchParams(location.hash.slice(1)).has('secret');
+
 /** Leaves an address that is safe to share. */
 export function takeSecretFromLink(): void {
   const parts = new URLSearchParams(location.hash.slice(1));
@@ -19,9 +21,12 @@ export function takeSecretFromLink(): void {
   history.replaceState(null, '', parts.size > 0 ? `#${parts}` : '/');
 }
 
-export function remember(welcome: { secret: string; resumeKey: string }): void {
+/** Once we have a key, only a server that has the same is believed. */
+export function accept(welcome: { secret: string; resumeKey: string }): boolean {
+  if (resumeKey !== undefined && welcome.resumeKey !== resumeKey) return false;
   localStorage.setItem(STORED, welcome.secret);
   resumeKey = welcome.resumeKey;
+  return true;
 }
 
 /** The secrets that this run of the server may take. */

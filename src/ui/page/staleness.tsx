@@ -6,7 +6,7 @@ import { Prose } from './parts.js';
 
 const WHY = {
   lost: '`kube-up ui` has stopped, or does not answer. This page goes on once it runs again.',
-  locked: '`kube-up ui` was started again. Open the link that it printed in another tab.',
+  locked: '`kube-up ui` was started again with another key. Paste the link that it printed.',
 };
 
 export function stalenessOf({ link, heardAt, summary }: PageState): Staleness | null {

@@ -1,6 +1,7 @@
 // What the reader is looking at. It lives in the address's fragment, so the address can be shared.
 import { useEffect, useState } from 'preact/hooks';
 import { type Subject, SUBJECT_KINDS } from '../protocol.js';
+import { hasSecretInLink } from './secrets.js';
 
 export interface View {
   /** The cluster that a shared link was made on. */
@@ -22,7 +23,11 @@ export function viewIn(fragment: string): View {
 /** The fragment of the present view with these changes. */
 export function linkTo(change: Partial<View>): string {
   const { cluster, search, subject } = { ...viewIn(location.hash), ...change };
-  const parts = { ...(cluster && { cluster }), ...(search && { q: search }), ...(subject && { [subject.kind]: subject.key }) };
+  const parts = {
+    ...(cluster && { cluster }),
+    ...(search && { q: search }),
+    ...(subject && { [subject.kind]: subject.key }),
+  };
   return `#${new URLSearchParams(parts)}`;
 }
 
@@ -40,7 +45,8 @@ export const amend = (to: Partial<View>): void => change('replaceState', to);
 export function useView(): View {
   const [view, setView] = useState(() => viewIn(location.hash));
   useEffect(() => {
-    const read = (): void => setView(viewIn(location.hash));
+    // With a secret in the address the page is about to load again, and must leave it there.
+    const read = (): void => void (hasSecretInLink() || setView(viewIn(location.hash)));
     read();
     addEventListener('hashchange', read);
     return () => removeEventListener('hashchange', read);
