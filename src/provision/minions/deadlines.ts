@@ -3,11 +3,13 @@ import { consoleOutput, type Instance, isAlive } from '../../aws/index.js';
 import { SECOND } from '../../base/clock.js';
 import { KubeUpError } from '../../base/errors.js';
 import { counted } from '../../base/text.js';
+import type { KubeApi } from '../../kube/index.js';
 import * as machines from '../../machines/index.js';
 import type { MachineAction, Outcome, Seen, Wanted } from '../../machines/index.js';
 import { isNodeReady } from '../../resources/core/index.js';
 import { BOOT_MS, patienceWith, RETURN_MS } from '../graph/waiting.js';
 import { notice, type Session } from '../session.js';
+import { whyScalerGaveUp } from './given-up.js';
 
 const CONSOLES_EVERY_MS = 10 * SECOND;
 const CONSOLES_AT_ONCE = 3;
@@ -62,7 +64,7 @@ export class Deadlines {
   }
 
   /** Comes before each plan, so that a minion is never replaced without being counted. */
-  async noteDeaths(session: Session, look: Look): Promise<void> {
+  async noteDeaths(session: Session, look: Look, api?: KubeApi): Promise<void> {
     for (const { id } of look.seen.instances.filter((one) => hasArrived(look, one))) this.arrived.add(id);
     for (const instance of look.seen.instances.filter((one) => !isAlive(one) && this.arriving.has(one.id))) {
       const { id, stateReason } = instance;
@@ -70,7 +72,11 @@ export class Deadlines {
       if (!this.givenUp.has(id) && !this.arrived.has(id)) {
         // The scaler or another command may have ended it for a failed boot.
         const log = this.arriving.get(id) ? await consoleOutput(session.aws, id) : '';
-        const message = machines.describeBootFailure(id, log) ?? `${id} ended before ${before}: ${stateReason}.`;
+        const asksScaler = api && look.wanted.renewal && machines.isInScaledGroup(look.wanted, instance);
+        const message =
+          machines.describeBootFailure(id, log) ??
+          (asksScaler ? await whyScalerGaveUp(session, api, id) : undefined) ??
+          `${id} ended before ${before}: ${stateReason}.`;
         this.lose(session, look, instance, new KubeUpError(message, { output: machines.consoleTail(log) }));
       }
       this.arriving.delete(id);

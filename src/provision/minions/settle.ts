@@ -128,7 +128,7 @@ export class MachineLoop {
     // Without a master, minions would only cost money.
     if (!wanted.leaving && !masters.some(isAlive))
       throw masterEnded(masters.at(-1), looks.store.cluster?.master !== undefined);
-    await deadlines.noteDeaths(session, { seen: glance, wanted });
+    await deadlines.noteDeaths(session, { seen: glance, wanted }, looks.api);
     const seen = (await unlessAway(machines.withContents(looks.api, glance, wanted))) ?? glance;
     const isRefused = (action: machines.Action): boolean =>
       action.do === 'remove' && deadlines.kept.has(action.instance.id);
