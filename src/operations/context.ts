@@ -29,7 +29,8 @@ export const nameOf = ({ settings }: OperationContext): string => targetOf(setti
 function refuseKubeconfig({ kubeconfig }: OperationContext): void {
   if (kubeconfig === undefined) return;
   throw new UsageError(`This needs AWS credentials, and cannot work through the kubeconfig ${kubeconfig}.`, {
-    remedy: 'Ask an operator. If you are one, leave out --kubeconfig and KUBE_UP_KUBECONFIG, or give --name.',
+    remedy:
+      'Ask an operator. If you are one, leave out --kubeconfig and KUBE_UP_KUBECONFIG, or give --name or --local.',
   });
 }
 

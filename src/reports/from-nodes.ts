@@ -1,10 +1,14 @@
 // What the Nodes alone say of a cluster, for a reader who does not ask AWS.
+import { MINUTE } from '../base/clock.js';
 import { isNodeReady, type Node } from '../resources/core/index.js';
-import { LABELS } from '../resources/index.js';
+import { isCordoned, LABELS, lacksAgent } from '../resources/index.js';
 import { drainReasonOf, hasSpotNotice } from '../resources/node-drain.js';
 import { pressureProblems } from './pressure.js';
 import type { ScalerStatus } from './scaler.js';
 import type { GroupReport, NodeReport, Problem } from './types.js';
+
+// A new minion has no agent until it has pulled that image.
+const FIRST_AGENT_MS = 5 * MINUTE;
 
 /** Only EC2 knows whether a machine runs and whether it is outdated. A fenced minion has no Node. */
 export function nodeReportOf(node: Node): NodeReport {
@@ -52,11 +56,16 @@ export function groupReportsOf(nodes: readonly NodeReport[], scaler: ScalerStatu
 export function nodeProblems(
   nodes: readonly Node[],
   scaler: ScalerStatus | undefined,
+  now: number,
   remedy = 'Tell an operator, whose status also asks AWS and gives the remedy.',
 ): Problem[] {
   const own = nodes.flatMap((node): Problem[] => {
     const { id: subject, group, ready, draining } = nodeReportOf(node);
     if (!ready) return [{ code: 'node-not-ready', subject, message: `${subject} is not Ready.`, remedy }];
+    const isOld = now - Date.parse(node.metadata.creationTimestamp ?? '') > FIRST_AGENT_MS;
+    if (isOld && lacksAgent(node) && !isCordoned(node)) {
+      return [{ code: 'agent-missing', subject, message: `${subject} has no agent, so it can take no game.`, remedy }];
+    }
     if (scaler?.groups.some(({ name }) => name === group)) return [];
     if (hasSpotNotice(node)) {
       return [{ code: 'spot-interruption', subject, message: `AWS is about to take ${subject} back.`, remedy }];

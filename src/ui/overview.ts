@@ -154,7 +154,7 @@ export class Overview {
     return [
       ...gameProblems(objects, scaler !== undefined),
       ...scalerProblems(scaler, said),
-      ...nodeProblems([...nodes.values()], said, remedy),
+      ...nodeProblems([...nodes.values()], said, objects.now, remedy),
     ];
   }
 

@@ -113,6 +113,10 @@ spec:
         apiVersions: [v1]
         resources: [pods, services]
         operations: [CREATE, UPDATE]
+      - apiGroups: ['']
+        apiVersions: [v1]
+        resources: [services]
+        operations: [DELETE]
   variables:
     - { name: spec, expression: dyn(object).spec }
     - { name: isNew, expression: request.operation == 'CREATE' }
@@ -141,11 +145,18 @@ spec:
         needs the nodeSelector kube-up.dev/role=minion
       reason: Forbidden
     - expression: >-
-        request.kind.kind != 'Service' || variables.spec.?externalIPs.orValue([]).all(address,
+        request.kind.kind != 'Service' || request.operation == 'DELETE' || variables.spec.?externalIPs.orValue([]).all(address,
           !variables.isNew && address in dyn(oldObject).spec.?externalIPs.orValue([]))
       message: >-
         in a namespace that has had a deploy grant, a Service gets no externalIPs,
         since every node, the masters too, would send it the traffic for those addresses
+      reason: Forbidden
+    # The API server makes it again if it is missing, but never mends it.
+    - expression: >-
+        request.kind.kind != 'Service' || request.namespace != 'default' ||
+        (request.operation == 'DELETE' ? oldObject : object).metadata.name != 'kubernetes' ||
+        request.userInfo.groups.exists(group, group in ['system:masters', 'kubeadm:cluster-admins'])
+      message: only an operator may change the Service through which pods reach the Kubernetes API
       reason: Forbidden
 ---
 # Root on a minion has its kubelet's credentials. With this label it could attract the controller, and take its token.

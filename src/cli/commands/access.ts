@@ -17,8 +17,7 @@ function abilityOf(grant: GrantReport): string {
 }
 
 const CAUTIONS: Readonly<Record<string, string>> = {
-  deploy:
-    'Whoever can deploy can get root on the minions, and so reach the games of other namespaces, but not the masters.',
+  deploy: 'Whoever can deploy can get root on the minions, and so reach the games and the tokens of other namespaces.',
   admin: "An admin can take the masters' AWS role and the cluster's keys, and those outlast a revoke.",
 };
 

@@ -20,7 +20,7 @@ import { ClusterRoleBinding, Namespace, RoleBinding, ServiceAccount } from '../.
 import { SYSTEM_NAMESPACE } from '../../resources/index.js';
 import * as objects from './grant-objects.js';
 import { readGrants, removeGrant } from './grants.js';
-import { borrowedRights, isSystemNamespace, refuseOpenRoads } from './roads.js';
+import { isSystemNamespace, refuseOpenRoads } from './roads.js';
 import type { Cluster } from './with-kubeconfig.js';
 
 export interface GrantRequest {
@@ -54,8 +54,9 @@ export function grantRequest(typed: {
       remedy: 'Use up to 40 lower-case letters and digits, with dashes or dots between them.',
     });
   }
+  if (!typed.role) throw new UsageError('A grant needs --role view, deploy or admin.');
   const role = objects.ROLES.find((known) => known === typed.role);
-  if (!role) throw new UsageError(`--role: expected view, deploy or admin; got ${JSON.stringify(typed.role ?? '')}.`);
+  if (!role) throw new UsageError(`--role: expected view, deploy or admin; got ${JSON.stringify(typed.role)}.`);
   if (role === 'admin' && namespace) {
     throw new UsageError('An admin grant covers the whole cluster.', {
       remedy: 'For one namespace, use --role deploy.',
@@ -87,8 +88,7 @@ export async function grantAccess(
   const namespaces = await namespacesFor(client, namespace, signal);
   const deploysTo = role === 'deploy' ? namespaces.filter((one) => !isSystemNamespace(one)) : [];
   if (role === 'deploy') {
-    await refuseOpenRoads(client, deploysTo, signal);
-    for (const text of await borrowedRights(client, deploysTo, signal)) options.progress({ kind: 'notice', text });
+    for (const text of await refuseOpenRoads(client, deploysTo, signal)) options.progress({ kind: 'notice', text });
     await confineToMinions(client, deploysTo, { clock: systemClock, signal });
   }
   signal?.throwIfAborted();

@@ -1,9 +1,10 @@
 // What already leads from a namespace to a master, which admission cannot undo.
 import { badInput } from '../../base/errors.js';
-import { keyOf, type KubeApi } from '../../kube/index.js';
-import { ClusterRoleBinding, hasFinished, Node, Pod, type PodSpec, RoleBinding } from '../../resources/core/index.js';
+import { keyOf, type KubeClient } from '../../kube/index.js';
+import { hasFinished, Node, Pod, type PodSpec } from '../../resources/core/index.js';
 import { GameServer, LABELS } from '../../resources/index.js';
 import { MASTER_TAINT, UNINITIALIZED_TAINT } from '../../resources/placement.js';
+import { borrowedAccounts } from './borrowed.js';
 
 /** Kubernetes keeps this prefix for itself, and ours has it too. */
 export const isSystemNamespace = (name: string): boolean => name.startsWith('kube-');
@@ -42,11 +43,12 @@ export function openRoads({ masters, pods, servers }: Contents): string[] {
   ];
 }
 
+/** Resolves to the lesser rights that the grant could borrow, in words. */
 export async function refuseOpenRoads(
-  api: KubeApi,
+  api: KubeClient,
   namespaces: readonly string[],
   signal?: AbortSignal,
-): Promise<void> {
+): Promise<string[]> {
   const { items: masters } = await api.list(Node, { labelSelector: `${LABELS.nodeRole}=master`, signal });
   const pods = await Promise.all(namespaces.map((namespace) => api.list(Pod, { namespace, signal })));
   const servers = await Promise.all(namespaces.map((namespace) => api.list(GameServer, { namespace, signal })));
@@ -55,28 +57,16 @@ export async function refuseOpenRoads(
     pods: pods.flatMap(({ items }) => items),
     servers: servers.flatMap(({ items }) => items),
   });
-  if (roads.length === 0) return;
+  const borrowed = await borrowedAccounts(api, namespaces, signal);
+  for (const { account, reach } of borrowed) {
+    if (reach) roads.push(`The service account ${account} can ${reach}, and the grant could act as it.`);
+  }
+  if (roads.length === 0)
+    return borrowed.flatMap(({ account, roles }) =>
+      roles.map((role) => `This grant can act as the service account ${account}, which has ${role}.`),
+    );
   throw badInput(
     ['A deploy grant must not reach the masters, and this one could:', ...roads],
-    `Nothing was granted. Give such pods the nodeSelector ${LABELS.nodeRole}: minion, or pick another --namespace.`,
+    `Nothing was granted. Pick another --namespace, give such pods the nodeSelector ${LABELS.nodeRole}: minion, or narrow such roles.`,
   );
-}
-
-/** Whoever makes a pod can run it as any service account of its namespace. */
-export async function borrowedRights(
-  api: KubeApi,
-  namespaces: readonly string[],
-  signal?: AbortSignal,
-): Promise<string[]> {
-  const lists = await Promise.all([api.list(ClusterRoleBinding, { signal }), api.list(RoleBinding, { signal })]);
-  return lists
-    .flatMap(({ items }) => items)
-    .flatMap(({ metadata, roleRef, subjects = [] }) =>
-      subjects
-        .filter(({ kind, namespace = '' }) => kind === 'ServiceAccount' && namespaces.includes(namespace))
-        .map(
-          (subject) =>
-            `This grant can act as the service account ${keyOf(subject)}, which has the role ${roleRef.name} in ${metadata.namespace ?? 'the whole cluster'}.`,
-        ),
-    );
 }

@@ -8,7 +8,8 @@ import { ConfigMap, Deployment } from '../../resources/core/index.js';
 import { readObjects } from '../cluster/status.js';
 import { type Cluster, requireInfo } from '../context.js';
 
-const IN_AWS = 'what only AWS knows: routes, firewall rules, backups, and machines that are outdated or have no Node';
+const IN_AWS =
+  'what only AWS knows: routes, firewall rules, backups, unfinished upgrades and restores, and machines that are outdated or have no Node';
 
 export async function statusFromNodes(cluster: Cluster): Promise<StatusReport> {
   const { client, namespace, signal } = cluster;
@@ -37,7 +38,7 @@ export async function statusFromNodes(cluster: Cluster): Promise<StatusReport> {
     groups: groupReportsOf(nodes, said),
     ...(scaler && { decisions: said?.decisions ?? [] }),
     nodes,
-    problems: [...nodeProblems(objects.nodes, said), ...scalerProblems(scaler, said)],
+    problems: [...nodeProblems(objects.nodes, said, objects.now), ...scalerProblems(scaler, said)],
   };
   const report = statusReport(seen, objects);
   if (!namespace) return { ...report, unseen: [IN_AWS] };

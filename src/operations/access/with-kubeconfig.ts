@@ -76,7 +76,8 @@ export async function withKubeconfig<T>(
   const client = (await firstReady(clients, signal)) as KubeClient;
   try {
     const info = await readInfo(client, signal);
-    const refused = untilShutOut(client, ending.signal).then(() => {
+    // Each master is asked, since this one may go away.
+    const refused = Promise.any(clients.map((one) => untilShutOut(one, ending.signal))).then(() => {
       ending.abort(invalid());
       throw ending.signal.reason;
     });

@@ -1,19 +1,29 @@
 import { execa } from 'execa';
+import { once } from 'node:events';
 import { existsSync } from 'node:fs';
 import { readFile, stat } from 'node:fs/promises';
 import { join } from 'node:path';
-import { beforeAll, describe, expect, onTestFinished, test } from 'vitest';
+import { beforeAll, describe, expect, onTestFinished, test, vi } from 'vitest';
 import { issueCertificate } from '../../../src/base/certificates.js';
 import { DAY } from '../../../src/base/clock.js';
-import { formatKubeconfig, KubeClient, parseKubeContext, pathOf, readKubeconfig } from '../../../src/kube/index.js';
+import { messageOf } from '../../../src/base/errors.js';
+import {
+  formatKubeconfig,
+  KubeClient,
+  KubeUnreachableError,
+  parseKubeContext,
+  pathOf,
+  readKubeconfig,
+} from '../../../src/kube/index.js';
 import { grantAccess, type GrantRequest } from '../../../src/operations/access/grant.js';
 import { listGrants, revokeGrant } from '../../../src/operations/access/grants.js';
+import { refuseOpenRoads } from '../../../src/operations/access/roads.js';
 import { withKubeconfig } from '../../../src/operations/access/with-kubeconfig.js';
 import { clusterInfoObject } from '../../../src/reports/cluster-info.js';
 import * as core from '../../../src/resources/core/index.js';
 import { Fleet, GameServer, LABELS, SYSTEM_NAMESPACE } from '../../../src/resources/index.js';
 import { MASTER_TAINT, UNINITIALIZED_TAINT } from '../../../src/resources/placement.js';
-import { freePort } from '../../support/api-server.js';
+import { freePort, HOST_ADDRESS } from '../../support/api-server.js';
 import { newUser } from '../../support/cli.js';
 import { temporaryFile } from '../../support/temporary.js';
 import { fleetIn, PORTS, useDailyCluster } from '../daily-cluster.js';
@@ -187,6 +197,17 @@ describe('deploy has no road to a master', () => {
     await api.create(Service, { metadata, spec: { ports: [{ port: 443 }] } });
     const diverting = api.patch(Service, metadata, { merge: { spec: { externalIPs: ['192.0.2.7'] } } });
     await expect(diverting).rejects.toThrow('gets no externalIPs');
+    await api.delete(Service, metadata);
+
+    const own = { namespace: 'default', name: 'kubernetes' };
+    await expect(api.patch(Service, own, { merge: { spec: { selector: { a: 'b' } } } })).rejects.toThrow(
+      'only an operator',
+    );
+    await expect(api.delete(Service, own)).rejects.toThrow('only an operator');
+    await cluster.admin.delete(Service, own);
+    const again = { metadata: own, spec: { ports: [{ port: 443 }] } };
+    await expect(api.create(Service, again)).rejects.toThrow('only an operator');
+    await expect.poll(() => api.get(Service, own), eventually).toBeDefined();
   });
 
   test("the controller makes no game's pod there for it, but still pulls images", async () => {
@@ -257,13 +278,23 @@ describe('deploy has no road to a master', () => {
     expect(await leftOf('tooler')).toEqual([]);
     for (const name of Object.keys(specs))
       await cluster.admin.delete(Pod, { namespace, name }, { gracePeriodSeconds: 0 });
-    await cluster.admin.create(ClusterRoleBinding, {
-      metadata: { name: 'helm' },
-      roleRef: { apiGroup: core.RBAC_GROUP, kind: 'ClusterRole', name: 'cluster-admin' },
-      subjects: [{ kind: 'ServiceAccount', namespace, name: 'helm' }],
-    });
-    const { notices, api } = await grant(request);
-    expect(notices).toEqual([expect.stringMatching(/tools\/helm, which has the role cluster-admin/)]);
+    const roleRef = { apiGroup: core.RBAC_GROUP, kind: 'ClusterRole', name: 'cluster-admin' };
+    const metadata = { namespace: 'kube-system', name: 'helm' };
+    for (const subject of [
+      { kind: 'ServiceAccount', namespace, name: 'helm' },
+      { kind: 'User', name: 'system:serviceaccount:tools:runner' },
+      { kind: 'Group', name: 'system:serviceaccounts:tools' },
+    ]) {
+      await cluster.admin.apply(RoleBinding, { metadata, roleRef, subjects: [subject] });
+      const account = subject.kind === 'Group' ? 'default' : subject.name.replace(/.*:/, '');
+      const refusal = () => refuseOpenRoads(cluster.admin, [namespace]).catch(messageOf);
+      await expect.poll(refusal, eventually).toContain(`tools/${account} can create pods in kube-system`);
+    }
+    await cluster.admin.delete(RoleBinding, metadata);
+    const subjects = [{ kind: 'ServiceAccount', name: 'local' }];
+    await cluster.admin.create(RoleBinding, { metadata: { namespace, name: 'local' }, roleRef, subjects });
+    const { notices, api } = await vi.waitFor(() => grant(request), eventually);
+    expect(notices).toEqual([expect.stringContaining('tools/local, which has the role cluster-admin in tools')]);
     await expect(pod(api, { nodeName: MASTER }, namespace)).rejects.toThrow(CONFINED);
   });
 });
@@ -340,13 +371,23 @@ test('a grant that fails is undone, and one that is killed can be repeated', asy
 test('with three masters the file names each, and gets past a dead one', async () => {
   const { connection } = cluster.server;
   const dead = { ...connection, server: `https://127.0.0.1:${await freePort()}` };
-  const masters = { 'studio/master-1': dead, 'studio/master-2': connection, 'studio/master-3': dead };
+  const masters = {
+    'studio/master-1': dead,
+    'studio/master-2': connection,
+    'studio/master-3': { ...connection, server: connection.server.replace('127.0.0.1', HOST_ADDRESS) },
+  };
   const from = await temporaryFile(formatKubeconfig('studio', dead, masters), 'kubeconfig');
   const { text } = await grant({ name: 'roamer', role: 'view', namespace: 'team' }, { from });
   expect(text).not.toContain('client-key');
   const moved = text.replace(/^current-context: .*/m, 'current-context: roamer@studio/master-1');
   expect(parseKubeContext(moved)).toMatchObject({ connection: { server: dead.server }, namespace: 'team' });
   expect((await fleetsThrough(await temporaryFile(moved, 'kubeconfig'), 'team')).items).toHaveLength(1);
+  const running = withKubeconfig(await temporaryFile(moved, 'kubeconfig'), undefined, async ({ client, signal }) => {
+    client.get = () => Promise.reject(new KubeUnreachableError(client.connection.server, 'gone'));
+    await revokeGrant(cluster.admin, 'roamer');
+    await once(signal!, 'abort');
+  });
+  await expect(running).rejects.toThrow('has been revoked');
   const alone = await temporaryFile(formatKubeconfig('studio', dead), 'kubeconfig');
   await expect(fleetsThrough(alone)).rejects.toMatchObject({ remedy: expect.stringContaining('--admin-cidr') });
 });

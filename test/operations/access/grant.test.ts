@@ -5,6 +5,7 @@ import { CommandHints, kubeconfigFlag } from '../../../src/cli/hints.js';
 import { grantReport, recordOf } from '../../../src/operations/access/grant-objects.js';
 import { grantRequest } from '../../../src/operations/access/grant.js';
 import { groupReportsOf, nodeProblems, nodeReportsOf } from '../../../src/reports/from-nodes.js';
+import { NO_AGENT_TAINT } from '../../../src/resources/agent.js';
 import type { Node } from '../../../src/resources/core/index.js';
 
 test.each([
@@ -12,7 +13,7 @@ test.each([
   [{ name: '../alice' }, 'cannot name a grant'],
   [{ name: 'a..b' }, 'cannot name a grant'],
   [{ name: 'a'.repeat(41) }, 'cannot name a grant'],
-  [{ role: undefined }, 'expected view, deploy or admin'],
+  [{ role: undefined }, 'needs --role'],
   [{ role: 'edit' }, 'expected view, deploy or admin'],
   [{ role: 'admin', namespace: 'arena' }, 'covers the whole cluster'],
   [{ role: 'deploy', namespace: 'kube-system' }, 'is a system namespace'],
@@ -65,8 +66,12 @@ test("Nodes alone give the groups and their problems, and the scaler's drains ar
     { name: 'fixed', size: 1 },
     { name: 'scaled', size: 0, scaling },
   ]);
-  expect(nodeProblems(nodes, scaler).map(({ code, subject }) => `${subject} ${code}`)).toEqual([
+  expect(nodeProblems(nodes, scaler, 0).map(({ code, subject }) => `${subject} ${code}`)).toEqual([
     'b node-draining',
     'a node-not-ready',
   ]);
+  const bare = node('e', 'scaled', 'True');
+  bare.spec = { taints: [{ key: NO_AGENT_TAINT, effect: 'NoSchedule' }] };
+  bare.metadata.creationTimestamp = new Date(0).toISOString();
+  expect([0, DAY].map((now) => nodeProblems([bare], scaler, now)[0]?.code)).toEqual([undefined, 'agent-missing']);
 });
