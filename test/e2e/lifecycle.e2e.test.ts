@@ -259,8 +259,8 @@ describe('a teammate', () => {
 
   test('works with a grant and no AWS, gets no pod onto the master, and is shut out by a revoke', async () => {
     const user = await newUser();
-    const file = join(user.home, 'bob.kubeconfig');
-    await cluster.run(['access', 'grant', 'bob', '--role', 'deploy', '--namespace', 'default', '--out', file]);
+    const file = join(user.home, 'builds.kubeconfig');
+    await cluster.run(['access', 'grant', 'builds', '--role', 'deploy', '--namespace', 'default', '--out', file]);
     const run = (words: string) => user.run(`${words} --kubeconfig ${file}`);
     const machines = ({ nodes }: Report) =>
       nodes.map(({ id, role, publicIp, podCidr }) => [id, role, publicIp, podCidr]);
@@ -279,7 +279,7 @@ describe('a teammate', () => {
 
     const following = run(`logs --follow ${nameOf((await readyServers())[0]!)}`);
     await once(following.stdout, 'data');
-    await cluster.run(['access', 'revoke', 'bob']);
+    await cluster.run(['access', 'revoke', 'builds']);
     for (const ended of [await following, await run('list fleets')]) {
       expect(ended).toMatchObject({ exitCode: 1, stderr: expect.stringContaining('has been revoked') });
     }

@@ -29,7 +29,7 @@ let second: GameServer;
 test('up replaces a terminated master: the fleet, the match, the kubeconfig and the certificate are as they were', async () => {
   const old = masterOf(cluster.report);
   await cluster.run(['certificate', 'matchmaker']);
-  await cluster.run(['access', 'grant', 'bob', '--role', 'deploy']);
+  await cluster.run(['access', 'grant', 'builds', '--role', 'deploy']);
   routes = { api: throughApi(cluster.api), service: throughService(join(cluster.home, 'matchmaker'), old.publicIp) };
   first = await insist([routes.api], 'first');
   const [before, leave] = [namesOf(await servers()), keepPlaying(first)];
@@ -44,7 +44,7 @@ test('up replaces a terminated master: the fleet, the match, the kubeconfig and 
   expect(after.problems).toEqual([]);
   expect(namesOf((await servers()).filter(isMatch))).toEqual(namesOf([first]));
   expect(await servers()).toHaveLength(before.length);
-  expect(await cluster.run(['list', 'fleets', '--kubeconfig', 'bob.kubeconfig'])).toContain('example');
+  expect(await cluster.run(['list', 'fleets', '--kubeconfig', 'builds.kubeconfig'])).toContain('example');
 
   second = await insist([routes.service], 'second');
   expect(await say(second, 'hello')).toBe(`${second.metadata.name}: hello`);
@@ -57,7 +57,7 @@ test('restore keeps the matches that its backup does not know, and the scaler re
   await cluster.run(['up', '--yes', '--backups']);
   const inBackup = namesOf(await servers());
   expect(await cluster.json(['backup'])).toMatchObject({ summary: { matches: 1 } });
-  await cluster.run(['access', 'revoke', 'bob']);
+  await cluster.run(['access', 'revoke', 'builds']);
 
   const wasReady = await insist([routes.api], 'was-ready');
   await say(first, 'EXIT');
@@ -75,7 +75,7 @@ test('restore keeps the matches that its backup does not know, and the scaler re
   await destroyMaster(ec2(), masterIds(await status())[0]!);
   expect((await cluster.start(['up', '--yes'])).stderr).toMatch(/data with it[^]*restore/);
   const { exitCode, stdout, stderr } = await cluster.start(['restore', '--yes', '--json']);
-  expect([exitCode, stderr]).toEqual([0, expect.stringContaining('even those revoked since: bob.')]);
+  expect([exitCode, stderr]).toEqual([0, expect.stringContaining('even those revoked since: builds.')]);
   const restored = JSON.parse(stdout) as Report;
   expect((await fenced()).sort()).toEqual([oldMinion, laterMinion].sort());
 

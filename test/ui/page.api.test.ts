@@ -245,8 +245,8 @@ test('a view grant for one namespace sees only that, and its command ends when i
   const user = await newUser({ KUBE_UP_KUBECONFIG: cluster.server.kubeconfig });
   await (await cluster.arena('other', 0)).createServer('unseen');
   await expect.poll(textOf('.unplaced')).toContain('On no node');
-  expect(await user.run('access grant alice --role view --namespace eu')).toMatchObject({ exitCode: 0 });
-  const limited = await anotherUi(join(user.home, 'alice.kubeconfig'));
+  expect(await user.run('access grant support --role view --namespace eu')).toMatchObject({ exitCode: 0 });
+  const limited = await anotherUi(join(user.home, 'support.kubeconfig'));
   const { name } = arena.servers('Allocated')[0]!.metadata;
   const theirs = await newPage(`${limited.url}&server=eu/${name}`);
   await expect.poll(section('Log', theirs)).toContain(MARKUP);
@@ -255,7 +255,7 @@ test('a view grant for one namespace sees only that, and its command ends when i
   expect(await cells('mark', theirs)()).toBe(4);
   expect(await theirs.locator('.meters').count()).toBe(0);
 
-  expect(await user.run('access revoke alice --yes')).toMatchObject({ exitCode: 0 });
+  expect(await user.run('access revoke support --yes')).toMatchObject({ exitCode: 0 });
   expect(await limited.ended).toMatchObject({ exitCode: 1, stderr: expect.stringContaining('revoked') });
   await expect.poll(banner(theirs)).toContain('This data is stale');
 });

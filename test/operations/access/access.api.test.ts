@@ -100,17 +100,17 @@ test('a teammate works in one namespace with the file alone, and nothing looks f
   await user.save('aws', '[default]\ncredential_process = touch asked\n');
   const aws = { AWS_CONFIG_FILE: join(user.home, 'aws') };
   const operator = (words: string) => user.run(`access ${words} --kubeconfig ${cluster.server.kubeconfig}`, aws);
-  const run = (words: string) => user.run(words, { ...aws, KUBE_UP_KUBECONFIG: 'bob.kubeconfig' });
+  const run = (words: string) => user.run(words, { ...aws, KUBE_UP_KUBECONFIG: 'builds.kubeconfig' });
   const succeeds = (stdout: RegExp) => ({ exitCode: 0, stdout: expect.stringMatching(stdout) });
 
-  const granted = await operator('grant bob --role deploy -n team --expires 8h --json');
-  const file = join(user.home, 'bob.kubeconfig');
+  const granted = await operator('grant builds --role deploy -n team --expires 8h --json');
+  const file = join(user.home, 'builds.kubeconfig');
   expect(Date.parse(JSON.parse(granted.stdout).expires as string) - Date.now()).toBeGreaterThan(7 * 3600_000);
   expect((await stat(file)).mode & 0o777).toBe(0o600);
   expect(granted.stdout + granted.stderr).not.toContain(readKubeconfig(file).token);
   const before = await readFile(file, 'utf8');
-  expect(await operator('grant carol --role view --out bob.kubeconfig')).toMatchObject({ exitCode: 2 });
-  expect([await readFile(file, 'utf8'), await stateOf('carol')]).toEqual([before, undefined]);
+  expect(await operator('grant audit --role view --out builds.kubeconfig')).toMatchObject({ exitCode: 2 });
+  expect([await readFile(file, 'utf8'), await stateOf('audit')]).toEqual([before, undefined]);
 
   await user.save('fleet.json', fleetIn(arena, 1).replace('"namespace":"team",', ''));
   expect(await run('apply fleet.json')).toMatchObject(succeeds(/Fleet team\/fleet created/));

@@ -9,8 +9,8 @@ import { NO_AGENT_TAINT } from '../../../src/resources/agent.js';
 import type { Node } from '../../../src/resources/core/index.js';
 
 test.each([
-  [{ name: 'Alice' }, 'cannot name a grant'],
-  [{ name: '../alice' }, 'cannot name a grant'],
+  [{ name: 'Support' }, 'cannot name a grant'],
+  [{ name: '../support' }, 'cannot name a grant'],
   [{ name: 'a..b' }, 'cannot name a grant'],
   [{ name: 'a'.repeat(41) }, 'cannot name a grant'],
   [{ role: undefined }, 'needs --role'],
@@ -22,7 +22,7 @@ test.each([
   [{ expires: '30' }, 'expected 10m to 3650d'],
   [{ expires: '3651d' }, 'expected 10m to 3650d'],
 ])('%j is refused', (typed, why) => {
-  const ask = () => grantRequest({ name: 'alice', role: 'view', ...typed });
+  const ask = () => grantRequest({ name: 'support', role: 'view', ...typed });
   expect(ask).toThrow(UsageError);
   expect(ask).toThrow(why);
 });
@@ -38,7 +38,7 @@ test.each([
   ['never', false, 'unfinished'],
   ['', true, 'unfinished'],
 ])('a grant that expires %j, with its account %j, is %s', (expires, hasAccount, state) => {
-  const record = recordOf({ name: 'alice', role: 'view', deploysTo: [], account: 'grant-alice-0' });
+  const record = recordOf({ name: 'support', role: 'view', deploysTo: [], account: 'grant-support-0' });
   Object.assign(record.metadata.annotations!, { 'kube-up.dev/expires': expires });
   expect(grantReport(record, hasAccount, Date.parse('2030-01-01T00:00:00Z')).state).toBe(state);
 });
