@@ -107,9 +107,15 @@ export function needsContents(seen: Seen, wanted: Wanted, instance: Instance): b
   return isRelabelled || isTried || isOursToRemove(wanted, instance, drainReasonOf(node));
 }
 
-/** A command leaves what drains for its size to whoever asked for that. The scaler finishes every drain. */
-const isOursToRemove = ({ leaving, choices }: Wanted, { id }: Instance, reason: DrainReason | undefined): boolean =>
-  leaving ? leaving.has(id) : reason !== undefined && (choices !== undefined || !isForSize(reason));
+/** A command leaves what drains for its size to whoever asked for that, unless it renews it. The scaler finishes every drain. */
+function isOursToRemove(
+  { leaving, choices, renewal }: Wanted,
+  { id }: Instance,
+  reason: DrainReason | undefined,
+): boolean {
+  if (leaving) return leaving.has(id);
+  return reason !== undefined && (choices !== undefined || !isForSize(reason) || renewal?.due.has(id) === true);
+}
 
 /** What looks dead may belong to a new minion that EC2 does not list yet. */
 function leftovers(seen: Seen, { settings }: Wanted): Action[] {

@@ -207,6 +207,16 @@ test.each<Case>([
     plan: 'remove o1',
   },
   {
+    rule: 'an old one that a shrink left draining goes once it is empty, and any other is left to that shrink',
+    have: [
+      { id: 'o1', draining: 'shrink' },
+      { id: 'o2', draining: 'shrink', matches: 1 },
+      { id: 'x', draining: 'shrink' },
+    ],
+    size: 0,
+    plan: 'remove o1, wait o2, wait x',
+  },
+  {
     rule: 'a new one that failed goes, and the old one stays',
     have: [...olds(1), { id: 'n1', holds: [trial('Unhealthy')] }],
     size: 1,
