@@ -159,8 +159,7 @@ export class Play {
     const isUnsettled = world.outage !== undefined || world.minions.some(({ wasTroubled }) => wasTroubled);
     // In a group of a fixed size, Ready servers wait for ever for room that a fleet too large for it never leaves.
     const { size, max } = renewals.record!.settings.groups[0]!;
-    if (world.traits.hasFleet && max === undefined)
-      world.idleServers = Math.min(world.idleServers, size * PORTS_PER_NODE);
+    if (max === undefined) world.idleServers = Math.min(world.idleServers, size * PORTS_PER_NODE);
     await this.befall({ event: 'every match and every trouble ends' });
     if (isUnsettled) await this.cloud.pass(CALM_MS);
     const hasBadPin = world.badImages.has(`${renewals.record?.images?.amd64}`);
