@@ -16,8 +16,10 @@ export async function applyBackend(api: KubeClient): Promise<void> {
     image: DEFAULT_NODE_IMAGE,
     command: ['node', '-e', `http.createServer((_, reply) => reply.end()).listen(${PORT})`],
     readinessProbe: { tcpSocket: { port: PORT }, periodSeconds: 1, timeoutSeconds: 5 },
+    // An upgrade of Kubernetes may restart it, and it must answer until kube-proxy has turned to the others.
+    lifecycle: { preStop: { sleep: { seconds: 5 } } },
   };
-  const pod = { containers: [web], nodeSelector: { [LABELS.nodeRole]: 'minion' }, terminationGracePeriodSeconds: 1 };
+  const pod = { containers: [web], nodeSelector: { [LABELS.nodeRole]: 'minion' }, terminationGracePeriodSeconds: 6 };
   const canPrefer = !(await api.text({ path: '/version' })).includes('"v1.33.');
   const spec = {
     selector: labels,

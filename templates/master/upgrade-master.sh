@@ -60,14 +60,30 @@ show_failures() {
   done
 }
 
+has_image() { [[ $(image_of "$1" 2>/dev/null) == "$2" ]]; }
+
+# hold_manager KUBEADM_PID. With no election, the controller manager would outlast the API server's absence, and then take
+# every node for silent, which empties every Service. The next one gives each node its whole grace period.
+hold_manager() {
+  local image manager
+  grep -q -e --leader-elect=false "$MANIFESTS/kube-controller-manager.yaml" || return 0
+  manager=$(pgrep --oldest --exact kube-controller) || return 0
+  image=$(image_of kube-controller-manager)
+  kill -STOP "$manager"
+  while kill -0 "$1" 2>/dev/null && has_image kube-controller-manager "$image"; do sleep 0.2; done
+  kill -KILL "$manager" 2>/dev/null || true
+}
+
 # The bootstrap-token phase would turn automatic approval back on. The add-ons wait for the last master.
 run_kubeadm() {
-  local etcd command=(node --skip-phases 'preflight,addon')
+  local etcd api command=(node --skip-phases 'preflight,addon')
   [[ $IS_FIRST != true ]] || command=(apply --yes --skip-phases 'preflight,bootstrap-token,addon')
   etcd=$(image_of etcd)
+  api=$(image_of kube-apiserver)
   kubeadm upgrade "${command[@]}" --config "$STAGE/upgrade.json" &
-  while kill -0 $! 2>/dev/null && [[ $(image_of etcd 2>/dev/null) == "$etcd" ]]; do sleep 0.2; done
-  [[ $(image_of etcd 2>/dev/null) == "$etcd" ]] || stop_api_server
+  while kill -0 $! 2>/dev/null && has_image etcd "$etcd" && has_image kube-apiserver "$api"; do sleep 0.2; done
+  has_image etcd "$etcd" || stop_api_server
+  hold_manager $!
   wait $!
 }
 
