@@ -3,6 +3,7 @@ import * as z from 'zod';
 import type { ClusterSettings } from '../config/index.js';
 import type { ConfigMap } from '../resources/core/index.js';
 import { SYSTEM_NAMESPACE } from '../resources/index.js';
+import { jsonIn } from './stored-json.js';
 import type { Place } from './types.js';
 
 export const CLUSTER_INFO = { namespace: SYSTEM_NAMESPACE, name: 'kube-up-cluster' };
@@ -33,9 +34,5 @@ export function clusterInfoObject(known: ClusterInfo): ConfigMap {
 
 /** Nothing, if it is absent or spoilt. */
 export function clusterInfoIn(configMap: ConfigMap | undefined): ClusterInfo | undefined {
-  try {
-    return schema.parse(JSON.parse(configMap?.data?.info ?? ''));
-  } catch {
-    return undefined;
-  }
+  return jsonIn(configMap, 'info', schema);
 }

@@ -3,6 +3,7 @@ import * as z from 'zod';
 import { MINUTE } from '../base/clock.js';
 import type { ConfigMap } from '../resources/core/index.js';
 import { SYSTEM_NAMESPACE } from '../resources/names.js';
+import { jsonIn } from './stored-json.js';
 
 export const REFUSALS = { namespace: SYSTEM_NAMESPACE, name: 'kube-up-refusals' };
 
@@ -47,9 +48,5 @@ export const refusalsData = (refusals: Refusals): Record<string, string> => ({ r
 
 /** None, if the controller has written none, or someone has spoilt them. */
 export function refusalsIn(configMap: ConfigMap | undefined): Refusals {
-  try {
-    return schema.parse(JSON.parse(configMap?.data?.refusals ?? ''));
-  } catch {
-    return { total: 0, entries: [] };
-  }
+  return jsonIn(configMap, 'refusals', schema) ?? { total: 0, entries: [] };
 }

@@ -2,6 +2,7 @@
 import * as z from 'zod';
 import type { ConfigMap, Deployment } from '../resources/core/index.js';
 import { SCALER_NAME, SYSTEM_NAMESPACE } from '../resources/index.js';
+import { jsonIn } from './stored-json.js';
 import type { Problem, ScalerDecision } from './types.js';
 
 export const SCALER = { namespace: SYSTEM_NAMESPACE, name: SCALER_NAME };
@@ -31,11 +32,7 @@ export const scalerStatusData = (status: ScalerStatus): Record<string, string> =
 
 /** Nothing, if the scaler has written none, or someone has spoilt it. */
 export function scalerStatusIn(configMap: ConfigMap | undefined): ScalerStatus | undefined {
-  try {
-    return schema.parse(JSON.parse(configMap?.data?.status ?? ''));
-  } catch {
-    return undefined;
-  }
+  return jsonIn(configMap, 'status', schema);
 }
 
 /** For a reader who does not ask AWS. */

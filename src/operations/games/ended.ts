@@ -1,5 +1,5 @@
 import { KubeUpError } from '../../base/errors.js';
-import { isForbidden, isNotFound, type KubeApi } from '../../kube/index.js';
+import { isForbidden, isNotFound, keyOf, type KubeApi } from '../../kube/index.js';
 import { endedReport, failedStartOf, failsToStart, newestFirst } from '../../reports/ended.js';
 import { namesOfObject } from '../../reports/names.js';
 import type { EndedServerReport } from '../../reports/types.js';
@@ -43,7 +43,7 @@ export async function lastFailedStart(
 export function distinct<T extends { readonly metadata: { name: string; namespace?: string } }>(all: T[]): T[] {
   const byName = new Map<string, T>();
   for (const one of all) {
-    const key = `${one.metadata.namespace}/${one.metadata.name}`;
+    const key = keyOf(one.metadata);
     if (!byName.has(key)) byName.set(key, one);
   }
   return [...byName.values()];
