@@ -2,7 +2,6 @@
 # A master's data disk, which outlives it. It holds etcd's data and the keys that all masters share.
 
 DATA=/var/lib/kube-up/data
-PKI=/etc/kubernetes/pki
 DATA_LABEL=kube-up-data
 
 # Nitro types ignore the device name that we ask for. There it is the one EBS disk with no partitions.
@@ -52,16 +51,15 @@ save_keys() {
 
 # run_etcdutl IMAGE ARGUMENT...
 run_etcdutl() {
-  local ctr=(ctr --namespace k8s.io)
-  [[ $("${ctr[@]}" images list --quiet "name==$1") ]] || retry 300 "pulling $1" "${ctr[@]}" images pull "$1" >/dev/null
-  "${ctr[@]}" run --rm --mount "type=bind,src=$DATA,dst=$DATA,options=rbind:rw" "$1" "etcdutl-$RANDOM" etcdutl "${@:2}" </dev/null
+  pull_image "$1"
+  ctr --namespace k8s.io run --rm --mount "type=bind,src=$DATA,dst=$DATA,options=rbind:rw" "$1" "etcdutl-$RANDOM" etcdutl "${@:2}" </dev/null
 }
 
 # From the image that the cluster's etcd runs, so that the versions agree. Kubernetes' older images of etcd lack the
 # program, and etcd's own of that version has it.
 etcdutl() {
   local image version
-  image=$(awk '$1 == "image:" { print $2 }' /etc/kubernetes/manifests/etcd.yaml)
+  image=$(image_of etcd)
   version=${image##*:}
   run_etcdutl "$image" version >/dev/null || image=gcr.io/etcd-development/etcd:v${version%-*}
   run_etcdutl "$image" "$@"

@@ -60,7 +60,7 @@ add_member() {
   local members
   retry 900 'joining etcd, which needs most of its members' try_add_member
   members=$(jq -r --arg own "$INSTANCE_ID" '[.members[] | "\(.name // $own)=\(.peerURLs[0])"] | join(",")' <<<"$REPLY")
-  sed -i -E "s|^( *- --initial-cluster)=.*|\1=$members\n\1-state=existing|" /etc/kubernetes/manifests/etcd.yaml
+  sed -i -E "s|^( *- --initial-cluster)=.*|\1=$members\n\1-state=existing|" $MANIFESTS/etcd.yaml
 }
 
 promote_member() { retry 900 'catching up with etcd' on_own_member promote .isLearner; }

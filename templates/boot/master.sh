@@ -1,7 +1,6 @@
 # shellcheck shell=bash
 # Makes the cluster, or becomes a master of the one that there is.
 
-CONFIG=/etc/kube-up/kubeadm.yaml
 FOUND_ETCD=DirAvailable--var-lib-etcd,FileAvailable--etc-kubernetes-manifests-etcd.yaml
 
 kubeadm_configuration() {
@@ -14,8 +13,6 @@ kubeadm_configuration() {
     [[ ! -f /etc/kube-up/overrides/$document.yaml ]] || cat "/etc/kube-up/overrides/$document.yaml"
   done
 }
-
-admin() { kubectl --kubeconfig /etc/kubernetes/admin.conf --request-timeout 30s "$@"; }
 
 replace_corefile() {
   admin -n kube-system patch configmap coredns -p "$(jq -Rs '{data: {Corefile: .}}' "$1")"
@@ -62,6 +59,7 @@ serve_cluster() {
   kubeadm init --config $CONFIG --skip-token-print \
     --skip-phases preflight,etcd,upload-config/kubelet,bootstrap-token,addon,show-join-command || fail 'kubeadm init did not finish'
   wait $!
+  retry 60 'letting the API server reach the kubelets' let_api_server_reach_kubelets
   # Until 1.34 a skipped phase notes this on the Node, and kubeadm upgrades no master that lacks it.
   [[ $KUBERNETES_VERSION != v1.33.* ]] || retry 60 "noting the runtime's socket" admin annotate --overwrite node "$INSTANCE_ID" \
     kubeadm.alpha.kubernetes.io/cri-socket=unix:///run/containerd/containerd.sock
@@ -74,6 +72,10 @@ start_kubernetes() {
     rm -df /var/lib/etcd
     link_etcd
   fi
+  # Before kubeadm, which needs to write: a disk or a snapshot may hold an etcd that is full.
+  put etcd-space.sh /usr/local/sbin/kube-up-etcd-space 755
+  put kube-up-etcd-space.service /etc/systemd/system/kube-up-etcd-space.service
+  systemctl enable --quiet --now --no-reload kube-up-etcd-space
   if [[ $START == create ]]; then create_cluster; else serve_cluster; fi
 
   put certificates.sh /usr/local/sbin/kube-up-certificates 755

@@ -12,8 +12,6 @@ exec 9>/run/kube-up-move-data
 flock 9
 [[ ! -L /var/lib/etcd ]] || exit 0
 PATIENCE_SECONDS=120
-# shellcheck source=/dev/null
-[[ ! -f /etc/kube-up/machine.env ]] || source /etc/kube-up/machine.env
 mount_data_disk true
 save_keys
 

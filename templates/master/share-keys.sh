@@ -2,11 +2,8 @@
 # Prepares this master for others beside it, and prints the keys that they need, as JSON by path.
 
 for program in kube-scheduler kube-controller-manager; do
-  manifest=/etc/kubernetes/manifests/$program.yaml
-  grep -q -e --leader-elect=false "$manifest" || continue
-  # The kubelet would read a temporary file in that folder as another pod.
-  sed 's/--leader-elect=false/--leader-elect=true/' "$manifest" >/etc/kubernetes/electing.yaml
-  mv /etc/kubernetes/electing.yaml "$manifest"
+  grep -q -e --leader-elect=false $MANIFESTS/$program.yaml || continue
+  sed 's/--leader-elect=false/--leader-elect=true/' $MANIFESTS/$program.yaml | put_manifest $program
 done
 
 cd $DATA/keys

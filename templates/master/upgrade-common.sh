@@ -2,26 +2,11 @@
 # What the steps of an upgrade share. Each defines `work`, and ends with `run_detached`.
 # shellcheck disable=SC2034
 
-OWN_CONFIG=/etc/kube-up/kubeadm.yaml
-MANIFESTS=/etc/kubernetes/manifests
 STAGE=/var/lib/kube-up/upgrade/$KUBERNETES_VERSION
 # How long a new program gets to serve, before the old one is put back.
 START_SECONDS=180
 
-# shellcheck source=/dev/null
-[[ ! -f /etc/kube-up/machine.env ]] || source /etc/kube-up/machine.env
-
-# The boot script's would put a failed boot on the console.
-fail() {
-  say "$*"
-  exit 1
-}
-
-admin() { kubectl --kubeconfig /etc/kubernetes/admin.conf --request-timeout 10s "$@"; }
-
 ask() { curl --silent --fail --insecure --noproxy '*' --max-time 5 "$@"; }
-
-image_of() { awk '$1 == "image:" { print $2 }' "$MANIFESTS/$1.yaml"; }
 
 # wanted_image NAME: what the kubeadm on the PATH would run.
 wanted_image() {
@@ -33,13 +18,7 @@ own_config() {
   local elects=true
   # share-keys.sh turns elections on in the manifests alone.
   ! grep -q -e --leader-elect=false $MANIFESTS/kube-scheduler.yaml || elects=false
-  sed -E "s/^(kubernetesVersion:).*/\1 $1/; s/(name: leader-elect, value: )'[a-z]*'/\1'$elects'/" $OWN_CONFIG
-}
-
-# put_manifest NAME, from stdin. The kubelet would read a temporary file in that folder as another pod.
-put_manifest() {
-  install -m 600 /dev/stdin /etc/kubernetes/next-manifest
-  mv /etc/kubernetes/next-manifest "$MANIFESTS/$1.yaml"
+  sed -E "s/^(kubernetesVersion:).*/\1 $1/; s/(name: leader-elect, value: )'[a-z]*'/\1'$elects'/" $CONFIG
 }
 
 # For when etcd restarts. The API server would hang with all its clients, and its watches would keep etcd from stopping.
@@ -55,7 +34,7 @@ stage_programs() {
   done
   kubeadm() { timeout 15m "$STAGE/kubeadm" "$@"; }
 
-  patches=$(awk '$1 == "directory:" { print $2 }' $OWN_CONFIG)
+  patches=$(awk '$1 == "directory:" { print $2 }' $CONFIG)
   # The timer renews all certificates together. kubeadm would renew some, and the timer would then miss the rest.
   # The Job that kubeadm tries as a check may find no room on a busy cluster.
   jq -n --arg version "$KUBERNETES_VERSION" --arg patches "$patches" --arg seconds $START_SECONDS \

@@ -3,7 +3,7 @@
 
 # etcd_serves IMAGE
 etcd_serves() {
-  local pki=/etc/kubernetes/pki/etcd running
+  local pki=$PKI/etcd running
   running=$(ask --cert $pki/healthcheck-client.crt --key $pki/healthcheck-client.key https://127.0.0.1:2379/version | jq -r .etcdserver) &&
     [[ $1 == *":$running-"* ]] && ask https://127.0.0.1:6443/readyz >/dev/null
 }
@@ -18,9 +18,9 @@ run_etcd() {
 }
 
 work() {
-  local old ctr=(ctr --namespace k8s.io)
+  local old
   old=$(image_of etcd)
-  [[ $("${ctr[@]}" images list --quiet "name==$ETCD_IMAGE") ]] || retry 300 "pulling $ETCD_IMAGE" "${ctr[@]}" images pull "$ETCD_IMAGE" >/dev/null
+  pull_image "$ETCD_IMAGE"
   run_etcd "$ETCD_IMAGE" && return
   run_etcd "$old"
   fail "$ETCD_IMAGE did not serve, so this master runs $old again"

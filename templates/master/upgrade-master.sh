@@ -16,7 +16,7 @@ serves() {
 
 # A kubelet of another minor may start the control plane's pods anew. Only the kubelet itself knows at once that it will.
 kubelet_serves() {
-  local client=/etc/kubernetes/pki/apiserver-kubelet-client
+  local client=$PKI/apiserver-kubelet-client
   local seen='{.status.nodeInfo.kubeletVersion} {.status.conditions[?(@.type=="Ready")].status}'
   local static='.items[] | select(.metadata.labels.tier == "control-plane")'
   [[ "Kubernetes $(admin get node "$NODE" -o "jsonpath=$seen" 2>/dev/null)" == "$(kubelet --version) True" ]] &&
@@ -129,8 +129,8 @@ work() {
     upgrade_kubelet
     put_file "$STAGE/kubeadm" /usr/local/bin/kubeadm
     put_file "$STAGE/kubectl" /usr/local/bin/kubectl
-    own_config "$KUBERNETES_VERSION" >"$OWN_CONFIG.part"
-    mv "$OWN_CONFIG.part" "$OWN_CONFIG"
+    own_config "$KUBERNETES_VERSION" >"$CONFIG.part"
+    mv "$CONFIG.part" "$CONFIG"
     sync --file-system /usr/local/bin
     say "this master runs $KUBERNETES_VERSION"
   fi

@@ -55,7 +55,7 @@ const BALANCER_PORT = 10251;
 /** Each node resolves the name to its own balancer. */
 export const API_ENDPOINT = `${API_NAME}:${BALANCER_PORT}`;
 
-const ROLE_PARTS = { master: ['disk', 'etcd', 'master'], minion: ['minion'] };
+const ROLE_PARTS = { master: ['control-plane', 'disk', 'etcd', 'master'], minion: ['minion'] };
 
 const NODE_FILES = [
   'balancer.cfg',
@@ -76,9 +76,11 @@ const NODE_FILES = [
 const ROLE_FILES = {
   master: [
     'certificates.sh',
+    'etcd-space.sh',
     'join-token.yaml',
     'kube-up-certificates.service',
     'kube-up-certificates.timer',
+    'kube-up-etcd-space.service',
     'receive.sh',
     ...['init', 'cluster', 'kubelet', 'kube-proxy'].map((document) => `kubeadm-${document}.yaml`),
   ],

@@ -30,11 +30,12 @@ export interface Errand {
 }
 
 export function scriptFor({ script, variables = {} }: Pick<Errand, 'script' | 'variables'>): string {
-  const shared = script.startsWith('upgrade-') ? ['boot/install.sh', 'master/upgrade-common.sh'] : ['boot/disk.sh'];
+  const shared = ['boot/common.sh', 'boot/control-plane.sh', 'master/common.sh'];
+  const helpers = script.startsWith('upgrade-') ? ['boot/install.sh', 'master/upgrade-common.sh'] : ['boot/disk.sh'];
   return [
     'set -euo pipefail',
     ...Object.entries(variables).map(([name, value]) => `${name}=${shellQuote(value)}`),
-    ...['boot/common.sh', ...shared, `master/${script}.sh`].map(shellPart),
+    ...[...shared, ...helpers, `master/${script}.sh`].map(shellPart),
   ].join('\n');
 }
 

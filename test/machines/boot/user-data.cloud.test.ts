@@ -172,3 +172,18 @@ test.each([
   const machine = `awk() { echo ${runs}; }; run_etcdutl() { [[ $1 != *:3.5.* ]] && echo "$*"; }`;
   expect(await inScript(master, `${machine}; etcdutl snapshot restore`)).toBe(`${uses} snapshot restore`);
 });
+
+test('a later master lets its API server read logs, in a cluster that an earlier patch release made', async () => {
+  const data = await temporaryFolder();
+  const disk = `DATA=${data} PKI=${data}/pki CONFIG=${data}/config; mkdir -p $DATA/keys $DATA/etcd/member/wal
+    touch $DATA/etcd/member/wal/0.wal; echo "$CLIENT_CA" >$DATA/keys/client-ca.crt`;
+  const programs = 'kubeadm() { :; }; admin() { [[ $1 == apply ]] && cat || kubectl "$@"; }';
+  const applied = await inScript(
+    { ...master, start: 'join' },
+    `${disk}; ${programs}; promote_member() { :; }; serve_cluster`,
+  );
+  expect(JSON.parse(applied)).toMatchObject({
+    roleRef: { name: 'system:kubelet-api-admin' },
+    subjects: [{ kind: 'User', name: 'kube-apiserver-kubelet-client' }],
+  });
+});
