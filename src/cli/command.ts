@@ -60,4 +60,8 @@ export const WAIT_FLAGS: Readonly<Record<string, Flag>> = {
   wait: { about: 'follow the rollout until it is done' },
   timeout: { value: 'duration', about: 'how long --wait waits', fallback: '10m' },
 };
+export const DEADLINE_FLAGS: Readonly<Record<string, Flag>> = {
+  deadline: { value: 'duration', about: 'how long to wait for matches', fallback: '30m' },
+  force: { about: 'at the deadline, end the matches that still run' },
+};
 export const NO_MACHINES: Flag = { about: 'keep only the records of the local cloud: nothing boots, and no root' };

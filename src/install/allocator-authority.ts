@@ -3,7 +3,7 @@ import { createAuthority, expiryOf, type Identity, issueCertificate } from '../b
 import { type Clock, DAY, systemClock } from '../base/clock.js';
 import { UsageError } from '../base/errors.js';
 import { ifPresent, isAlreadyExists, type KubeApi, type Ref } from '../kube/index.js';
-import { isNodeReady, Node, Secret } from '../resources/core/index.js';
+import { isNodeReady, Node, Secret, tlsFilesIn, tlsSecret } from '../resources/core/index.js';
 import { LABELS, SYSTEM_NAMESPACE } from '../resources/names.js';
 import { ALLOCATOR_PORT } from './endpoints.js';
 
@@ -21,9 +21,9 @@ export interface MatchmakerCertificate extends Identity {
   readonly privateEndpoints: readonly string[];
 }
 
-export function authorityIn({ data = {} }: Secret): Identity {
-  const text = (key: string): string => Buffer.from(data[key] ?? '', 'base64').toString();
-  return { cert: text('tls.crt'), key: text('tls.key') };
+export function authorityIn(secret: Secret): Identity {
+  const { cert, key } = tlsFilesIn(secret);
+  return { cert, key };
 }
 
 export const ensureAllocatorAuthority = (api: KubeApi, clock: Clock): Promise<Secret> =>
@@ -33,13 +33,9 @@ export const ensureAllocatorAuthority = (api: KubeApi, clock: Clock): Promise<Se
 export async function ensureAuthority(api: KubeApi, clock: Clock, ref: Ref, commonName: string): Promise<Secret> {
   const stored = await ifPresent(api.get(Secret, ref));
   if (stored) return stored;
-  const { cert, key } = await createAuthority(commonName, {
-    now: clock.now(),
-    lifetimeMs: AUTHORITY_LIFETIME_MS,
-  });
-  const stringData = { 'tls.crt': cert, 'tls.key': key };
+  const authority = await createAuthority(commonName, { now: clock.now(), lifetimeMs: AUTHORITY_LIFETIME_MS });
   try {
-    return await api.create(Secret, { metadata: ref, type: 'kubernetes.io/tls', stringData });
+    return await api.create(Secret, tlsSecret(ref, authority));
   } catch (error) {
     if (!isAlreadyExists(error)) throw error;
     return api.get(Secret, ref);

@@ -67,9 +67,7 @@ export async function restore({ dryRun, backup, ...options }: RestoreOptions = {
 
 /** A sick or absent cluster is no error: see `exists` and `problems`. */
 export async function status({ kubeconfig, ...options }: ReadOptions = {}): Promise<StatusReport> {
-  const context = { ...contextOf(options), kubeconfig };
-  if (kubeconfig !== undefined) return operations.withCluster(context, operations.statusFromNodes);
-  return operations.status(context).catch(explained);
+  return operations.status({ ...contextOf(options), kubeconfig }).catch(explained);
 }
 
 /** Plays a short match on each minion. A broken link is no error: see `ok` and `broken`. */

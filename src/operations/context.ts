@@ -1,7 +1,7 @@
 import { KubeUpError, messageOf, UsageError } from '../base/errors.js';
 import { foldersFrom } from '../base/folders.js';
 import { targetOf } from '../config/index.js';
-import { isUnreachable, keyOf, parseKubeContext } from '../kube/index.js';
+import { isUnreachable, keyOf } from '../kube/index.js';
 import * as local from '../local/index.js';
 import * as provision from '../provision/index.js';
 import { CLUSTER_INFO, type ClusterInfo, clusterInfoOf } from '../reports/cluster-info.js';
@@ -75,9 +75,9 @@ export async function requireCloud(context: OperationContext): Promise<CloudAcce
 export function withCluster<T>(context: OperationContext, work: (cluster: Cluster) => T | Promise<T>): Promise<T> {
   const { kubeconfig: path, signal } = context;
   if (path !== undefined) return withKubeconfig(path, signal, work);
-  return asOperator(context, ({ client, settings, place, kubeconfig, linked }) => {
+  return asOperator(context, ({ client, settings, place, kubeconfig: { masters }, contextName, linked }) => {
     const info = clusterInfoOf({ ...settings, ...place });
-    return work({ client, info, context: parseKubeContext(kubeconfig.text), linked, signal });
+    return work({ client, info, contextName, masters, linked, signal });
   });
 }
 

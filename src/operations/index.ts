@@ -4,7 +4,6 @@ export { grantAccess, grantRequest } from './access/grant.js';
 export { listGrants, revokeGrant } from './access/grants.js';
 export { kubeconfigWriter } from './access/kubeconfig-file.js';
 export { storePullSecret } from './access/pull-secret.js';
-export { statusFromNodes } from './access/status.js';
 export { mergeKubeconfig } from './access/user-kubeconfig.js';
 export { check } from './check/check.js';
 export { backup, listBackups } from './cluster/backups.js';

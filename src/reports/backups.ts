@@ -1,6 +1,7 @@
 // The ConfigMap through which a command asks for a backup, and the program on the masters says how backups go.
 import * as z from 'zod';
 import { MINUTE } from '../base/clock.js';
+import { jsonIn } from '../base/json.js';
 import type { ConfigMap } from '../resources/core/index.js';
 import { BACKUP_NAME, SYSTEM_NAMESPACE } from '../resources/index.js';
 
@@ -37,9 +38,5 @@ export const backupStatusData = ({ last, failure }: BackupStatus): Record<string
 /** What is absent or spoilt reads as if nothing had happened yet. */
 export function backupStateIn(configMap: ConfigMap | undefined): BackupState {
   const request = z.coerce.number().int().catch(0).parse(configMap?.data?.request);
-  try {
-    return { ...status.parse(JSON.parse(configMap?.data?.status ?? '')), request };
-  } catch {
-    return { request };
-  }
+  return { ...jsonIn(configMap?.data?.status, status), request };
 }

@@ -1,9 +1,9 @@
 // The ConfigMap that tells someone with no AWS credentials what the cluster's records would.
 import * as z from 'zod';
+import { jsonIn } from '../base/json.js';
 import type { ClusterSettings } from '../config/index.js';
 import type { ConfigMap } from '../resources/core/index.js';
 import { SYSTEM_NAMESPACE } from '../resources/index.js';
-import { jsonIn } from './stored-json.js';
 import type { Place } from './types.js';
 
 export const CLUSTER_INFO = { namespace: SYSTEM_NAMESPACE, name: 'kube-up-cluster' };
@@ -35,5 +35,5 @@ export function clusterInfoObject(known: ClusterInfo): ConfigMap {
 
 /** Nothing, if it is absent or spoilt. */
 export function clusterInfoIn(configMap: ConfigMap | undefined): ClusterInfo | undefined {
-  return jsonIn(configMap, 'info', schema);
+  return jsonIn(configMap?.data?.info, schema);
 }

@@ -1,12 +1,9 @@
 import { formatDuration } from '../base/duration.js';
-import { conditionOf } from '../resources/core/index.js';
-import { type EndedServer, type Fleet, FLEET_CONDITIONS } from '../resources/index.js';
-import { fleetReport } from './fleets.js';
+import type { EndedServer, Fleet } from '../resources/index.js';
+import { failsToStart } from './fleets.js';
 import { shortName } from './names.js';
 import type { EndedServerReport } from './types.js';
 
-// The reasons that a stuck fleet gives when its new servers run and die.
-const DEATHS = ['GameExited', 'GameShutDown', 'MissedPings', 'PodFailed', 'Unhealthy'];
 const STATES_IN_SERVICE = ['Ready', 'Reserved', 'Allocated'];
 
 /** Whether it had become Ready, as far as is known. */
@@ -34,13 +31,6 @@ export function endedReport({ metadata, spec }: EndedServer): EndedServerReport 
 
 export const newestFirst = (a: EndedServerReport, b: EndedServerReport): number =>
   Date.parse(b.endedAt) - Date.parse(a.endedAt) || a.name.localeCompare(b.name, 'en');
-
-/** Why the fleet is stuck, if it is. */
-export const stuckReasonOf = (fleet: Fleet): string | undefined =>
-  fleetReport(fleet).state === 'stuck' ? conditionOf(fleet, FLEET_CONDITIONS.progressing)?.reason : undefined;
-
-/** Whether the fleet is stuck because its new servers die. */
-export const failsToStart = (fleet: Fleet): boolean => DEATHS.includes(stuckReasonOf(fleet) ?? '');
 
 /** Of a fleet that fails to start, the last server that died before it was Ready. */
 export function failedStartOf(fleet: Fleet, ended: readonly EndedServer[]): EndedServerReport | undefined {

@@ -1,5 +1,6 @@
 // The minions that a restore has fenced, and what their agents say. The controller asks them, outside the Kubernetes API.
 import * as z from 'zod';
+import { jsonIn } from '../base/json.js';
 import type { ConfigMap } from '../resources/core/index.js';
 import { SYSTEM_NAMESPACE } from '../resources/index.js';
 
@@ -27,11 +28,8 @@ export const fenceData = (minions: Iterable<readonly [string, FencedMinion]>): R
 /** A spoilt entry is left out, so nothing is known of that minion. */
 export function fenceIn(configMap: ConfigMap | undefined): Map<string, FencedMinion> {
   const entries = Object.entries(configMap?.data ?? {}).flatMap(([id, text]) => {
-    try {
-      return [[id, schema.parse(JSON.parse(text))] as const];
-    } catch {
-      return [];
-    }
+    const minion = jsonIn(text, schema);
+    return minion ? [[id, minion] as const] : [];
   });
   return new Map(entries);
 }
@@ -53,10 +51,4 @@ const wordSchema: z.ZodType<AgentWord> = z
   .object({ node: z.string(), matches: z.int().min(0), finished: z.boolean() })
   .refine(({ matches, finished }) => !finished || matches === 0);
 
-export function wordIn(text: string): AgentWord | undefined {
-  try {
-    return wordSchema.parse(JSON.parse(text));
-  } catch {
-    return undefined;
-  }
-}
+export const wordIn = (text: string): AgentWord | undefined => jsonIn(text, wordSchema);

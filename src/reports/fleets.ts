@@ -26,3 +26,11 @@ export function fleetReport(fleet: Fleet): FleetReport {
     ...stateOf(),
   };
 }
+
+/** Why the fleet is stuck, if it is. */
+export const stuckReasonOf = (fleet: Fleet): string | undefined =>
+  fleetReport(fleet).state === 'stuck' ? conditionOf(fleet, FLEET_CONDITIONS.progressing)?.reason : undefined;
+
+/** Whether the fleet is stuck because its new servers run and die. */
+export const failsToStart = (fleet: Fleet): boolean =>
+  ['GameExited', 'GameShutDown', 'MissedPings', 'PodFailed', 'Unhealthy'].includes(stuckReasonOf(fleet) ?? '');

@@ -1,7 +1,7 @@
 // What the Nodes alone say of a cluster, for a reader who does not ask AWS.
 import { MINUTE } from '../base/clock.js';
 import { isNodeReady, type Node } from '../resources/core/index.js';
-import { isCordoned, LABELS, lacksAgent } from '../resources/index.js';
+import { isCordoned, isMasterNode, lacksAgent } from '../resources/index.js';
 import { drainReasonOf, hasSpotNotice } from '../resources/node-drain.js';
 import { pressureProblems } from './pressure.js';
 import type { ScalerStatus } from './scaler.js';
@@ -18,7 +18,7 @@ export function nodeReportOf(node: Node): NodeReport {
   const ready = isNodeReady(node);
   return {
     id: name,
-    role: labels[LABELS.nodeRole] === 'master' ? 'master' : 'minion',
+    role: isMasterNode(node) ? 'master' : 'minion',
     group: labels['kube-up.dev/group'] ?? null,
     state: 'running',
     instanceType: labels['node.kubernetes.io/instance-type'] ?? '',

@@ -1,7 +1,14 @@
 // A cluster's links to others, from its record and its allocation policies.
 import { isDeepStrictEqual } from 'node:util';
 import { DAY } from '../base/clock.js';
-import { ANNOTATIONS, type GameServerAllocationPolicy as Policy, LABELS, withPort } from '../resources/index.js';
+import {
+  ANNOTATIONS,
+  clusterNameOf,
+  type GameServerAllocationPolicy as Policy,
+  isOwnPolicy,
+  LABELS,
+  withPort,
+} from '../resources/index.js';
 import type { ClusterLink, Problem } from './types.js';
 
 /** From then on `status` warns, and `link` issues a new certificate. */
@@ -65,8 +72,6 @@ export function linkCommand(
   return `\`${['kube-up', words, name, ...flags].filter(Boolean).join(' ')}\``;
 }
 
-export const isOwnPolicy = ({ spec }: Policy): boolean => !spec.connectionInfo?.allocationEndpoints;
-
 const leadsTo = ({ metadata }: Policy, { id, namespace }: StoredLink): boolean =>
   metadata.name === id && metadata.namespace === namespace;
 
@@ -75,7 +80,7 @@ function policyReport(policy: Policy): ClusterLink {
   const status = policy.status?.observedGeneration === metadata.generation ? policy.status : undefined;
   return {
     direction: isOwnPolicy(policy) ? 'own' : 'outgoing',
-    cluster: spec.connectionInfo?.clusterName || metadata.name,
+    cluster: clusterNameOf(policy),
     namespace: metadata.namespace ?? '',
     otherNamespace: isOwnPolicy(policy) ? null : (spec.connectionInfo?.namespace ?? null),
     priority: spec.priority,

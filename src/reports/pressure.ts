@@ -1,5 +1,5 @@
 import { type Node, pressuresOn } from '../resources/core/index.js';
-import { LABELS } from '../resources/names.js';
+import { isMasterNode } from '../resources/node-states.js';
 import type { Problem } from './types.js';
 
 const ON_MINION: Readonly<Record<string, string>> = {
@@ -11,8 +11,8 @@ const ON_MINION: Readonly<Record<string, string>> = {
 export function pressureProblems(node: Node): Problem[] {
   const pressures = pressuresOn(node);
   if (pressures.length === 0) return [];
-  const { name: subject, labels } = node.metadata;
-  const isMaster = labels?.[LABELS.nodeRole] === 'master';
+  const { name: subject } = node.metadata;
+  const isMaster = isMasterNode(node);
   const effect = isMaster
     ? 'so its kubelet may evict pods, and allocations may slow down'
     : 'so it gives up its idle servers and takes no new match';

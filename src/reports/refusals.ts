@@ -1,9 +1,9 @@
 // The allocations that got no server, which the leading controller keeps in a ConfigMap.
 import * as z from 'zod';
 import { MINUTE } from '../base/clock.js';
+import { jsonIn } from '../base/json.js';
 import type { ConfigMap } from '../resources/core/index.js';
 import { SYSTEM_NAMESPACE } from '../resources/names.js';
-import { jsonIn } from './stored-json.js';
 
 export const REFUSALS = { namespace: SYSTEM_NAMESPACE, name: 'kube-up-refusals' };
 
@@ -48,5 +48,9 @@ export const refusalsData = (refusals: Refusals): Record<string, string> => ({ r
 
 /** None, if the controller has written none, or someone has spoilt them. */
 export function refusalsIn(configMap: ConfigMap | undefined): Refusals {
-  return jsonIn(configMap, 'refusals', schema) ?? { total: 0, entries: [] };
+  return jsonIn(configMap?.data?.refusals, schema) ?? { total: 0, entries: [] };
 }
+
+/** Those of one namespace, or of all. */
+export const refusedIn = (configMap: ConfigMap | undefined, namespace: string | undefined): Refused[] =>
+  refusalsIn(configMap).entries.filter((entry) => !namespace || entry.namespace === namespace);

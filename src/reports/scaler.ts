@@ -1,8 +1,8 @@
 // The scaler's status, which it keeps in a ConfigMap for `status` and `shrink`.
 import * as z from 'zod';
+import { jsonIn } from '../base/json.js';
 import type { ConfigMap, Deployment } from '../resources/core/index.js';
 import { SCALER_NAME, SYSTEM_NAMESPACE } from '../resources/index.js';
-import { jsonIn } from './stored-json.js';
 import type { Problem, ScalerDecision } from './types.js';
 
 export const SCALER = { namespace: SYSTEM_NAMESPACE, name: SCALER_NAME };
@@ -32,7 +32,7 @@ export const scalerStatusData = (status: ScalerStatus): Record<string, string> =
 
 /** Nothing, if the scaler has written none, or someone has spoilt it. */
 export function scalerStatusIn(configMap: ConfigMap | undefined): ScalerStatus | undefined {
-  return jsonIn(configMap, 'status', schema);
+  return jsonIn(configMap?.data?.status, schema);
 }
 
 /** For a reader who does not ask AWS. */

@@ -1,7 +1,6 @@
 // What decides how many servers a fleet has, and so what to do when it has too few.
-import { conditionOf } from '../resources/core/index.js';
-import { type Fleet, FLEET_CONDITIONS, type FleetAutoscaler } from '../resources/index.js';
-import { fleetReport } from './fleets.js';
+import { autoscalersFor, type Fleet, type FleetAutoscaler } from '../resources/index.js';
+import { failsToStart, fleetReport, stuckReasonOf } from './fleets.js';
 import { shortName } from './names.js';
 import type { FleetReport } from './types.js';
 
@@ -20,10 +19,8 @@ const SCALER_MAKES_ROOM =
   'Wait for the minions that the scaler launches. If it launches none, its own problem says why. To have room ready, set --spare-servers.';
 
 export function supplyOf(fleet: Fleet, autoscalers: readonly FleetAutoscaler[], hasScaler: boolean): Supply {
-  const { name, namespace } = fleet.metadata;
-  const autoscaler = autoscalers.find(
-    ({ metadata, spec, status }) =>
-      metadata.namespace === namespace && spec.fleetName === name && status?.lastAppliedPolicy !== undefined,
+  const autoscaler = autoscalersFor(fleet.metadata, autoscalers).find(
+    ({ status }) => status?.lastAppliedPolicy !== undefined,
   );
   const report = fleetReport(fleet);
   const limit = autoscaler && limitOf(autoscaler, report);
@@ -38,7 +35,8 @@ function limitOf({ spec, status }: FleetAutoscaler, { size, matches }: FleetRepo
 
 export function howToGetServers({ name, fleet, report, autoscaler, limit, hasScaler }: Supply): string {
   if (report.state === 'stuck') {
-    const reason = conditionOf(fleet, FLEET_CONDITIONS.progressing)?.reason;
+    if (failsToStart(fleet)) return `Read \`kube-up logs ${name}\`, mend the game or its manifest, and apply it again.`;
+    const reason = stuckReasonOf(fleet);
     const lacksRoom = ['NoFreePort', 'Unschedulable', 'NoUsableNode'].includes(reason ?? '');
     return lacksRoom && hasScaler ? SCALER_MAKES_ROOM : remedyFor(reason, name);
   }
@@ -62,12 +60,6 @@ function remedyFor(reason: string | undefined, fleet: string): string {
       return "Check the image's name. A private one needs a pull secret, and on the local cloud `kube-up local load IMAGE.tar`.";
     case 'WaitingForMatches':
       return `Let a match end, or make room for new servers with \`kube-up scale ${fleet} SIZE\`.`;
-    case 'GameExited':
-    case 'GameShutDown':
-    case 'MissedPings':
-    case 'PodFailed':
-    case 'Unhealthy':
-      return `Read \`kube-up logs ${fleet}\`, mend the game or its manifest, and apply it again.`;
     default:
       return 'Mend its manifest, and apply it again.';
   }

@@ -89,6 +89,13 @@ export const GameServerAllocationPolicy: Kind<GameServerAllocationPolicy> = {
   namespaced: true,
 };
 
+/** For people. Policies with no `clusterName` still count as one cluster. */
+export const clusterNameOf = ({ metadata, spec }: GameServerAllocationPolicy): string =>
+  spec.connectionInfo?.clusterName || metadata.name;
+
+/** Whether it names the cluster that it is in. */
+export const isOwnPolicy = ({ spec }: GameServerAllocationPolicy): boolean => !spec.connectionInfo?.allocationEndpoints;
+
 export const allocationPolicyResource = defineResource<GameServerAllocationPolicy>({
   kind: GameServerAllocationPolicy,
   spec,

@@ -58,6 +58,13 @@ export const FleetAutoscaler: Kind<FleetAutoscaler> = {
   namespaced: true,
 };
 
+/** Those that name this fleet. */
+export const autoscalersFor = (
+  fleet: { readonly namespace?: string; readonly name: string },
+  all: readonly FleetAutoscaler[],
+): FleetAutoscaler[] =>
+  all.filter(({ metadata, spec }) => metadata.namespace === fleet.namespace && spec.fleetName === fleet.name);
+
 function scheduleEnds(
   policy: AutoscalerPolicy,
   at: FieldPath = ['spec', 'policy'],

@@ -16,6 +16,7 @@ export * from './game-server-spec.js';
 export * from './metadata.js';
 export * from './names.js';
 export * from './node-drain.js';
+export * from './node-states.js';
 export * from './own-metadata.js';
 export * from './priorities.js';
 export * from './problems.js';

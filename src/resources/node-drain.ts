@@ -1,7 +1,7 @@
 // What a Node's annotations say about its leaving.
 import { AGENT_ANNOTATIONS } from './agent.js';
 import type { Node } from './core/index.js';
-import { isCordoned, isNodeOpen } from './server-states.js';
+import { isCordoned, isNodeOpen } from './node-states.js';
 
 // Tells our cordon from a person's, so that a later command can finish the removal or take the node back.
 export const DRAINING = 'kube-up.dev/draining';

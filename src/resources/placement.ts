@@ -9,7 +9,7 @@ import {
   type Taint,
   type Toleration,
 } from './core/index.js';
-import { isNodeOpen } from './server-states.js';
+import { isNodeOpen } from './node-states.js';
 
 /** What a pod demands of its node. */
 export interface Placement extends NodeAffinity {

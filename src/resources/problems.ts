@@ -84,11 +84,11 @@ function causesOf(issue: z.core.$ZodIssue): readonly Cause[] | undefined {
 }
 
 /** Kubernetes reads a null field as an absent one, and YAML makes a null of every key left empty. */
-function withoutNulls(value: unknown): unknown {
-  if (Array.isArray(value)) return value.map(withoutNulls);
+export function withoutNulls<T>(value: T): T {
+  if (Array.isArray(value)) return value.map(withoutNulls) as T;
   if (typeof value !== 'object' || value === null) return value;
   const present = Object.entries(value).filter(([, field]) => field !== null);
-  return Object.fromEntries(present.map(([key, field]) => [key, withoutNulls(field)]));
+  return Object.fromEntries(present.map(([key, field]) => [key, withoutNulls(field)])) as T;
 }
 
 /** Parses a value as Kubernetes would read it, and words what is wrong, one problem a field. */

@@ -1,6 +1,6 @@
 import type { KubeObject, OwnerReference } from '../base/kube-object.js';
-import { AGENT_ANNOTATIONS, NO_AGENT_TAINT } from './agent.js';
-import { isNodeReady, type Node, nodeAffinityOf, pressuresOn, selectsNode } from './core/index.js';
+import { AGENT_ANNOTATIONS } from './agent.js';
+import { type Node, nodeAffinityOf, selectsNode } from './core/index.js';
 import type { GameServer } from './game-server.js';
 import { ANNOTATIONS, LABELS, SYSTEM_NAMESPACE } from './names.js';
 
@@ -30,6 +30,10 @@ export const isIdle = (server: GameServer): boolean => !hasEnded(server) && !isM
 
 export const isStarting = (server: GameServer): boolean => isIdle(server) && !isReady(server);
 
+/** Whether a server's reason, or a stuck fleet's, is that a container cannot run as its template has it. */
+export const cannotRun = (reason: string | undefined): boolean =>
+  reason === 'ImagePullFailed' || reason === 'ContainerFailed';
+
 /** Set on a server that runs outside the cluster. It has no pod, and no Node of its `nodeName`. */
 export const devAddressOf = ({ metadata }: GameServer): string | undefined =>
   metadata.annotations?.[ANNOTATIONS.devAddress];
@@ -45,18 +49,6 @@ export const isReplaceable = (server: GameServer): boolean => ownerOf(server, 'G
 /** A game of `kube-up check`. It is gone in seconds, so it needs no room and keeps no node. */
 export const isCheckGame = ({ metadata }: GameServer): boolean =>
   metadata.namespace === SYSTEM_NAMESPACE && metadata.labels?.[LABELS.check] !== undefined;
-
-export const isCordoned = (node: Node): boolean => node.spec?.unschedulable === true;
-
-export const lacksAgent = (node: Node): boolean =>
-  node.spec?.taints?.some(({ key }) => key === NO_AGENT_TAINT) ?? false;
-
-/** Whether new servers and new matches may go to this node. */
-export const isNodeOpen = (node: Node): boolean =>
-  isNodeReady(node) && !isCordoned(node) && !lacksAgent(node) && pressuresOn(node).length === 0;
-
-export const nodeHasAddress = (node: Node, address: string | undefined): boolean =>
-  node.status?.addresses?.some((entry) => entry.address === address) ?? false;
 
 /** Whether the node has the labels that the server asks for. If not, its kubelet rejects the pod when it next starts. */
 export const selectsItsNode = ({ spec }: GameServer, node: Node): boolean =>

@@ -23,7 +23,7 @@ export interface UiOptions {
 export function runUi(context: OperationContext, { port, hints, onListening }: UiOptions): Promise<void> {
   return withCluster(context, async (cluster) => {
     const { client, info, namespace } = cluster;
-    const masters = new Masters([client.connection, ...cluster.context.masters], clock);
+    const masters = new Masters([client.connection, ...cluster.masters], clock);
     const watches = new Watches(masters, clock, namespace);
     // What there is to say about the login has been said once.
     const quiet = { ...context, progress: () => undefined };
@@ -32,7 +32,7 @@ export function runUi(context: OperationContext, { port, hints, onListening }: U
       : new CostMeter((machines) => machinePrices(quiet, machines), clock);
     const overview = new Overview(watches, {
       info,
-      name: cluster.context.name,
+      name: cluster.contextName,
       hints: hintsFor(cluster, hints),
       costMeter,
     });

@@ -6,7 +6,7 @@ import { keyOf } from '../kube/index.js';
 import { type ClusterInfo, clusterInfoIn } from '../reports/cluster-info.js';
 import { nodeProblems } from '../reports/from-nodes.js';
 import { gameProblems, isControllerDown } from '../reports/problems.js';
-import { type Refused, refusalsIn } from '../reports/refusals.js';
+import { type Refused, refusedIn } from '../reports/refusals.js';
 import { scalerProblems, type ScalerStatus, scalerStatusIn } from '../reports/scaler.js';
 import type { Problem } from '../reports/types.js';
 import type { Node } from '../resources/core/index.js';
@@ -134,8 +134,7 @@ export class Overview {
   }
 
   private refusals(): Refused[] {
-    const { refusals, namespace } = this.watches;
-    return refusalsIn(only(refusals)).entries.filter((entry) => !namespace || entry.namespace === namespace);
+    return refusedIn(only(this.watches.refusals), this.watches.namespace);
   }
 
   private problems(now: number, said: ScalerStatus | undefined): Problem[] {

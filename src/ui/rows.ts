@@ -10,6 +10,7 @@ import { roomOn } from '../reports/room.js';
 import { type FleetMember, serverReport } from '../reports/servers.js';
 import { isNodeReady, type Node, type Pod, pressuresOn } from '../resources/core/index.js';
 import {
+  autoscalersFor,
   drainReasonOf,
   type EndedServer,
   type Fleet,
@@ -95,17 +96,13 @@ function describeAutoscaler({ spec: { policy }, status }: FleetAutoscaler): stri
   return `Its autoscaler ${rule}.${status?.ableToScale === false ? ' It cannot scale.' : limit}`;
 }
 
-export const sizes = ({ metadata, spec }: FleetAutoscaler, fleet: Fleet): boolean =>
-  metadata.namespace === fleet.metadata.namespace && spec.fleetName === fleet.metadata.name;
-
 export function fleetRow(fleet: Fleet, autoscalers: readonly FleetAutoscaler[]): FleetRow {
   const report = fleetReport(fleet);
-  const own = autoscalers.filter((autoscaler) => sizes(autoscaler, fleet));
   return {
     ...report,
     key: shortName(fleet.metadata),
     badge: FLEET_BADGES[report.state],
     servers: fleet.status?.replicas ?? 0,
-    autoscaler: own.map(describeAutoscaler).join(' ') || null,
+    autoscaler: autoscalersFor(fleet.metadata, autoscalers).map(describeAutoscaler).join(' ') || null,
   };
 }

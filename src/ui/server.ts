@@ -7,6 +7,7 @@ import { type RawData, type WebSocket, WebSocketServer } from 'ws';
 import * as z from 'zod';
 import { type Clock, SECOND } from '../base/clock.js';
 import { messageOf, systemCode, UsageError } from '../base/errors.js';
+import { jsonIn } from '../base/json.js';
 import { packagePath } from '../base/package-files.js';
 import { type FromPage, REFUSED, type Subject, SUBJECT_KINDS, type ToPage } from './protocol.js';
 import { isSecret, newSecrets, type Secrets } from './secrets.js';
@@ -105,13 +106,7 @@ async function listen(server: Server, port: number): Promise<number> {
   }
 }
 
-function parsed(data: RawData): FromPage | undefined {
-  try {
-    return fromPage.parse(JSON.parse((data as Buffer).toString()));
-  } catch {
-    return undefined;
-  }
-}
+const parsed = (data: RawData): FromPage | undefined => jsonIn((data as Buffer).toString(), fromPage);
 
 /** A socket has one try, and until then is told only the name of the run. */
 function greet(socket: WebSocket, secrets: Secrets, { clock, onPage }: PageServerOptions): void {

@@ -7,6 +7,7 @@ import { shortName } from '../reports/names.js';
 import type { EndedServerReport } from '../reports/types.js';
 import { Node, Pod, type PodSpec, pressuresOn } from '../resources/core/index.js';
 import {
+  autoscalersFor,
   CONTROLLER_NAME,
   drainReasonOf,
   Fleet,
@@ -20,7 +21,7 @@ import {
 import type { Hints } from './hints.js';
 import type { Overview } from './overview.js';
 import type { Action, Badge, Description, Fact, Phase, Share, Subject } from './protocol.js';
-import { fleetRow, pairsOf, sizes } from './rows.js';
+import { fleetRow, pairsOf } from './rows.js';
 
 export interface Found {
   readonly description: Description;
@@ -219,7 +220,7 @@ function ofNode(node: Node, overview: Overview): Found {
 
 function ofFleet(fleet: Fleet, { watches, options }: Overview): Found {
   const { metadata, spec } = fleet;
-  const autoscalers = [...watches.autoscalers.values()].filter((autoscaler) => sizes(autoscaler, fleet));
+  const autoscalers = autoscalersFor(metadata, [...watches.autoscalers.values()]);
   const { key, badge, message, size, ready, matches, servers, updated, autoscaler } = fleetRow(fleet, autoscalers);
   const sets = [...watches.sets.values()].filter((set) => ownerOf(set, Fleet.kind)?.uid === metadata.uid);
   const description = {

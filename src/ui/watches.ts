@@ -2,6 +2,7 @@
 import type { Clock } from '../base/clock.js';
 import { messageOf } from '../base/errors.js';
 import type { Kind, KubeObject } from '../base/kube-object.js';
+import { CONTROLLER } from '../install/readiness.js';
 import { type CacheOptions, Feed, type Index, isNotFound, type Masters, type Ref } from '../kube/index.js';
 import { CLUSTER_INFO } from '../reports/cluster-info.js';
 import { shortName } from '../reports/names.js';
@@ -9,15 +10,7 @@ import { REFUSALS } from '../reports/refusals.js';
 import { onlyRoomTaken } from '../reports/room.js';
 import { SCALER } from '../reports/scaler.js';
 import { ConfigMap, Deployment, Node, Pod } from '../resources/core/index.js';
-import {
-  CONTROLLER_NAME,
-  EndedServer,
-  Fleet,
-  FleetAutoscaler,
-  GameServer,
-  GameServerSet,
-  SYSTEM_NAMESPACE,
-} from '../resources/index.js';
+import { EndedServer, Fleet, FleetAutoscaler, GameServer, GameServerSet } from '../resources/index.js';
 
 /** Of its pod's template, the page shows only the images. */
 function withoutTemplate(server: GameServer): GameServer {
@@ -66,7 +59,7 @@ export class Watches {
     this.autoscalers = watch(FleetAutoscaler);
     this.pods = watch(Pod, { trim: onlyRoomTaken });
     this.ended = watch(EndedServer);
-    this.controller = watchOne(Deployment, { namespace: SYSTEM_NAMESPACE, name: CONTROLLER_NAME });
+    this.controller = watchOne(Deployment, CONTROLLER);
     this.info = watchOne(ConfigMap, CLUSTER_INFO);
     this.refusals = watchOne(ConfigMap, REFUSALS);
     this.scaler = watchOne(Deployment, SCALER);

@@ -5,7 +5,7 @@ import type { Question } from '../../src/base/progress.js';
 import { KubeUnreachableError } from '../../src/kube/errors.js';
 import { KubeApiError, type KubeClient, type Ref } from '../../src/kube/index.js';
 import { storePullSecret } from '../../src/operations/access/pull-secret.js';
-import { readObjects } from '../../src/operations/cluster/status.js';
+import { readObjects } from '../../src/operations/cluster/objects.js';
 import { explainAbsentController } from '../../src/operations/failures.js';
 import { allocateFromFleet, readAllocation, sendAllocation } from '../../src/operations/games/allocate.js';
 import { deleteObjects, findDescribed, findNamed } from '../../src/operations/games/delete.js';

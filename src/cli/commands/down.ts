@@ -1,7 +1,6 @@
 import { type Command, DRY_RUN } from '../command.js';
 import { keptBackupLines } from '../views/backups.js';
-import { DRY_RUN_NOTE, placeText } from '../views/cluster.js';
-import { paragraphs } from '../views/table.js';
+import { placeText, printOutcome } from '../views/cluster.js';
 
 export const down: Command<'down'> = {
   name: 'down',
@@ -21,12 +20,10 @@ export const down: Command<'down'> = {
       unattended: flags.isOn('yes'),
     };
     const operations = await import('../../operations/index.js');
-    const { describePlan } = await import('../../provision/index.js');
     const report = await operations.down(session, request);
     const cluster = `${report.name} ${placeText(report)}`;
-    session.print(report, () => {
+    await printOutcome(session, report, () => {
       if (!report.found) return [`Found nothing of a cluster named ${cluster}.`];
-      if (report.dryRun) return paragraphs(describePlan(report, report.plan), [DRY_RUN_NOTE]);
       if (report.keptBackups) return [`Removed the cluster ${cluster}.`, ...keptBackupLines(report)];
       return [`Removed the cluster ${cluster}. Nothing of it is left.`];
     });

@@ -1,6 +1,6 @@
 import { ANY_NAMESPACE, type Command, DRY_RUN } from '../command.js';
 import type { Flag, Flags } from '../flags.js';
-import { DRY_RUN_NOTE } from '../views/cluster.js';
+import { printOutcome } from '../views/cluster.js';
 import { linkTable } from '../views/links.js';
 import { paragraphs } from '../views/table.js';
 
@@ -29,17 +29,14 @@ export const link: Command<'link'> = {
   async run(session, [other = '']) {
     const { flags, paint, hints } = session;
     const operations = await import('../../operations/index.js');
-    const { describePlan } = await import('../../provision/index.js');
     const given = texts(flags, ...Object.keys(link.flags ?? {}).filter((key) => key !== 'dryRun'));
     const report = await operations.link(session, { ...given, other, dryRun: flags.isOn('dryRun') });
     const usage =
       'A request uses the link if it sets multiClusterSetting.enabled, as `kube-up allocate FLEET --multi-cluster` does.';
-    session.print(report, () =>
-      report.dryRun
-        ? paragraphs(describePlan(report, report.plan), [DRY_RUN_NOTE])
-        : paragraphs([`The link from ${report.name} to ${other} works.`], linkTable(paint, report.links), [
-            hints.rewrite(usage),
-          ]),
+    await printOutcome(session, report, () =>
+      paragraphs([`The link from ${report.name} to ${other} works.`], linkTable(paint, report.links), [
+        hints.rewrite(usage),
+      ]),
     );
   },
 };
@@ -58,15 +55,11 @@ export const unlink: Command<'unlink'> = {
   async run(session, [other = '']) {
     const { flags, progress } = session;
     const operations = await import('../../operations/index.js');
-    const { describePlan } = await import('../../provision/index.js');
     const [incoming, force, dryRun] = ['incoming', 'force', 'dryRun'].map((key) => flags.isOn(key));
     const given = texts(flags, ...Object.keys(OTHER_FLAGS), 'namespace');
     const report = await operations.unlink(session, { ...given, other, incoming, force, dryRun });
     for (const text of report.left) progress({ kind: 'notice', text });
     const way = incoming ? `from ${other} to ${report.name}` : `from ${report.name} to ${other}`;
-    session.print(report, () => {
-      if (!report.found) return [`Found no link ${way}.`];
-      return dryRun ? paragraphs(describePlan(report, report.plan), [DRY_RUN_NOTE]) : [`Removed the link ${way}.`];
-    });
+    await printOutcome(session, report, () => [report.found ? `Removed the link ${way}.` : `Found no link ${way}.`]);
   },
 };

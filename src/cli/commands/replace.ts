@@ -1,13 +1,12 @@
 import type { RenewalRequest } from '../../provision/requests.js';
-import { type Command, DRY_RUN } from '../command.js';
+import { type Command, DEADLINE_FLAGS, DRY_RUN } from '../command.js';
 import type { Flag, Flags } from '../flags.js';
 import { printChange } from '../views/cluster.js';
 
 export const RENEWAL_FLAGS: Readonly<Record<string, Flag>> = {
   share: { value: 'percent', about: 'how much of each group is renewed at a time', fallback: '25' },
   keepImage: { about: "keep the pinned image; else Debian's newest is pinned" },
-  deadline: { value: 'duration', about: 'how long to wait for matches', fallback: '30m' },
-  force: { about: 'at the deadline, end the matches that still run' },
+  ...DEADLINE_FLAGS,
   dryRun: DRY_RUN,
 };
 

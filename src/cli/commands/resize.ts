@@ -1,6 +1,6 @@
 import { LIMITS } from '../../config/defaults.js';
 import type { GrowRequest } from '../../provision/requests.js';
-import { type Command, DRY_RUN } from '../command.js';
+import { type Command, DEADLINE_FLAGS, DRY_RUN } from '../command.js';
 import { type Flag, type Flags, wholeNumber } from '../flags.js';
 import { printChange } from '../views/cluster.js';
 
@@ -29,8 +29,7 @@ export const shrink: Command<'shrink'> = {
   flags: {
     ...RESIZE_FLAGS,
     node: { value: 'id', many: true, about: 'the minion to remove; else those with the fewest matches' },
-    deadline: { value: 'duration', about: 'how long to wait for matches', fallback: '30m' },
-    force: { about: 'at the deadline, end the matches that still run' },
+    ...DEADLINE_FLAGS,
   },
   async run(session, [count]) {
     const { flags } = session;

@@ -15,8 +15,7 @@ export const status: Command<'status'> = {
   flags: { watch: { short: 'w', about: 'show it again whenever it changes, until Ctrl-C' } },
   async run(session) {
     const operations = await import('../../operations/index.js');
-    const read = (): Promise<StatusReport> =>
-      session.kubeconfig ? operations.withCluster(session, operations.statusFromNodes) : operations.status(session);
+    const read = (): Promise<StatusReport> => operations.status(session);
     if (session.flags.isOn('watch')) return untilInterrupted(session.signal, () => watch(session, read));
     const report = await read();
     session.print(report, () => statusLines(session, report));

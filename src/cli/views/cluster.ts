@@ -1,6 +1,14 @@
 import { groupBy } from '../../base/collections.js';
 import { counted } from '../../base/text.js';
-import type { ChangeReport, ClusterReport, ClusterSummary, NodeReport, Place, Problem } from '../../reports/types.js';
+import type {
+  ChangeReport,
+  ClusterReport,
+  ClusterSummary,
+  NodeReport,
+  Place,
+  Plan,
+  Problem,
+} from '../../reports/types.js';
 import type { CliSession } from '../command.js';
 import { outputLines } from './error.js';
 import { type Paint, printable } from './paint.js';
@@ -76,27 +84,35 @@ export function problemLines({ paint, hints }: Style, problems: readonly Omit<Pr
   ];
 }
 
-/** Prints what `up`, `grow` or `shrink` did or would do. */
-export async function printChange<Report extends ChangeReport>(
+/** After a dry run it prints the plan in place of these lines, unless there was nothing to find. */
+export async function printOutcome<Report extends Place & { plan: Plan; dryRun: boolean; found?: boolean }>(
+  session: CliSession<Report>,
+  report: Report,
+  lines: () => readonly string[],
+): Promise<void> {
+  const { describePlan } = await import('../../provision/index.js');
+  const planLines = (): string[] => paragraphs(describePlan(report, report.plan), [DRY_RUN_NOTE]);
+  session.print(report, report.dryRun && report.found !== false ? planLines : lines);
+}
+
+/** Prints what a command that changes machines did or would do. */
+export function printChange<Report extends ChangeReport>(
   session: CliSession<Report>,
   report: Report,
   more: string[] = [],
 ): Promise<void> {
-  const { describePlan } = await import('../../provision/index.js');
-  session.print(report, () =>
-    report.dryRun
-      ? paragraphs(describePlan(report, report.plan), [DRY_RUN_NOTE])
-      : paragraphs(
-          report.plan.changes.length === 0 ? ['Nothing needed changing.'] : [],
-          headline(session, report),
-          report.skipped.length > 0 ? [`Skipped: ${report.skipped.join(', ')}.`] : [],
-          table(session.paint, report.nodes, nodeColumns(report)),
-          scalingLines(report),
-          pingLines(report),
-          outdatedLines(session, report),
-          problemLines(session, report.problems),
-          more,
-        ),
+  return printOutcome(session, report, () =>
+    paragraphs(
+      report.plan.changes.length === 0 ? ['Nothing needed changing.'] : [],
+      headline(session, report),
+      report.skipped.length > 0 ? [`Skipped: ${report.skipped.join(', ')}.`] : [],
+      table(session.paint, report.nodes, nodeColumns(report)),
+      scalingLines(report),
+      pingLines(report),
+      outdatedLines(session, report),
+      problemLines(session, report.problems),
+      more,
+    ),
   );
 }
 

@@ -5,7 +5,7 @@ import { replaceFile } from '../../base/files.js';
 import { issueMatchmakerCertificate, type MatchmakerCertificate } from '../../install/allocator-authority.js';
 import { isAlreadyExists, type KubeApi, KubeApiError, keyOf, type Ref } from '../../kube/index.js';
 import type { SavedCertificate } from '../../reports/types.js';
-import { Secret } from '../../resources/core/index.js';
+import { Secret, tlsSecret } from '../../resources/core/index.js';
 
 interface CertificateRequest {
   readonly name: string;
@@ -16,9 +16,8 @@ interface CertificateRequest {
 }
 
 async function createSecret(api: KubeApi, ref: Ref, issued: MatchmakerCertificate, dryRun: boolean): Promise<void> {
-  const stringData = { 'tls.crt': issued.cert, 'tls.key': issued.key, 'ca.crt': issued.ca };
   try {
-    await api.create(Secret, { metadata: ref, type: 'kubernetes.io/tls', stringData }, { dryRun });
+    await api.create(Secret, tlsSecret(ref, issued), { dryRun });
   } catch (cause) {
     if (isAlreadyExists(cause)) {
       const remedy = 'Pick another name with --secret, or delete that Secret first.';

@@ -153,9 +153,13 @@ async function createGrant(
   return { token: status.token, record: await client.patch(ClusterRoleBinding, metadata, { merge }) };
 }
 
-function kubeconfigFor({ client, context }: Cluster, { name, namespace }: GrantRequest, token: string): string {
-  const own = `${name}@${context.name.replace(/^.*@/, '')}`;
+function kubeconfigFor(
+  { client, contextName, masters }: Cluster,
+  { name, namespace }: GrantRequest,
+  token: string,
+): string {
+  const own = `${name}@${contextName.replace(/^.*@/, '')}`;
   const withToken = ({ server, servername, ca }: Connection): Connection => ({ server, servername, ca, token });
-  const masters = context.masters.map((master, n) => [`${own}/master-${n + 1}`, withToken(master)] as const);
-  return formatKubeconfig(own, withToken(client.connection), Object.fromEntries(masters), namespace);
+  const each = masters.map((master, n) => [`${own}/master-${n + 1}`, withToken(master)] as const);
+  return formatKubeconfig(own, withToken(client.connection), Object.fromEntries(each), namespace);
 }

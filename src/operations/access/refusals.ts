@@ -3,6 +3,7 @@ import { X509Certificate } from 'node:crypto';
 import * as z from 'zod';
 import { SECOND } from '../../base/clock.js';
 import { KubeUpError, messageOf, systemCode, UsageError } from '../../base/errors.js';
+import { jsonIn } from '../../base/json.js';
 import { type Connection, isForbidden } from '../../kube/index.js';
 import { SYSTEM_NAMESPACE } from '../../resources/index.js';
 import { ACCOUNT_PREFIX } from './grant-objects.js';
@@ -12,11 +13,7 @@ const claims = z.object({ sub: z.string(), exp: z.number() }).partial();
 
 /** None, unless the token is a JWT. */
 function claimsOf({ token }: Connection): z.infer<typeof claims> {
-  try {
-    return claims.parse(JSON.parse(Buffer.from(String(token).split('.')[1] ?? '', 'base64url').toString()));
-  } catch {
-    return {};
-  }
+  return jsonIn(Buffer.from(String(token).split('.')[1] ?? '', 'base64url').toString(), claims) ?? {};
 }
 
 export const isOfGrant = (connection: Connection): boolean =>

@@ -1,12 +1,12 @@
 // The way into a cluster for someone who has a kubeconfig and no AWS credentials.
 import { pause, SECOND, systemClock } from '../../base/clock.js';
 import {
+  type Connection,
   ifPresent,
   isForbidden,
   isUnauthorized,
   isUnreachable,
   KubeClient,
-  type KubeContext,
   readKubeContext,
 } from '../../kube/index.js';
 import { askIfReady, firstReady } from '../../provision/index.js';
@@ -25,7 +25,9 @@ export interface Cluster {
   readonly namespace?: string;
   /** The path that was given. Absent when AWS credentials are in use. */
   readonly kubeconfig?: string;
-  readonly context: KubeContext;
+  readonly contextName: string;
+  /** A way to each master, if there are several. */
+  readonly masters: readonly Connection[];
   /** Only AWS knows these. */
   readonly linked?: LinkFacts;
   /** Aborts with the command, and when the kubeconfig is revoked or expires. */
@@ -69,8 +71,7 @@ export async function withKubeconfig<T>(
   outer: AbortSignal | undefined,
   work: (cluster: Cluster) => T | Promise<T>,
 ): Promise<T> {
-  const context = readKubeContext(path);
-  const { connection, masters, namespace } = context;
+  const { name: contextName, connection, masters, namespace } = readKubeContext(path);
   const others = masters.filter(({ server }) => server !== connection.server);
   const clients = [connection, ...others].map((one) => new KubeClient(one));
   const ending = new AbortController();
@@ -84,7 +85,7 @@ export async function withKubeconfig<T>(
       ending.abort(invalid());
       throw ending.signal.reason;
     });
-    const cluster = { client, info, namespace, kubeconfig: path, context, signal };
+    const cluster = { client, info, namespace, kubeconfig: path, contextName, masters, signal };
     return await Promise.race([refused, Promise.resolve(cluster).then(work)]);
   } catch (error) {
     ending.signal.throwIfAborted();

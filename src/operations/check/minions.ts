@@ -2,19 +2,17 @@
 import { isAdmitted } from '../../machines/index.js';
 import { isNodeReady, type Node, pressuresOn } from '../../resources/core/index.js';
 import {
+  cannotRun,
   drainReasonOf,
   type GameServer,
   hasEnded,
   isCordoned,
   isReady,
-  LABELS,
   lacksAgent,
 } from '../../resources/index.js';
 import { CLOSING_TAINTS } from '../../resources/placement.js';
 
 export const nameOf = ({ metadata }: Node): string => metadata.name;
-
-export const isMasterNode = ({ metadata }: Node): boolean => metadata.labels?.[LABELS.nodeRole] === 'master';
 
 /** Why no game can start on this minion. A group's own taints are no reason: the check's game tolerates them. */
 export function whyClosed(node: Node | undefined): string | undefined {
@@ -43,6 +41,4 @@ export const podAddressOf = ({ status }: GameServer): string | undefined =>
 export const hasStarted = (game: GameServer): boolean => isReady(game) && podAddressOf(game) !== undefined;
 
 export const willNotStart = (game: GameServer): boolean =>
-  hasEnded(game) ||
-  whyFull(game) !== undefined ||
-  ['ImagePullFailed', 'ContainerFailed'].includes(game.status.reason ?? '');
+  hasEnded(game) || whyFull(game) !== undefined || cannotRun(game.status.reason);

@@ -5,13 +5,14 @@ import { systemClock } from '../../base/clock.js';
 import { formatDuration } from '../../base/duration.js';
 import { KubeUpError, messageOf } from '../../base/errors.js';
 import { reported } from '../../base/progress.js';
+import { CONTROLLER } from '../../install/readiness.js';
 import { ifPresent, type KubeApi } from '../../kube/index.js';
 import type { NetworkSurvey } from '../../provision/index.js';
 import { FENCE, fenceIn } from '../../reports/fence.js';
 import { ConfigMap, Deployment, isNodeReady, Node } from '../../resources/core/index.js';
-import { CONTROLLER_NAME, SYSTEM_NAMESPACE } from '../../resources/index.js';
+import { isMasterNode } from '../../resources/index.js';
 import { Games } from './games.js';
-import { isMasterNode, nameOf, whyClosed } from './minions.js';
+import { nameOf, whyClosed } from './minions.js';
 import type { Run } from './objects.js';
 import type { MinionSeen, Observation, Skipped } from './observation.js';
 import { removeLeftovers, removeRun } from './remove.js';
@@ -22,7 +23,7 @@ export async function observe(api: KubeApi, trying: Trying): Promise<Observation
   await removeLeftovers(api, systemClock.now(), signal);
   const [{ items: nodes }, controller, fence] = await Promise.all([
     api.list(Node, { signal }),
-    ifPresent(api.get(Deployment, { namespace: SYSTEM_NAMESPACE, name: CONTROLLER_NAME }, { signal })),
+    ifPresent(api.get(Deployment, CONTROLLER, { signal })),
     ifPresent(api.get(ConfigMap, FENCE, { signal })),
   ]);
   // The cluster's nodeImage, which each node has for its agent or its controller.

@@ -1,19 +1,14 @@
-import { systemClock } from '../../base/clock.js';
 import { KubeUpError } from '../../base/errors.js';
-import { ifPresent, type KubeApi } from '../../kube/index.js';
 import * as provision from '../../provision/index.js';
-import { REFUSALS, refusalsIn } from '../../reports/refusals.js';
-import { onlyRoomTaken } from '../../reports/room.js';
-import { type ClusterObjects, statusReport } from '../../reports/status.js';
+import { statusReport } from '../../reports/status.js';
 import type { StatusReport } from '../../reports/types.js';
-import { ConfigMap, Deployment, Node, Pod } from '../../resources/core/index.js';
-import { CONTROLLER_NAME, Fleet, FleetAutoscaler, GameServer, SYSTEM_NAMESPACE } from '../../resources/index.js';
-import { findCloud, type OperationContext, usingCluster } from '../context.js';
-import { failedStartsOf } from '../games/ended.js';
-import { readPolicies } from '../links/objects.js';
+import { findCloud, type OperationContext, usingCluster, withCluster } from '../context.js';
 import { absentLocalCluster } from './local-reports.js';
+import { readObjects } from './objects.js';
+import { statusFromNodes } from './status-from-nodes.js';
 
 export async function status(context: OperationContext): Promise<StatusReport> {
+  if (context.kubeconfig !== undefined) return withCluster(context, statusFromNodes);
   const cloud = await findCloud(context);
   if (!cloud) return statusReport(await absentLocalCluster(context));
   const report = await provision.status(cloud);
@@ -34,35 +29,4 @@ export async function status(context: OperationContext): Promise<StatusReport> {
     };
     return statusReport({ ...report, problems: [...report.problems, unread] });
   }
-}
-
-export async function readObjects(
-  api: KubeApi,
-  ports: ClusterObjects['ports'],
-  signal?: AbortSignal,
-  namespace?: string,
-): Promise<ClusterObjects> {
-  const [controller, published, fleets, autoscalers, servers, nodes, pods, policies] = await Promise.all([
-    ifPresent(api.get(Deployment, { namespace: SYSTEM_NAMESPACE, name: CONTROLLER_NAME }, { signal })),
-    ifPresent(api.get(ConfigMap, REFUSALS, { signal })),
-    api.list(Fleet, { namespace, signal }),
-    api.list(FleetAutoscaler, { namespace, signal }),
-    api.list(GameServer, { namespace, signal }),
-    api.list(Node, { signal }),
-    api.list(Pod, { namespace, signal, trim: onlyRoomTaken }),
-    readPolicies(api, { namespace, signal }),
-  ]);
-  return {
-    ports,
-    now: systemClock.now(),
-    controller,
-    refusals: refusalsIn(published).entries.filter((entry) => !namespace || entry.namespace === namespace),
-    fleets: fleets.items,
-    autoscalers: autoscalers.items,
-    servers: servers.items,
-    ended: await failedStartsOf(api, fleets.items, signal),
-    nodes: nodes.items,
-    pods: pods.items,
-    policies,
-  };
 }

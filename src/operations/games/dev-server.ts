@@ -75,7 +75,7 @@ function shown({ metadata: { labels, annotations = {} }, status }: GameServer): 
 export async function serveDevServer(cluster: Cluster, ref: Ref, options: DevServerOptions): Promise<void> {
   const server = await findDevServer(cluster, ref);
   const [key, serverUid, { tell }] = [keyOf(ref), server.metadata.uid ?? '', options];
-  const masters = new Masters([cluster.client.connection, ...cluster.context.masters], clock);
+  const masters = new Masters([cluster.client.connection, ...cluster.masters], clock);
   const servers = new Feed(masters, GameServer, { clock, ...watchOf(ref) });
   let [last, lastFailure] = [server, ''];
   const record = new ClusterRecord(

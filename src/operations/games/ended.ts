@@ -1,21 +1,16 @@
 import { KubeUpError } from '../../base/errors.js';
-import { isForbidden, isNotFound, keyOf, type KubeApi } from '../../kube/index.js';
-import { endedReport, failedStartOf, failsToStart, newestFirst } from '../../reports/ended.js';
+import { isNotFound, keyOf, type KubeApi } from '../../kube/index.js';
+import { endedReport, failedStartOf, newestFirst } from '../../reports/ended.js';
+import { failsToStart } from '../../reports/fleets.js';
 import { namesOfObject } from '../../reports/names.js';
 import type { EndedServerReport } from '../../reports/types.js';
 import { EndedServer, Fleet } from '../../resources/index.js';
+import { listIfReadable } from '../optional-kinds.js';
 import type { Scope } from '../owners.js';
 import { pickByPrefix } from '../prefix.js';
 
-/** For what works without them: an older controller keeps none, and a user's own role may not cover them. */
-export async function endedIfKept(api: KubeApi, scope: Scope, fieldSelector?: string): Promise<EndedServer[]> {
-  try {
-    return (await api.list(EndedServer, { ...scope, fieldSelector })).items;
-  } catch (error) {
-    if (isNotFound(error) || isForbidden(error)) return [];
-    throw error;
-  }
-}
+export const endedIfKept = (api: KubeApi, scope: Scope, fieldSelector?: string): Promise<EndedServer[]> =>
+  listIfReadable(api, EndedServer, { ...scope, fieldSelector });
 
 /** The records that explain why these fleets fail to start. With no such fleet, nothing is read. */
 export async function failedStartsOf(

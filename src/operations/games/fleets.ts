@@ -4,7 +4,7 @@ import { fleetReport } from '../../reports/fleets.js';
 import { byName, namesOfObject } from '../../reports/names.js';
 import { type FleetMember, serverReport } from '../../reports/servers.js';
 import type { FleetReport, ServerReport } from '../../reports/types.js';
-import { Fleet, FleetAutoscaler } from '../../resources/index.js';
+import { autoscalersFor, Fleet, FleetAutoscaler } from '../../resources/index.js';
 import { type Scope, serversWithFleets } from '../owners.js';
 import { pickByPrefix } from '../prefix.js';
 
@@ -29,7 +29,7 @@ export async function listServers(api: KubeApi, typedFleet: string | undefined, 
 
 export async function autoscalersOf(api: KubeApi, fleet: Ref, signal?: AbortSignal): Promise<FleetAutoscaler[]> {
   const { items } = await api.list(FleetAutoscaler, { namespace: fleet.namespace, signal });
-  return items.filter(({ spec }) => spec.fleetName === fleet.name);
+  return autoscalersFor(fleet, items);
 }
 
 export async function scaleFleet(

@@ -2,12 +2,13 @@
 import { KubeUpError } from '../../base/errors.js';
 import type { KubeObject } from '../../base/kube-object.js';
 import { ifPresent, isForbidden, type KubeApi, Lease } from '../../kube/index.js';
-import { endedReport, failsToStart, newestFirst, stuckReasonOf } from '../../reports/ended.js';
-import { fleetReport } from '../../reports/fleets.js';
+import { endedReport, newestFirst } from '../../reports/ended.js';
+import { failsToStart, fleetReport, stuckReasonOf } from '../../reports/fleets.js';
 import { namesOfObject, shortName } from '../../reports/names.js';
 import type { EndedServerReport } from '../../reports/types.js';
 import { Pod } from '../../resources/core/index.js';
 import {
+  cannotRun,
   type EndedServer,
   Fleet,
   GameServer,
@@ -38,8 +39,6 @@ interface Former extends KubeObject {
 }
 
 const isFormer = (object: KubeObject): object is Former => 'ended' in object;
-
-const CANNOT_RUN = ['ImagePullFailed', 'ContainerFailed'];
 
 export async function findLogSources(api: KubeApi, typed: string, scope: Scope): Promise<LogSources> {
   const [{ items: fleets }, members, { items: pods }] = await Promise.all([
@@ -115,7 +114,7 @@ async function ofFleet(
   podsOf: (servers: readonly GameServer[]) => Pod[],
   { signal }: Scope,
 ): Promise<LogSources> {
-  if (failsToStart(fleet) || CANNOT_RUN.includes(stuckReasonOf(fleet) ?? '')) {
+  if (failsToStart(fleet) || cannotRun(stuckReasonOf(fleet))) {
     const ended = await lastFailedStart(api, fleet, signal);
     const pods = podsOf(servers.filter((server) => isStarting(server) || (!ended && hasFailed(server))));
     const fails = `The fleet ${shortName(fleet.metadata)} fails to start`;

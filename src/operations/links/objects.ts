@@ -4,7 +4,7 @@ import { expiryOf, type Identity } from '../../base/certificates.js';
 import { systemClock } from '../../base/clock.js';
 import { KubeUpError, UsageError } from '../../base/errors.js';
 import { entryOf } from '../../base/records.js';
-import { allocatorServiceOf, authorityIn } from '../../install/allocator-authority.js';
+import { allocatorServiceOf } from '../../install/allocator-authority.js';
 import {
   ALLOCATOR_CLIENTS,
   NAMESPACE_MARK,
@@ -12,13 +12,11 @@ import {
   secretReaderObjects,
 } from '../../install/allocator-clients.js';
 import { applyInOrder, deleteInOrder } from '../../install/apply.js';
-import { type CallOptions, ifPresent, isForbidden, isNotFound, type KubeApi, type Query } from '../../kube/index.js';
+import { type CallOptions, ifPresent, type KubeApi, type Query } from '../../kube/index.js';
 import { RENEW_BEFORE_MS, type StoredLinks } from '../../reports/links.js';
-import { ConfigMap, Namespace, Secret } from '../../resources/core/index.js';
+import { ConfigMap, Namespace, Secret, type TlsFiles, tlsFilesIn, tlsSecret } from '../../resources/core/index.js';
 import { ANNOTATIONS, GameServerAllocationPolicy as Policy, LABELS } from '../../resources/index.js';
-
-/** A client's certificate, and the authority that it expects of the service. */
-export type Credentials = Identity & { readonly ca: string };
+import { listIfReadable } from '../optional-kinds.js';
 
 /** The policy and the Secret that lead to a cluster are named by its id. */
 export interface Destination {
@@ -28,15 +26,8 @@ export interface Destination {
   readonly namespace: string;
 }
 
-/** None in a cluster of an earlier release, which lacks the kind, and a grant's right to read it. */
-export async function readPolicies(api: KubeApi, query: Query & CallOptions): Promise<Policy[]> {
-  try {
-    return (await api.list(Policy, query)).items;
-  } catch (error) {
-    if (isNotFound(error) || isForbidden(error)) return [];
-    throw error;
-  }
-}
+export const readPolicies = (api: KubeApi, query: Query & CallOptions): Promise<Policy[]> =>
+  listIfReadable(api, Policy, query);
 
 /** The namespace's policies, if the cluster can be one end of a link there. */
 export async function checkLinkable(api: KubeApi, namespace: string): Promise<Policy[]> {
@@ -74,9 +65,9 @@ export async function trustedNamespaces(receiver: KubeApi, senderId: string): Pr
   return names.filter((name) => name.startsWith(start)).map((name) => name.slice(start.length));
 }
 
-export async function readCredentials(api: KubeApi, { id, namespace }: Destination): Promise<Credentials | undefined> {
+export async function readCredentials(api: KubeApi, { id, namespace }: Destination): Promise<TlsFiles | undefined> {
   const secret = await ifPresent(api.get(Secret, { namespace, name: id }));
-  return secret && { ...authorityIn(secret), ca: Buffer.from(secret.data?.['ca.crt'] ?? '', 'base64').toString() };
+  return secret && tlsFilesIn(secret);
 }
 
 function isGood({ cert, key }: Identity, authority: string, namespace: string): boolean {
@@ -97,8 +88,8 @@ function isGood({ cert, key }: Identity, authority: string, namespace: string): 
 export async function stillServing(
   receiver: KubeApi,
   client: { readonly name: string; readonly namespace: string },
-  held: Credentials | undefined,
-): Promise<Credentials | undefined> {
+  held: TlsFiles | undefined,
+): Promise<TlsFiles | undefined> {
   const authority = entryOf(await trustedClients(receiver), client.name);
   if (!held || !authority || !isGood(held, authority, client.namespace)) return undefined;
   return { ...held, ca: (await allocatorServiceOf(receiver, systemClock)).ca };
@@ -110,11 +101,9 @@ const metadataOf = ({ id, name, namespace }: Destination): Policy['metadata'] =>
   labels: { [LABELS.link]: name },
 });
 
-export async function storeCredentials(api: KubeApi, to: Destination, { cert, key, ca }: Credentials): Promise<void> {
+export async function storeCredentials(api: KubeApi, to: Destination, files: TlsFiles): Promise<void> {
   const metadata = metadataOf(to);
-  const files = Object.entries({ 'tls.crt': cert, 'tls.key': key, 'ca.crt': ca });
-  const data = Object.fromEntries(files.map(([file, text]) => [file, Buffer.from(text).toString('base64')]));
-  await api.apply(Secret, { metadata, type: 'kubernetes.io/tls', data });
+  await api.apply(Secret, tlsSecret(metadata, files));
   await applyInOrder(api, secretReaderObjects(metadata));
 }
 

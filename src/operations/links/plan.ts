@@ -5,9 +5,9 @@ import { badInput, UsageError } from '../../base/errors.js';
 import { flagOf } from '../../config/catalog.js';
 import { dnsLabel, wholeNumber } from '../../config/values.js';
 import { describePlace } from '../../provision/index.js';
-import { isLink, isOwnPolicy } from '../../reports/links.js';
+import { isLink } from '../../reports/links.js';
 import type { Change } from '../../reports/types.js';
-import type { GameServerAllocationPolicy as Policy } from '../../resources/index.js';
+import { type GameServerAllocationPolicy as Policy, isOwnPolicy } from '../../resources/index.js';
 import type { End } from './ends.js';
 
 const MOST = 1_000_000;

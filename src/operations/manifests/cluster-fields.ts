@@ -9,9 +9,10 @@ import {
   type GameServerPort,
   GameServerSet,
   isChosenPort,
-  LABELS,
+  OWN_LABELS,
   resourceFor,
   SDK_PREFIX,
+  withoutNulls,
 } from '../../resources/index.js';
 import { isKind } from '../owners.js';
 import { isExport, withoutChosenPorts } from './exports.js';
@@ -51,7 +52,6 @@ const CONTROLLER_ANNOTATIONS: readonly string[] = [
   ANNOTATIONS.lastAllocated,
   ANNOTATIONS.erroredAt,
 ];
-const OWNER_LABELS: readonly string[] = [LABELS.fleet, LABELS.set];
 
 const isOurs = ({ apiVersion }: OwnerReference): boolean => apiVersion === GameServer.apiVersion;
 
@@ -113,7 +113,7 @@ function isClustersKey(part: Part, key: string, manifest: Written, stored: Store
   if (stored && controllingOwner(stored)) {
     // A set's servers keep no record of who wrote what, until their first apply.
     const isFiles = wrote(FIELD_MANAGER, stored, part, key);
-    if (OWNER_LABELS.includes(key) || (isPresent && !isFiles)) return true;
+    if (OWN_LABELS.includes(key) || (isPresent && !isFiles)) return true;
   }
   // A person may give a game's key its first value.
   if (key.startsWith(SDK_PREFIX)) return isExport(manifest) || isPresent;
@@ -144,6 +144,3 @@ function withPortsOf(stored: GameServer, { spec }: Pick<Written, 'spec'>): unkno
 }
 
 const unlessEmpty = <T>(items: T[]): T[] | undefined => (items.length > 0 ? items : undefined);
-
-const withoutNulls = <T>(value: T): T =>
-  JSON.parse(JSON.stringify(value), (_, field: unknown) => field ?? undefined) as T;

@@ -18,6 +18,8 @@ const SERVER_NAME = 'kubernetes';
 export interface Kubeconfig {
   readonly path: string;
   readonly text: string;
+  /** Those of its contexts for each master. */
+  readonly masters: readonly Connection[];
 }
 
 /** A client with a new certificate, if a master has ever booted. The session closes it. */
@@ -85,6 +87,7 @@ export async function writeKubeconfig(
   const kubeconfig = {
     path: kubeconfigPath(session),
     text: formatKubeconfig(name, connection, Object.fromEntries(each)),
+    masters: each.map(([, master]) => master),
   };
   await replaceFile(kubeconfig.path, kubeconfig.text);
   return kubeconfig;

@@ -5,4 +5,5 @@ export * from './node-affinity.js';
 export * from './node.js';
 export * from './pod.js';
 export * from './rbac.js';
+export * from './secret.js';
 export * from './selector.js';

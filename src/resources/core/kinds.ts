@@ -28,16 +28,6 @@ export const ConfigMap: Kind<ConfigMap> = {
   namespaced: true,
 };
 
-export interface Secret extends KubeObject {
-  type?: string;
-  /** Base64. */
-  data?: Record<string, string>;
-  /** Plain text, for writing only. */
-  stringData?: Record<string, string>;
-}
-
-export const Secret: Kind<Secret> = { apiVersion: 'v1', kind: 'Secret', plural: 'secrets', namespaced: true };
-
 export const ResourceQuota: Kind = {
   apiVersion: 'v1',
   kind: 'ResourceQuota',

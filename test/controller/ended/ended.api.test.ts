@@ -8,7 +8,7 @@ import type { EndedServerReport, Problem } from '../../../src/reports/types.js';
 import { listEnded } from '../../../src/operations/games/ended.js';
 import { readLogs } from '../../../src/operations/games/logs.js';
 import { gameProblems } from '../../../src/reports/problems.js';
-import { readObjects } from '../../../src/operations/cluster/status.js';
+import { readObjects } from '../../../src/operations/cluster/objects.js';
 import { Node, type Pod } from '../../../src/resources/core/index.js';
 import { CustomResourceDefinition, EndedServer, Fleet, GameServer } from '../../../src/resources/index.js';
 import { type Arena, namesOf } from '../../support/arena.js';

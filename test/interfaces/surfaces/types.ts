@@ -1,5 +1,6 @@
 // The library's and the commands' types, spelt out field by field, so that how they are declared is free to change.
-import { readFileSync } from 'node:fs';
+import { readdirSync, readFileSync } from 'node:fs';
+import { parse } from 'node:path';
 import ts from 'typescript';
 import { packagePath } from '../../../src/base/package-files.js';
 
@@ -14,6 +15,7 @@ const SOURCES = [
   'library/functions',
   'provision/requests',
   'reports/types',
+  ...readdirSync(packagePath('src', 'reports', 'types')).map((file) => `reports/types/${parse(file).name}`),
 ].map((name) => packagePath('src', `${name}.ts`));
 const SIGNAL = 'interface AbortSignal {}';
 

@@ -5,7 +5,11 @@ import { timestampOf } from '../../../base/timestamp.js';
 import { done, notYet, waitFor } from '../../../base/wait.js';
 import { ifPresent, type Index, keyOf, type WatchCache, type WorkQueue } from '../../../kube/index.js';
 import { type LabelSelector, matchesSelector } from '../../../resources/core/index.js';
-import { type AllocationPolicyStatus, GameServerAllocationPolicy as Policy } from '../../../resources/index.js';
+import {
+  type AllocationPolicyStatus,
+  clusterNameOf,
+  GameServerAllocationPolicy as Policy,
+} from '../../../resources/index.js';
 import { cacheOf, type ControllerContext, queueOf } from '../../context.js';
 import { OWN_WRITE } from '../../writes.js';
 import { ALLOCATE_MS, RemoteCluster } from './remote.js';
@@ -19,9 +23,6 @@ interface Entry {
   readonly cluster: RemoteCluster;
   readonly stop: AbortController;
 }
-
-/** For people. Policies with no `clusterName` still count as one cluster. */
-export const clusterNameOf = ({ metadata, spec }: Policy): string => spec.connectionInfo?.clusterName || metadata.name;
 
 export class Directory {
   private readonly policies: WatchCache<Policy>;

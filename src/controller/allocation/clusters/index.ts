@@ -3,13 +3,18 @@ import { randomUUID } from 'node:crypto';
 import { Code } from '@connectrpc/connect';
 import { messageOf } from '../../../base/errors.js';
 import { isTransient } from '../../../kube/index.js';
-import { type GameServerAllocationPolicy, policySelectorOf, requestIdOf } from '../../../resources/index.js';
+import {
+  clusterNameOf,
+  type GameServerAllocationPolicy,
+  policySelectorOf,
+  requestIdOf,
+} from '../../../resources/index.js';
 import type { ControllerContext } from '../../context.js';
 import type { Allocator, Outcome } from '../allocator.js';
 import { type Answer, type Order, statusOf } from '../reply.js';
 import { type Cluster, failed } from './cluster.js';
 import { Coordinator } from './coordinator.js';
-import { clusterNameOf, Directory } from './directory.js';
+import { Directory } from './directory.js';
 import { type ClusterMetrics, clusterMetrics } from './metrics.js';
 import { orderOf } from './order.js';
 

@@ -6,8 +6,8 @@ import { SCALER, scalerProblems, scalerStatusIn } from '../../reports/scaler.js'
 import { statusReport } from '../../reports/status.js';
 import type { ClusterReport, StatusReport } from '../../reports/types.js';
 import { ConfigMap, Deployment } from '../../resources/core/index.js';
-import { readObjects } from '../cluster/status.js';
 import { type Cluster, requireInfo } from '../context.js';
+import { readObjects } from './objects.js';
 
 const IN_AWS =
   'what only AWS knows: routes, firewall rules, backups, unfinished upgrades and restores, and machines that are outdated or have no Node';
