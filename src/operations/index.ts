@@ -31,3 +31,4 @@ export { unlink } from './links/unlink.js';
 export { applyManifests } from './manifests/apply.js';
 export { readManifests } from './manifests/parse.js';
 export { readStdin } from './manifests/read.js';
+export { wholeRef } from './prefix.js';

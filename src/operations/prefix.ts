@@ -1,5 +1,6 @@
 import { KubeUpError, UsageError } from '../base/errors.js';
 import { didYouMean } from '../base/nearest.js';
+import { type Ref, refOf } from '../kube/index.js';
 
 const MOST_LISTED = 8;
 
@@ -28,6 +29,16 @@ export function pickByPrefix<T>(
       remedy: items.length > 0 ? `There are: ${listed(items)}.` : undefined,
     },
   );
+}
+
+/** For a name that is not looked up, and so must be whole. Like any other, it may be `NAMESPACE/NAME`. */
+export function wholeRef(typed: string, within: string | undefined): Required<Ref> {
+  const { name, namespace: written } = refOf(typed);
+  const namespace = written || (within ?? 'default');
+  if (namespace === (within ?? namespace)) return { name, namespace };
+  throw new UsageError(`${typed} is not in the namespace ${within}.`, {
+    remedy: `Give --namespace ${namespace}, or the name alone.`,
+  });
 }
 
 /** The first of these lists in which the name is whole, else the first in which it starts one, else all together. */

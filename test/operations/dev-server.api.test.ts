@@ -166,6 +166,7 @@ test('it refuses a server that is not on a desk, a role that only reads, and fla
   const user = await newUser();
   const refusals = [
     [`${sdkWords('relabelled')} -n podded`, 2, "has a pod, and its node's agent speaks for it"],
+    [sdkWords('podded/relabelled'), 2, 'podded/relabelled has a pod'],
     [sdkWords('waiting'), 2, 'is not a development server'],
     [sdkWords('watche'), 2, 'There is no GameServer default/watche.'],
     [sdkWords('watched', await grant('view')), 1, 'cannot patch resource "gameservers"'],

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { likeliest, pickByPrefix } from '../../src/operations/prefix.js';
+import { likeliest, pickByPrefix, wholeRef } from '../../src/operations/prefix.js';
 import { namesOfObject } from '../../src/reports/names.js';
 
 const objects = (...keys: string[]) =>
@@ -26,4 +26,12 @@ test.each([
   { typed: '', message: 'is empty' },
 ])('refuses $typed', ({ typed, message }) => {
   expect(() => pick(typed)).toThrow(message);
+});
+
+test('a whole name may bring its namespace, unless another one was asked for', () => {
+  expect(wholeRef('arena', undefined)).toEqual({ namespace: 'default', name: 'arena' });
+  expect(wholeRef('arena', 'test')).toEqual({ namespace: 'test', name: 'arena' });
+  expect(wholeRef('test/arena', undefined)).toEqual({ namespace: 'test', name: 'arena' });
+  expect(wholeRef('test/arena', 'test')).toEqual({ namespace: 'test', name: 'arena' });
+  expect(() => wholeRef('test/arena', 'live')).toThrow('test/arena is not in the namespace live.');
 });

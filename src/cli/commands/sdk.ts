@@ -68,11 +68,11 @@ async function serveForCluster(session: Session, name: string, where: ListenOpti
   }
   const operations = await import('../../operations/index.js');
   await operations.withCluster(session, (cluster) =>
-    operations.serveDevServer(
-      cluster,
-      { name, namespace: flags.text('namespace') ?? cluster.namespace ?? 'default' },
-      { ...where, onListening: (server) => announce(session, server), tell: (text) => tell(session, text) },
-    ),
+    operations.serveDevServer(cluster, operations.wholeRef(name, flags.text('namespace') ?? cluster.namespace), {
+      ...where,
+      onListening: (server) => announce(session, server),
+      tell: (text) => tell(session, text),
+    }),
   );
 }
 

@@ -18,6 +18,7 @@ import {
 } from '../../resources/index.js';
 import { isAllocation, readManifests } from '../manifests/parse.js';
 import type { Scope } from '../owners.js';
+import { wholeRef } from '../prefix.js';
 import { findFleet } from './fleets.js';
 
 interface AllocationOptions extends Scope {
@@ -39,12 +40,13 @@ export async function allocateFromFleet(api: KubeApi, options: AllocationOptions
   });
   if (policies) {
     // The fleet may exist only in other clusters, so it is not looked up.
+    const { name, namespace } = wholeRef(options.fleet, options.namespace);
     const spec = {
-      ...specFor(options.fleet),
+      ...specFor(name),
       multiClusterSetting: { enabled: true, policySelector: { matchLabels: policies } },
     };
     const ids = requestId === undefined ? undefined : { [ANNOTATIONS.requestId]: requestId };
-    return sendAllocation(api, { metadata: { annotations: ids }, spec }, options);
+    return sendAllocation(api, { metadata: { annotations: ids }, spec }, { namespace, signal });
   }
   const { metadata } = await findFleet(api, options.fleet, { namespace: options.namespace, signal });
   const { name: fleet, namespace = 'default' } = metadata;
