@@ -89,7 +89,6 @@ function asResolver({ env = [], ...container }: Container, ours: readonly EnvVar
 export function dnsObjects(
   { metadata, spec }: PodTemplate,
   apiAddress: ApiAddress | undefined,
-  kubernetes = '',
 ): KubeObject[] {
   const matchLabels = { app: RESOLVERS.name };
   const hasRoom = { matchExpressions: [{ key: NO_ROOM, operator: 'DoesNotExist' }] };
@@ -119,8 +118,8 @@ export function dnsObjects(
       },
     },
   };
-  // A preference, so that a node whose own resolver is not ready asks the others. 1.33 can prefer only a zone.
-  const nearest = { trafficDistribution: kubernetes.startsWith('v1.33.') ? 'PreferClose' : 'PreferSameNode' };
+  // A preference, so that a node whose own resolver is not ready asks the others.
+  const nearest = { trafficDistribution: 'PreferSameNode' };
   const service = { apiVersion: 'v1', kind: 'Service', metadata: DNS_SERVICE, spec: nearest };
   return [service, resolvers];
 }

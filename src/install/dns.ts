@@ -52,7 +52,6 @@ async function mismarkedNodes(api: KubeApi): Promise<Node[]> {
 export async function pendingDns(
   api: KubeApi,
   hasSeveralMasters: boolean,
-  kubernetes?: string,
 ): Promise<DnsChanges | undefined> {
   const [kubeadms, service, clusterInfo, apiEndpoints] = await Promise.all([
     ifPresent(api.get(Deployment, KUBEADM_DNS)),
@@ -63,7 +62,7 @@ export async function pendingDns(
   if (!kubeadms || !service) return undefined;
   const apiAddress = hasSeveralMasters ? undefined : onlyApiAddress(clusterInfo, apiEndpoints);
   const [objects, mismarked] = await Promise.all([
-    outOfDate(api, dnsObjects(kubeadms.spec.template, apiAddress, kubernetes)),
+    outOfDate(api, dnsObjects(kubeadms.spec.template, apiAddress)),
     mismarkedNodes(api),
   ]);
   const isSettled = objects.length === 0 && mismarked.length === 0 && kubeadms.spec.replicas === 0;

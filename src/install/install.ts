@@ -55,7 +55,7 @@ async function pending(api: KubeApi, settings: InstallSettings, wanted: readonly
       ...(settings.ping === false ? pingRemains() : []),
     ]),
     strayEndpoints(api, settings),
-    pendingDns(api, hasStandbys(settings), settings.kubernetes),
+    pendingDns(api, hasStandbys(settings)),
   ]);
   return { objects, obsolete, strays, dns };
 }

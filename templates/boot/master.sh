@@ -4,7 +4,12 @@
 FOUND_ETCD=DirAvailable--var-lib-etcd,FileAvailable--etc-kubernetes-manifests-etcd.yaml
 
 kubeadm_configuration() {
-  local document
+  local document GATE_ARGUMENT='' PROXY_GATES=''
+  # 1.33 needs this gate for pods to ask their own node's resolver. An upgrade keeps it, and 1.37 still knows it.
+  if [[ $KUBERNETES_VERSION == v1.33.* ]]; then
+    GATE_ARGUMENT='- { name: feature-gates, value: PreferSameTrafficDistribution=true }'
+    PROXY_GATES='featureGates: { PreferSameTrafficDistribution: true }'
+  fi
   FENCE_ARGUMENT=
   [[ ! -f $PKI/fence.yaml ]] || FENCE_ARGUMENT="- { name: authorization-config, value: $PKI/fence.yaml }"
   for document in init cluster kubelet kube-proxy; do

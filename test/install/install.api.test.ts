@@ -216,15 +216,6 @@ describe('on a cluster whose DNS is as kubeadm made it', () => {
     expect([await install('3'), await markedNodes()]).toEqual([[], []]);
   });
 
-  test('1.33, which refuses a preference for the same node, gets one for the zone until it is upgraded', async () => {
-    const preference = async () =>
-      ((await api.get(Service, DNS_SERVICE)).spec as Record<string, unknown>).trafficDistribution;
-    await install('3', { kubernetes: 'v1.33.4' });
-    expect(await preference()).toBe('PreferClose');
-    await install('3', { kubernetes: 'v1.34.3' });
-    expect(await preference()).toBe('PreferSameNode');
-  });
-
   test('what `kubeadm upgrade` undoes is put back, and its new image is taken up', async () => {
     await api.patch(Service, DNS_SERVICE, { merge: { spec: { trafficDistribution: null } } });
     const template = { spec: { containers: [{ name: 'coredns', image: 'coredns:2' }] } };

@@ -31,7 +31,7 @@ export async function upgradeAddons(session: Session, masters: Masters): Promise
     const waiting = { ...session, onSaw, withinMs: 5 * MINUTE };
     // Our resolvers are made from kubeadm's Deployment, and kubeadm has just written its Service anew.
     await waitOnCluster('the DNS resolvers to be updated', waiting, async () => {
-      const changes = await pendingDns(api, masters.all.length > 1, masters.versions.kubernetes);
+      const changes = await pendingDns(api, masters.all.length > 1);
       return done(changes && (await startResolvers(api, changes, session.signal)));
     });
     await waitOnCluster('the new kube-proxy to run', { ...waiting, remedy }, async () => {

@@ -15,6 +15,7 @@ apiServer:
     # Otherwise open watches keep a restarting API server away for a whole minute.
     - { name: shutdown-watch-termination-grace-period, value: 2s }
     @FENCE_ARGUMENT@
+    @GATE_ARGUMENT@
 controllerManager:
   extraArgs:
     # A node's pod range follows from its address.
@@ -26,6 +27,7 @@ controllerManager:
     # At the default 20 requests a second it takes 5 s to start, and signs 200 new nodes' certificates in 10 s.
     - { name: kube-api-qps, value: '100' }
     - { name: kube-api-burst, value: '200' }
+    @GATE_ARGUMENT@
 scheduler:
   extraArgs:
     - { name: leader-elect, value: '@ELECTS@' }

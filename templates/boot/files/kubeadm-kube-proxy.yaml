@@ -5,3 +5,4 @@ kind: KubeProxyConfiguration
 mode: iptables
 iptables:
   localhostNodePorts: false
+@PROXY_GATES@

@@ -61,6 +61,20 @@ test('the master never holds the join token before automatic approval is off', a
   expect(documents[0]?.toJS().bootstrapTokens).toEqual([{ ttl: '1s' }]);
 });
 
+test.each([
+  { version: 'v1.33.4', isGated: true },
+  { version: 'v1.34.3', isGated: false },
+])('on $version a Service can prefer its own node, with a gate: $isGated', async ({ version, isGated }) => {
+  const documents = parseAllDocuments(await inScript(master, `KUBERNETES_VERSION=${version}; kubeadm_configuration`));
+  const [, { apiServer, controllerManager }, , proxy] = documents.map((document) => document.toJS());
+  const gatesOf = ({ extraArgs }: { extraArgs: { name: string; value: string }[] }) =>
+    extraArgs.find(({ name }) => name === 'feature-gates')?.value;
+  const argument = 'PreferSameTrafficDistribution=true';
+  expect([gatesOf(apiServer), gatesOf(controllerManager), proxy.featureGates]).toEqual(
+    isGated ? [argument, argument, { PreferSameTrafficDistribution: true }] : [undefined, undefined, undefined],
+  );
+});
+
 test('on Nitro the data disk is the one with no partitions, by whichever of its names', async () => {
   const dev = await temporaryFolder();
   const names = `${dev}/disk/by-id/nvme-Amazon_Elastic_Block_Store_vol`;
