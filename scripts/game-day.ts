@@ -12,8 +12,10 @@ import { interruption } from './bench/interruption.js';
 import { applyBackend, isBackendUp } from './game-day/backend.js';
 import { Cluster } from './game-day/cluster.js';
 import { Day } from './game-day/day.js';
-import { applyFleet, PORT_RANGE } from './game-day/fleet.js';
-import { ACTS, judge, perform, windDown } from './game-day/programme.js';
+import { applyFleet } from './game-day/fleet.js';
+import { MODES } from './game-day/modes.js';
+import { perform, programmeOf, windDown } from './game-day/programme.js';
+import { judge, printFigures, type Stage } from './game-day/result.js';
 import { offlineScript } from './test/offline-script.js';
 import { runOffline } from './test/offline.js';
 import { CONTEXT } from './test/tools.js';
@@ -22,11 +24,7 @@ const { values, positionals } = parseArgs({
   allowPositionals: true,
   options: { name: { type: 'string', default: String(process.pid) }, keep: { type: 'boolean', default: false } },
 });
-const acts = (positionals.length > 0 ? positionals : Object.keys(ACTS)).map((name) => {
-  const act = ACTS[name];
-  if (!act) throw new Error(`There is no act ${name}. Choose from: ${Object.keys(ACTS).join(', ')}.`);
-  return { name, act };
-});
+const acts = programmeOf(positionals);
 const kubernetes = acts.some(({ name }) => name === 'upgrade-kubernetes') ? OLDER_RELEASE.version : undefined;
 const cluster = new Cluster(`game-day-${values.name}`);
 
@@ -34,19 +32,25 @@ const cluster = new Cluster(`game-day-${values.name}`);
 async function playActs(signal: AbortSignal): Promise<string[]> {
   const day = new Day(cluster, signal);
   const failures: string[] = [];
-  let stage = 'the start';
+  const stages: Stage[] = [];
+  const enter = (name: string): unknown => stages.push({ name, since: Date.now() });
+  enter('the start');
   try {
     await applyBackend(day.api);
     await applyFleet(day.api, 'first');
     await day.until('the Service that the games call', () => isBackendUp(day.api));
     await day.begin();
-    for (const { name, act } of acts) await perform(day, (stage = name), act);
-    stage = 'the end';
+    for (const entry of acts) {
+      enter(entry.name);
+      await perform(day, entry);
+    }
+    enter('the end');
     await windDown(day);
   } catch (error) {
-    failures.push(`In ${stage}: ${messageOf(error)}`);
+    failures.push(`In ${stages.at(-1)?.name}: ${messageOf(error)}`);
   }
   await day.end();
+  printFigures(day, stages);
   return [...failures, ...judge(day)];
 }
 
@@ -56,7 +60,7 @@ async function gameDay(): Promise<void> {
   const failures: string[] = [];
   try {
     await cluster.copyRelease();
-    await cluster.up('--port-range', PORT_RANGE, ...(kubernetes ? ['--kubernetes', kubernetes] : []));
+    await cluster.up(...MODES[acts[0]?.mode ?? 'scaler-on'], ...(kubernetes ? ['--kubernetes', kubernetes] : []));
     console.log(`${cluster.name} is up after ${formatDuration(Date.now() - start)}.`);
     failures.push(...(await playActs(signal)));
     if (failures.length === 0) failures.push(...(await cluster.downAndList()).map((left) => `down left ${left}`));

@@ -1,6 +1,6 @@
 import { DEFAULT_NODE_IMAGE } from '../../src/config/index.js';
 import { DaemonSet } from '../../src/install/dns-plan.js';
-import type { KubeApi, KubeClient } from '../../src/kube/index.js';
+import type { KubeApi } from '../../src/kube/index.js';
 import { Service } from '../../src/resources/core/index.js';
 import { LABELS } from '../../src/resources/index.js';
 
@@ -8,8 +8,8 @@ const BACKEND = { namespace: 'default', name: 'game-day-backend' };
 const PORT = 8080;
 export const BACKEND_URL = `http://${BACKEND.name}:${PORT}/`;
 
-/** The Service that the games call. The day may take any minion away, so each has a pod of it, and from 1.34 prefers its own. */
-export async function applyBackend(api: KubeClient): Promise<void> {
+/** The Service that the games call. The day may take any minion away, so each has a pod of it, and prefers its own. */
+export async function applyBackend(api: KubeApi): Promise<void> {
   const labels = { app: BACKEND.name };
   const web = {
     name: 'web',
@@ -20,12 +20,7 @@ export async function applyBackend(api: KubeClient): Promise<void> {
     lifecycle: { preStop: { sleep: { seconds: 5 } } },
   };
   const pod = { containers: [web], nodeSelector: { [LABELS.nodeRole]: 'minion' }, terminationGracePeriodSeconds: 6 };
-  const canPrefer = !(await api.text({ path: '/version' })).includes('"v1.33.');
-  const spec = {
-    selector: labels,
-    ports: [{ port: PORT }],
-    ...(canPrefer && { trafficDistribution: 'PreferSameNode' }),
-  };
+  const spec = { selector: labels, ports: [{ port: PORT }], trafficDistribution: 'PreferSameNode' };
   await api.apply(Service, { metadata: BACKEND, spec });
   await api.apply(DaemonSet, {
     metadata: BACKEND,

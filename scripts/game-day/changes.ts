@@ -4,6 +4,7 @@ import { AGENT_ANNOTATIONS } from '../../src/resources/agent.js';
 import { Node } from '../../src/resources/core/index.js';
 import { isIdle } from '../../src/resources/index.js';
 import { type Act, check, withOneToSpare } from './act.js';
+import type { Day } from './day.js';
 import { applyFleet, versionOf } from './fleet.js';
 
 export const grow: Act = async (day) => {
@@ -18,10 +19,8 @@ export const shrink: Act = async (day, stakes) => {
   const { node, server } = match;
   let progress = '';
   const shrinking = day.cluster.run(['shrink', '--node', node, '--yes'], (text) => (progress += text));
-  const draining = day.until('the shrink to wait for one match alone', () => {
-    const isLast = day.serversOn(node).length === 1;
-    return isLast && progress.includes(`1 match (${server})`);
-  });
+  const isAwaited = (): boolean => day.drainsFor('shrink', match) && progress.includes(`1 match (${server})`);
+  const draining = day.until('the shrink to wait for one match alone', isAwaited);
   await Promise.race([shrinking, draining]);
   await day.expectAlive(match);
   match.isHeld = false;
@@ -30,13 +29,19 @@ export const shrink: Act = async (day, stakes) => {
   return `it waited for ${match.ticket}, then removed ${node}`;
 };
 
-export const rollout: Act = async (day) => {
+/** Returns the new version. */
+export async function rollOut(day: Day): Promise<string> {
   const version = String(Date.now());
   await day.until('the new version to be accepted', () => applyFleet(day.api, version).then(() => true));
   await day.newMatch('on the new version', ({ answer }) => answer?.version === version);
   await day.until('the old idle servers to go', () =>
     [...day.servers.values()].every((server) => !isIdle(server) || versionOf(server) === version),
   );
+  return version;
+}
+
+export const rollout: Act = async (day) => {
+  await rollOut(day);
   return 'the new version took a match, and no idle server of the old one is left';
 };
 

@@ -20,7 +20,7 @@ const COMMAND_MS = 15 * MINUTE;
 export class Cluster {
   readonly home: string;
   private readonly release: string;
-  /** From the last `up`. */
+  /** From the last `up` or `restore`. */
   report!: Report;
 
   constructor(readonly name: string) {
@@ -64,8 +64,16 @@ export class Cluster {
     return stdout;
   }
 
+  async json<T>(...words: string[]): Promise<T> {
+    return JSON.parse(await this.run([...words, '--json'])) as T;
+  }
+
   async up(...flags: string[]): Promise<void> {
-    this.report = JSON.parse(await this.run(['up', '--yes', '--json', ...flags])) as Report;
+    this.report = await this.json('up', '--yes', ...flags);
+  }
+
+  async restore(backup: string): Promise<void> {
+    this.report = await this.json('restore', backup, '--yes');
   }
 
   shell(machine: string, script: string): Promise<string> {

@@ -5,14 +5,22 @@ import { done, notYet, waitFor } from '../../src/base/wait.js';
 import { KubeClient, readKubeconfig, WatchCache } from '../../src/kube/index.js';
 import { AGENT_APP } from '../../src/resources/agent.js';
 import { Node, Pod } from '../../src/resources/core/index.js';
-import { GameServer, hasEnded, isNodeOpen, LABELS, SYSTEM_NAMESPACE } from '../../src/resources/index.js';
+import {
+  type DrainReason,
+  drainReasonOf,
+  GameServer,
+  hasEnded,
+  isNodeOpen,
+  LABELS,
+  SYSTEM_NAMESPACE,
+} from '../../src/resources/index.js';
 import { masterOf } from '../../test/support/local-cluster.js';
 import type { Cluster } from './cluster.js';
 import { FLEET } from './fleet.js';
 import type { Match } from './match.js';
-import { Matchmaker } from './matchmaker.js';
+import { Matchmaker, TABLES } from './matchmaker.js';
 import { Referee } from './referee.js';
-import type { Destruction } from './verdict.js';
+import type { Destruction, Fence } from './verdict.js';
 
 const PATIENTLY = { everyMs: 500, withinMs: 5 * MINUTE };
 
@@ -26,9 +34,10 @@ export class Day {
   readonly referee: Referee;
   readonly matchmaker: Matchmaker;
   readonly destructions: Destruction[] = [];
+  readonly fences: Fence[] = [];
   private readonly ending = new AbortController();
   private readonly signal: AbortSignal;
-  private running: Promise<unknown> | undefined;
+  private watching: Promise<unknown> | undefined;
 
   constructor(
     readonly cluster: Cluster,
@@ -39,8 +48,10 @@ export class Day {
     this.api = new KubeClient(readKubeconfig(cluster.report.kubeconfig), { timeoutMs: 20 * SECOND });
     this.servers = new WatchCache(this.api, GameServer, { clock: systemClock });
     this.nodes = new WatchCache(this.api, Node, { clock: systemClock });
-    this.referee = new Referee(this.servers);
-    this.matchmaker = new Matchmaker(this.api, this.referee, (node) => this.isCrowded(node), this.signal);
+    this.referee = new Referee(this.servers, (node) => this.isFenced(node));
+    // A game that shuts down is replaced on an emptier node. Behind the fence, its agent need not wait for silence.
+    const shutsDownOn = (node: string): boolean => this.isFenced(node) || this.isCrowded(node);
+    this.matchmaker = new Matchmaker(this.api, this.referee, shutsDownOn, this.signal);
   }
 
   get master(): Cluster['report']['nodes'][number] {
@@ -48,13 +59,14 @@ export class Day {
   }
 
   async begin(): Promise<void> {
-    this.running = Promise.all([this.servers.run(this.signal), this.nodes.run(this.signal), this.matchmaker.run()]);
+    this.watching = Promise.all([this.servers.run(this.signal), this.nodes.run(this.signal)]);
     await Promise.all([this.servers.synced(this.signal), this.nodes.synced(this.signal)]);
+    this.matchmaker.setTables(TABLES);
   }
 
   async end(): Promise<void> {
     this.ending.abort();
-    await this.running;
+    await Promise.all([this.watching, this.matchmaker.ended()]);
     this.api.close();
   }
 
@@ -62,13 +74,26 @@ export class Day {
     return this.destructions.some(({ node }) => node === name);
   }
 
-  /** The minions that have not been destroyed, the oldest first. */
+  isFenced(name: string | undefined): boolean {
+    return this.fences.some(({ nodes }) => nodes.some((node) => node === name));
+  }
+
+  /** The matches that are being played behind a fence. */
+  fencedMatches(): Match[] {
+    return this.matchmaker.matches.filter(({ isOn, node }) => isOn && this.isFenced(node));
+  }
+
+  apiAnswers(): Promise<boolean> {
+    return this.api.text({ path: '/readyz', timeoutMs: 2 * SECOND }).then(Boolean, () => false);
+  }
+
+  /** The minions that have not been destroyed or fenced, the oldest first. */
   minions(): string[] {
     return [...this.nodes.values()]
       .filter((node) => node.metadata.labels?.[LABELS.nodeRole] === 'minion')
       .sort((a, b) => Date.parse(a.metadata.creationTimestamp ?? '') - Date.parse(b.metadata.creationTimestamp ?? ''))
       .map(({ metadata }) => metadata.name)
-      .filter((name) => !this.isDestroyed(name));
+      .filter((name) => !this.isDestroyed(name) && !this.isFenced(name));
   }
 
   /** Whether this node takes matches. */
@@ -79,6 +104,12 @@ export class Day {
 
   serversOn(node: string): GameServer[] {
     return [...this.servers.values()].filter(({ status }) => status.nodeName === node);
+  }
+
+  /** Whether the match is all that keeps a minion that drains for this reason. */
+  drainsFor(reason: DrainReason, match: Match): boolean {
+    const node = this.nodes.get(match.node);
+    return node !== undefined && drainReasonOf(node) === reason && this.serversOn(match.node).length === 1;
   }
 
   /** Our pods on a node: the controller on the master, and the agents on a minion. */
@@ -101,13 +132,17 @@ export class Day {
     });
   }
 
-  /** A match on this node, which goes on until it is let go. */
-  holdMatchOn(node: string): Promise<Match> {
-    return this.until(`a match on ${node}`, () => {
-      const match = this.matchmaker.matches.findLast((one) => one.node === node && one.isOn && one.answer);
+  /** A match that is being played, and goes on until it is let go. */
+  holdMatch(which: string, fits: (match: Match) => boolean): Promise<Match> {
+    return this.until(`a match ${which}`, () => {
+      const match = this.matchmaker.matches.findLast((one) => one.isOn && one.answer && fits(one));
       if (match) match.isHeld = true;
       return match;
     });
+  }
+
+  holdMatchOn(node: string): Promise<Match> {
+    return this.holdMatch(`on ${node}`, (match) => match.node === node);
   }
 
   /** A match that is allocated from now on, and answered. */
@@ -117,11 +152,16 @@ export class Day {
     return this.until(`a new match ${which}`, () => matches.slice(known).find((match) => match.answer && fits(match)));
   }
 
-  /** Fails unless the match is answered again from now on, and the cluster still counts it as one. */
-  async expectAlive(match: Match): Promise<void> {
+  /** Fails unless the match is answered again from now on. */
+  async expectAnswered(match: Match): Promise<void> {
     const now = Date.now();
     await this.until(`${match.ticket} to be answered`, () => !match.isOn || (match.heardAt ?? 0) > now);
     if (!match.isOn) throw new Error(`${match.ticket} on ${match.node} was lost: ${match.lostBecause}.`);
+  }
+
+  /** The same, and the cluster must still count it as a match. */
+  async expectAlive(match: Match): Promise<void> {
+    await this.expectAnswered(match);
     const ref = { ...FLEET, name: match.server };
     const { status } = await this.until(`the server of ${match.ticket}`, () => this.api.get(GameServer, ref));
     if (status.state !== 'Allocated') throw new Error(`The server of ${match.ticket} is ${status.state}.`);

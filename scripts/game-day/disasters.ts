@@ -3,14 +3,13 @@ import { MINUTE, SECOND } from '../../src/base/clock.js';
 import { formatDuration } from '../../src/base/duration.js';
 import type { ContainerStatus } from '../../src/resources/core/index.js';
 import { isIdle, isReady } from '../../src/resources/index.js';
+import { tellFront } from '../../test/support/tell-front.js';
 import { type Act, check, withOneToSpare } from './act.js';
 import type { Day } from './day.js';
+import type { Match } from './match.js';
 
 const SPOT_NOTICE_MS = 50 * SECOND;
 const MASTER_STOPPED_MS = 2 * MINUTE;
-
-const apiAnswers = ({ api }: Day): Promise<boolean> =>
-  api.text({ path: '/readyz', timeoutMs: 2 * SECOND }).then(Boolean, () => false);
 
 /** Kills our program on this machine, and waits until the kubelet has started it again. */
 async function killProgramOn(day: Day, machine: string): Promise<void> {
@@ -41,10 +40,10 @@ export const rebootMaster: Act = async (day) => {
   const { cluster, master } = day;
   await cluster.shell(master.id, 'touch /run/game-day');
   await cluster.ec2.rebootInstances({ InstanceIds: [master.id] });
-  await day.until('the API server to go', async () => !(await apiAnswers(day)));
+  await day.until('the API server to go', async () => !(await day.apiAnswers()));
   const start = Date.now();
   const hasBooted = (): Promise<string> => cluster.shell(master.id, 'test ! -e /run/game-day && echo booted');
-  await day.until('the master to return from its boot', async () => (await apiAnswers(day)) && hasBooted());
+  await day.until('the master to return from its boot', async () => (await day.apiAnswers()) && hasBooted());
   return `its memory was lost, and the API server was away for ${formatDuration(Date.now() - start)}`;
 };
 
@@ -60,7 +59,7 @@ export const stopMaster: Act = async (day, stakes) => {
   const [start, before] = [Date.now(), errands()];
   await day.until('two minutes to pass', () => Date.now() >= start + MASTER_STOPPED_MS);
   const meanwhile = errands().map((count, n) => count - (before[n] ?? 0));
-  check(!(await apiAnswers(day)), 'The API server still answers.');
+  check(!(await day.apiAnswers()), 'The API server still answers.');
   await day.cluster.up();
   check(!meanwhile.includes(0), 'A game completed no look-up and no call while the master was stopped.');
   return `it was stopped for two minutes, in which the held games completed ${meanwhile.join(' and ')} look-ups and calls, and \`up\` started it`;
@@ -98,15 +97,19 @@ export const terminate: Act = async (day, stakes) => {
   return `${node} went, and took ${match.ticket} with it`;
 };
 
+/** Returns once the notice has reached the match's game and its Node. */
+export async function giveSpotNotice(day: Day, match: Match, noticeMs: number): Promise<void> {
+  const { node } = match;
+  await tellFront(day.cluster.report.endpoint, 'POST', 'interruptions', { instanceId: node, noticeMs });
+  await day.until('the game to be warned', () => match.answer?.warned);
+  await day.until(`${node} to be cordoned`, () => day.nodes.get(node)?.spec?.unschedulable);
+}
+
 export const spotNotice: Act = async (day, stakes) => {
   const match = withOneToSpare(stakes);
   const { node } = match;
   day.destructions.push({ node, how: 'taken back after its spot notice', at: Date.now() + SPOT_NOTICE_MS });
-  const body = JSON.stringify({ instanceId: node, noticeMs: SPOT_NOTICE_MS });
-  const reply = await fetch(`${day.cluster.report.endpoint}/_kube-up/interruptions`, { method: 'POST', body });
-  check(reply.ok, `The front refused the notice: ${await reply.text()}`);
-  await day.until('the game to be warned', () => match.answer?.warned);
-  await day.until(`${node} to be cordoned`, () => day.nodes.get(node)?.spec?.unschedulable);
+  await giveSpotNotice(day, match, SPOT_NOTICE_MS);
   // A reply that was on its way at the cordon has arrived by the time of the next.
   await day.newMatch('on another minion', (other) => other.node !== node);
   const known = day.matchmaker.matches.length;

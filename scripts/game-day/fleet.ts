@@ -8,14 +8,12 @@ import { BACKEND_URL } from './backend.js';
 
 export const FLEET = { namespace: 'default', name: 'game-day' };
 export const REPLICAS = 7;
-/** Hardly more than the fleet needs on one minion, so that every number is used again and again. */
-export const PORT_RANGE = '7000-7011';
 /** On a server: the ticket of the match that it was last given to. */
 export const TICKET = 'game-day/ticket';
 
 export const ticketOf = ({ metadata }: GameServer): string | undefined => metadata.annotations?.[TICKET];
 
-export const versionOf = ({ spec }: GameServer): string | undefined =>
+export const versionOf = ({ spec }: GameServer | Fleet['spec']['template']): string | undefined =>
   spec.template.spec.containers[0]?.env?.[0]?.value;
 
 function podSpec(version: string): object {

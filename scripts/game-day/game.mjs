@@ -3,7 +3,7 @@
 import { createSocket } from 'node:dgram';
 import { once } from 'node:events';
 import { hostname } from 'node:os';
-import { runErrands } from './errands.mjs';
+import { runErrands, untilServiceHasPod } from './errands.mjs';
 import { call, openStreams } from './sdk.mjs';
 
 const state = { server: hostname(), version: process.env.VERSION, ticket: null, streamsBroke: false, warned: false };
@@ -37,4 +37,5 @@ const socket = createSocket('udp4').on('message', (datagram, player) => {
 runErrands(() => state.ticket && state.errands);
 process.on('SIGTERM', () => process.exit(0));
 await once(socket.bind(7654), 'listening');
+await untilServiceHasPod();
 await call('Ready');

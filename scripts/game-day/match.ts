@@ -40,12 +40,12 @@ export class Match implements MatchRecord {
   lostBecause?: string;
   answer?: Answer;
   readonly turns = { answered: 0, unanswered: 0 };
-  /** While this is set, the match goes on past its length. */
-  isHeld = false;
 
   constructor(
     readonly ticket: string,
     { gameServerName, nodeName = '', address = '', ports }: AllocationStatus,
+    /** While this is set, the match goes on past its length. */
+    public isHeld: boolean,
   ) {
     this.server = gameServerName;
     this.node = nodeName;

@@ -7,8 +7,9 @@ import { ANNOTATIONS, LABELS } from '../../src/resources/index.js';
 import { FLEET, TICKET } from './fleet.js';
 import { Match } from './match.js';
 import type { Referee } from './referee.js';
+import type { Wait } from './verdict.js';
 
-const TABLES = 4;
+export const TABLES = 4;
 const LENGTH_MS = { least: 6 * SECOND, spread: 4 * SECOND };
 // The others go back to Ready, which costs the machine no new pod.
 const SHUT_DOWN_ONE_IN = 12;
@@ -16,52 +17,66 @@ const SHUT_DOWN_ONE_IN = 12;
 /** Keeps a match going at each of its tables. It repeats a request, with the same id, until it is given a server. */
 export class Matchmaker {
   readonly matches: Match[] = [];
+  readonly waits: Wait[] = [];
   /** What the last request came to. */
   lastReply = 'no reply yet';
-  /** The longest that a table has had to wait, since this was last set to 0. */
-  longestWaitMs = 0;
   private readonly prefix = randomBytes(2).toString('hex');
-  private tickets = 0;
-  private isOpen = true;
-  private busyTables = TABLES;
+  private readonly tables = { open: 0, wanted: 0 };
+  private readonly work = new Set<Promise<void>>();
 
   constructor(
     private readonly api: KubeApi,
     private readonly referee: Referee,
-    /** A match that ends on a crowded node shuts down, so that its replacement starts on an emptier one. */
-    private readonly isCrowded: (node: string) => boolean,
+    /** Whether a game on this node shuts down after its match. */
+    private readonly shutsDownOn: (node: string) => boolean,
     private readonly signal: AbortSignal,
   ) {}
 
   get isDone(): boolean {
-    return this.busyTables === 0;
+    return this.work.size === 0;
   }
 
-  async run(): Promise<void> {
-    await Promise.all(Array.from({ length: TABLES }, () => this.keepTable().finally(() => this.busyTables--)));
+  async ended(): Promise<void> {
+    await Promise.all(this.work);
   }
 
-  /** Takes no more tickets. Those that it has are still played. */
-  close(): void {
-    this.isOpen = false;
+  /** If there are too many, the first to finish their matches close. */
+  setTables(count: number): void {
+    this.tables.wanted = count;
+    while (this.tables.open < count) this.track(this.keepTable());
+  }
+
+  /** One more match, beside the tables. It goes on until it is let go. */
+  addHeldMatch(): void {
+    this.track(this.playTicket(true));
+  }
+
+  private track(work: Promise<void>): void {
+    this.work.add(work);
+    void work.finally(() => this.work.delete(work));
   }
 
   private async keepTable(): Promise<void> {
-    const { signal } = this;
-    while (this.isOpen) {
-      const number = ++this.tickets;
-      const ticket = `${this.prefix}-${String(number).padStart(4, '0')}`;
-      const allocation = await this.allocate(ticket);
-      if (!allocation) return;
-      const match = new Match(ticket, allocation);
-      this.matches.push(match);
-      await match.play({
-        lengthMs: LENGTH_MS.least + Math.random() * LENGTH_MS.spread,
-        sequel: () => (number % SHUT_DOWN_ONE_IN === 0 || this.isCrowded(match.node) ? 'Shutdown' : 'Ready'),
-        takenAway: () => this.referee.endingOf(ticket),
-        signal,
-      });
-    }
+    const { tables, signal } = this;
+    tables.open++;
+    do await this.playTicket(false);
+    while (tables.open <= tables.wanted && !signal.aborted);
+    tables.open--;
+  }
+
+  private async playTicket(isHeld: boolean): Promise<void> {
+    const number = this.waits.length + 1;
+    const ticket = `${this.prefix}-${String(number).padStart(4, '0')}`;
+    const allocation = await this.allocate(ticket);
+    if (!allocation) return;
+    const match = new Match(ticket, allocation, isHeld);
+    this.matches.push(match);
+    await match.play({
+      lengthMs: LENGTH_MS.least + Math.random() * LENGTH_MS.spread,
+      sequel: () => (number % SHUT_DOWN_ONE_IN === 0 || this.shutsDownOn(match.node) ? 'Shutdown' : 'Ready'),
+      takenAway: () => this.referee.endingOf(ticket),
+      signal: this.signal,
+    });
   }
 
   private async allocate(ticket: string): Promise<AllocationStatus | undefined> {
@@ -73,15 +88,19 @@ export class Matchmaker {
         metadata: { annotations: { [TICKET]: ticket } },
       },
     };
-    for (const start = Date.now(); !this.signal.aborted; await pause(systemClock, SECOND)) {
+    const wait = { since: Date.now(), ms: 0, refused: 0, failed: 0 };
+    this.waits.push(wait);
+    for (; !this.signal.aborted; await pause(systemClock, SECOND)) {
       try {
         const { status } = await this.api.create(GameServerAllocation, request, { timeoutMs: 10 * SECOND });
         this.lastReply = status?.state ?? 'no status';
         if (status?.state === 'Allocated') return status;
+        wait.refused++;
       } catch (error) {
         this.lastReply = messageOf(error);
+        wait.failed++;
       } finally {
-        this.longestWaitMs = Math.max(this.longestWaitMs, Date.now() - start);
+        wait.ms = Date.now() - wait.since;
       }
     }
     return undefined;

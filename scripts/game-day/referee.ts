@@ -6,11 +6,18 @@ import { sharedPorts } from './verdict.js';
 /** Follows every change to a server, for what no player can see. */
 export class Referee {
   readonly faults = new Set<string>();
+  /** The name of every server that it has seen. */
+  readonly servers = new Set<string>();
   private readonly serverByTicket = new Map<string, string>();
   private readonly endingByTicket = new Map<string, string>();
 
-  constructor(servers: View<GameServer>) {
+  constructor(
+    servers: View<GameServer>,
+    /** A restored cluster shows such a node's servers as they were in the backup, and then drops them. */
+    private readonly isFenced: (node: string | undefined) => boolean,
+  ) {
     servers.onChange((before, after) => {
+      if (after) this.servers.add(after.metadata.name);
       this.follow(before, after);
       // A new list comes as many changes in a row, and only their sum is a state that the cluster was in.
       setImmediate(() => sharedPorts(servers.values()).forEach((fault) => this.faults.add(fault)));
@@ -30,7 +37,7 @@ export class Referee {
     const first = this.serverByTicket.get(ticket) ?? name;
     this.serverByTicket.set(ticket, first);
     if (first !== name) this.faults.add(`${ticket} was given both ${first} and ${name}`);
-    if ((after && isMatch(after)) || this.endingByTicket.has(ticket)) return;
+    if ((after && isMatch(after)) || this.endingByTicket.has(ticket) || this.isFenced(server.status.nodeName)) return;
     const { state, reason } = server.status;
     const what = state === 'Allocated' && (!after || hasEnded(after)) ? 'was deleted' : `went ${state}`;
     this.endingByTicket.set(ticket, `its server ${what}${reason ? ` (${reason})` : ''}`);

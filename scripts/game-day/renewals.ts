@@ -1,7 +1,6 @@
 // The acts that replace every minion.
-import { BOOT_VERSIONS, drainReasonOf, minorOf } from '../../src/machines/index.js';
+import { BOOT_VERSIONS, minorOf } from '../../src/machines/index.js';
 import { type Act, check, type Stakes } from './act.js';
-import { applyBackend } from './backend.js';
 import type { Day } from './day.js';
 
 /** Runs the command until only the held matches keep the old minions, and then lets those end. */
@@ -9,14 +8,9 @@ async function renewUnder(day: Day, stakes: Stakes, words: readonly string[]): P
   const old = day.minions();
   const command = day.cluster.run([...words, '--yes']);
   for (const match of stakes) {
-    const isLast = (): boolean => {
-      const node = day.nodes.get(match.node);
-      return node !== undefined && drainReasonOf(node) === 'outdated' && day.serversOn(match.node).length === 1;
-    };
+    const isLast = (): boolean => day.drainsFor('outdated', match);
     await Promise.race([command, day.until(`${match.node} to hold only ${match.ticket}`, isLast)]);
   }
-  // No minion has gone yet, and the API server has its last version.
-  await applyBackend(day.api);
   for (const match of stakes) await day.expectAlive(match);
   for (const match of stakes) match.isHeld = false;
   await command;

@@ -1,6 +1,6 @@
 // What the day's records add up to. No I/O and no clock.
 import { SECOND } from '../../src/base/clock.js';
-import { groupBy } from '../../src/base/collections.js';
+import { groupBy, sum } from '../../src/base/collections.js';
 import { type GameServer, hasEnded } from '../../src/resources/index.js';
 
 /** The look-ups and the calls to a Service that a game made during one match. */
@@ -32,6 +32,32 @@ export interface Destruction {
   readonly at: number;
 }
 
+/** From the loss of the cluster's data, these minions may only finish their matches. */
+export interface Fence {
+  readonly nodes: readonly string[];
+  /** Every server that the cluster had listed by then. */
+  readonly servers: ReadonlySet<string>;
+  readonly at: number;
+}
+
+/** One ticket's wait for a server. */
+export interface Wait {
+  readonly since: number;
+  readonly ms: number;
+  /** The requests that were answered with no server. */
+  readonly refused: number;
+  /** Those that got an error, or no answer. */
+  readonly failed: number;
+}
+
+export interface Figures {
+  readonly matches: number;
+  readonly lost: number;
+  readonly refused: number;
+  readonly failed: number;
+  readonly longestWaitMs: number;
+}
+
 // A match that had been silent for longer than this was lost before its machine was.
 const LAST_TURN_MS = 10 * SECOND;
 
@@ -60,6 +86,26 @@ export function doubleBookings(matches: readonly MatchRecord[]): string[] {
       return earlier ? [`${what} was given to ${ticket} while ${earlier.ticket} had it`] : [];
     }),
   );
+}
+
+/** Matches that were given a minion or a server from before a restore. */
+export const breachesOfFence = (matches: readonly MatchRecord[], { nodes, servers, at }: Fence): string[] =>
+  matches
+    .filter(({ allocatedAt, node, server }) => allocatedAt > at && (nodes.includes(node) || servers.has(server)))
+    .map(({ ticket, server, node }) => `${ticket} was given ${server} on ${node}, from before the restore`);
+
+/** A wait counts where it began, and a loss where the match was last heard. So those of a day's acts add up to its own. */
+export function figuresOf(matches: readonly MatchRecord[], waits: readonly Wait[], from = 0, to = Infinity): Figures {
+  const isWithin = (at: number): boolean => from <= at && at < to;
+  const own = waits.filter(({ since }) => isWithin(since));
+  return {
+    matches: matches.filter(({ allocatedAt }) => isWithin(allocatedAt)).length,
+    lost: matches.filter(({ lostBecause, allocatedAt, heardAt = allocatedAt }) => lostBecause && isWithin(heardAt))
+      .length,
+    refused: sum(own, ({ refused }) => refused),
+    failed: sum(own, ({ failed }) => failed),
+    longestWaitMs: Math.max(0, ...own.map(({ ms }) => ms)),
+  };
 }
 
 /** Live servers that have the same port on one node. */

@@ -3,11 +3,10 @@ import { expect } from 'vitest';
 import { MINUTE } from '../../src/base/clock.js';
 import { EXAMPLE } from '../../src/install/index.js';
 import type { ClusterReport } from '../../src/provision/index.js';
-import { SCALER, scalerStatusIn } from '../../src/reports/scaler.js';
-import { ConfigMap, Node } from '../../src/resources/core/index.js';
 import { ANNOTATIONS, Fleet, GameServer, GameServerAllocation, isReady } from '../../src/resources/index.js';
 import { clientsFor } from '../support/cloud.js';
 import { masterOf, useLocalCluster } from '../support/local-cluster.js';
+import { minionsKnown, scalerSaid, scalerStatusOf } from '../support/scaler-view.js';
 
 export const PATIENT = { timeout: 5 * MINUTE, interval: 500 };
 
@@ -17,28 +16,14 @@ export function useScaledCluster(name: string) {
   const cluster = useLocalCluster(name, FLAGS);
   const ec2 = () => clientsFor(cluster.report.endpoint).ec2;
   const readyServers = async () => (await cluster.api.list(GameServer)).items.filter(isReady);
-  const scalerStatus = async () => scalerStatusIn(await cluster.api.get(ConfigMap, SCALER))!;
-  const butMaster = (ids: (string | undefined)[]) =>
-    ids.flatMap((id) => (id && id !== masterOf(cluster.report).id ? id : [])).sort();
-
-  /** The minions that EC2, Kubernetes and the route table each know. */
-  async function sightings() {
-    const Filters = [{ Name: 'instance-state-name', Values: ['pending', 'running', 'stopping', 'stopped'] }];
-    const { Reservations = [] } = await ec2().describeInstances({ Filters });
-    const { RouteTables = [] } = await ec2().describeRouteTables({});
-    const routes = RouteTables.flatMap(({ Routes = [] }) => Routes).filter(({ GatewayId }) => !GatewayId);
-    return {
-      instances: butMaster(Reservations.flatMap(({ Instances = [] }) => Instances.map((one) => one.InstanceId))),
-      nodes: butMaster((await cluster.api.list(Node)).items.map(({ metadata }) => metadata.name)),
-      routes: butMaster(routes.map(({ InstanceId = 'dead' }) => InstanceId)),
-    };
-  }
+  const sightings = () => minionsKnown(ec2(), cluster.api, masterOf(cluster.report).id);
 
   return {
-    ...{ cluster, ec2, readyServers, scalerStatus },
+    ...{ cluster, ec2, readyServers },
+    scalerStatus: () => scalerStatusOf(cluster.api),
     minions: async () => (await sightings()).instances,
     status: async () => JSON.parse((await cluster.start(['status', '--json'])).stdout) as ClusterReport,
-    said: async () => (await scalerStatus()).decisions.map(({ message }) => message).join('\n'),
+    said: () => scalerSaid(cluster.api),
     scale: (replicas: number) => cluster.api.patch(Fleet, EXAMPLE, { merge: { spec: { replicas } } }),
 
     /** Waits until there are just these minions, each with its Node and its route, and this many Ready servers. */

@@ -4,6 +4,7 @@ import { MINUTE } from '../../src/base/clock.js';
 import { snapshotOf } from '../support/cloud-snapshot.js';
 import { clientsFor } from '../support/cloud.js';
 import { keepPlaying, say } from '../support/player.js';
+import { tellFront } from '../support/tell-front.js';
 import { PATIENT, useScaledCluster } from './scaled-cluster.js';
 
 const { cluster, minions, readyServers, scalerStatus, said, scale, allocate, expectToSettleOn } =
@@ -11,17 +12,12 @@ const { cluster, minions, readyServers, scalerStatus, said, scale, allocate, exp
 const ANY = expect.stringMatching(/^i-/) as unknown;
 const OUTAGE_MS = 10 * MINUTE;
 
-async function tellFront(path: string, method: string, body?: object) {
-  const reply = await fetch(`${cluster.report.endpoint}/_kube-up/${path}`, { method, body: JSON.stringify(body) });
-  expect(reply.ok).toBe(true);
-}
-
 const readyElsewhere = async (id: string) => (await readyServers()).filter(({ status }) => status.nodeName !== id);
 
 test('a minion with a spot notice is replaced while its match goes on, and is terminated after it', async () => {
   const match = (await allocate())!;
   const [id, leave] = [match.status.nodeName!, keepPlaying(match)];
-  await tellFront('interruptions', 'POST', { instanceId: id, noticeMs: 10 * MINUTE });
+  await tellFront(cluster.report.endpoint, 'POST', 'interruptions', { instanceId: id, noticeMs: 10 * MINUTE });
   await expect.poll(() => readyElsewhere(id), PATIENT).toHaveLength(1);
   expect(await leave()).toBe('always answered');
   await say(match, 'EXIT');
@@ -44,7 +40,7 @@ test('with AWS failing for ten minutes no allocation is refused, and then the sc
   await scale(5);
   await expectToSettleOn([ANY], 5);
   const leave = keepPlaying((await allocate())!);
-  await tellFront('faults', 'POST', { kind: 'server-error' });
+  await tellFront(cluster.report.endpoint, 'POST', 'faults', { kind: 'server-error' });
   await scale(10);
   for (const end = Date.now() + OUTAGE_MS; Date.now() < end;) {
     await expect.poll(readyServers, { ...PATIENT, interval: 5000 }).toHaveLength(4);
@@ -52,7 +48,7 @@ test('with AWS failing for ten minutes no allocation is refused, and then the sc
   }
   expect((await scalerStatus()).problems.map(({ code }) => code)).toContain('scaler-failing');
   expect(await minions()).toHaveLength(1);
-  await tellFront('faults', 'DELETE');
+  await tellFront(cluster.report.endpoint, 'DELETE', 'faults');
   await expectToSettleOn([ANY, ANY], 9);
   expect(await leave()).toBe('always answered');
   await expect.poll(async () => (await scalerStatus()).problems, PATIENT).toEqual([]);

@@ -1,12 +1,19 @@
 import { expect, test } from 'vitest';
+import { TICKET } from '../../scripts/game-day/fleet.js';
+import { programmeOf } from '../../scripts/game-day/programme.js';
+import { Referee } from '../../scripts/game-day/referee.js';
 import {
+  breachesOfFence,
   doubleBookings,
   excuseFor,
   failedErrands,
+  figuresOf,
   type MatchRecord,
   sharedPorts,
 } from '../../scripts/game-day/verdict.js';
 import { SECOND } from '../../src/base/clock.js';
+import { Store } from '../../src/kube/store.js';
+import type { GameServer } from '../../src/resources/index.js';
 import { serverWith } from '../agent/support/servers.js';
 
 const at = (seconds: number) => seconds * SECOND;
@@ -45,4 +52,62 @@ test('a port is shared only by live servers on one node', () => {
     serverWith({ nodeName, state, ports: [{ name: 'default', port: 7000 }] }, {}, name);
   expect(sharedPorts([on('a', 'i-1'), on('b', 'i-2'), on('c', 'i-1', 'Shutdown')])).toEqual([]);
   expect(sharedPorts([on('a', 'i-1'), on('b', 'i-1')])).toEqual(['Port 7000 of i-1 is held by a and b']);
+});
+
+test.each([
+  { rule: 'began before it', changes: { allocatedAt: at(9) }, breaches: 0 },
+  { rule: 'has a new server on a new minion', changes: { node: 'i-2', server: 'two' }, breaches: 0 },
+  { rule: 'has a fenced minion', changes: { server: 'two' }, breaches: 1 },
+  { rule: "has an old server's name on a new minion", changes: { node: 'i-2' }, breaches: 1 },
+])('of a fence, a match that $rule is $breaches breaches', ({ changes, breaches }) => {
+  const fence = { nodes: ['i-1'], servers: new Set(['one']), at: at(10) };
+  expect(breachesOfFence([match({ allocatedAt: at(11), ...changes })], fence)).toHaveLength(breaches);
+});
+
+test('each wait and each loss counts in one act, and in the day', () => {
+  const matches = [
+    match({ heardAt: at(5) }),
+    match({ allocatedAt: at(9), heardAt: at(10), lostBecause: 'its game stopped answering' }),
+    match({ allocatedAt: at(9), endedAt: at(24), lostBecause: 'its game never answered' }),
+    match({ allocatedAt: at(12) }),
+  ];
+  const waits = [
+    { since: at(1), ms: 20, refused: 1, failed: 0 },
+    { since: at(9), ms: at(3), refused: 2, failed: 1 },
+    { since: at(10), ms: at(2), refused: 0, failed: 2 },
+  ];
+  expect([figuresOf(matches, waits, 0, at(10)), figuresOf(matches, waits, at(10)), figuresOf(matches, waits)]).toEqual([
+    { matches: 3, lost: 1, refused: 3, failed: 1, longestWaitMs: at(3) },
+    { matches: 1, lost: 1, refused: 0, failed: 2, longestWaitMs: at(2) },
+    { matches: 4, lost: 2, refused: 3, failed: 3, longestWaitMs: at(3) },
+  ]);
+});
+
+test('the referee lets a restore drop only the servers of fenced minions, and still sees a ticket get two', () => {
+  const servers = new (class extends Store<GameServer> {
+    put(name: string, ticket?: string, nodeName?: string) {
+      const server = serverWith({ state: 'Allocated', nodeName }, {}, name);
+      Object.assign(server.metadata, { resourceVersion: '1', annotations: { [TICKET]: ticket } });
+      this.show([[name, ticket ? server : undefined]]);
+    }
+  })((error) => expect.unreachable(String(error)));
+  const referee = new Referee(servers, (node) => node === 'i-fenced');
+  servers.put('one', 'a', 'i-fenced');
+  servers.put('two', 'b', 'i-new');
+  servers.put('one');
+  servers.put('two');
+  servers.put('three', 'a', 'i-new');
+  expect([referee.endingOf('a'), referee.endingOf('b')]).toEqual([undefined, 'its server was deleted']);
+  expect([...referee.faults]).toEqual(['a was given both one and three']);
+  expect([...referee.servers]).toEqual(['one', 'two', 'three']);
+});
+
+test.each([
+  ['restore', 'restore end-fence'],
+  ['restore wave', 'restore end-fence wave'],
+  ['restore upgrade-kubernetes grow', 'restore upgrade-kubernetes end-fence scaler-off grow'],
+  ['upgrade-kubernetes', 'upgrade-kubernetes'],
+  ['grow shrink wave', 'grow shrink scaler-on wave'],
+])('the acts `%s` are played as `%s`', (asked, played) => {
+  expect(programmeOf(asked.split(' ')).map(({ name }) => name)).toEqual(played.split(' '));
 });

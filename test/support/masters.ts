@@ -1,6 +1,9 @@
 // Mishaps for a cluster's masters, done behind kube-up's back.
 import type { EC2 } from '@aws-sdk/client-ec2';
 import { expect } from 'vitest';
+import { MINUTE } from '../../src/base/clock.js';
+import { messageOf } from '../../src/base/errors.js';
+import { done, notYet, waitFor } from '../../src/base/wait.js';
 import { clusterSettingsOf, resolveSettings } from '../../src/config/index.js';
 import { BOOT_VERSIONS } from '../../src/machines/index.js';
 import type { ClusterReport } from '../../src/provision/index.js';
@@ -29,7 +32,9 @@ export async function destroyMaster(ec2: EC2, id: string, pass?: () => Promise<v
   const { VolumeId } = (await dataDiskOf(ec2, id))!;
   await terminateMaster(ec2, id);
   await pass?.();
-  await expect.poll(() => ec2.deleteVolume({ VolumeId })).toBeDefined();
+  await waitFor("the master's disk to be free", { everyMs: 100, withinMs: MINUTE }, () =>
+    ec2.deleteVolume({ VolumeId }).then(done, (error: unknown) => notYet(messageOf(error))),
+  );
 }
 
 /** Stores the record that the first release began with, so that `up` builds a cluster of that shape. */
