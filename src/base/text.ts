@@ -3,6 +3,17 @@ export function counted(amount: number, one: string, many = `${one}s`): string {
   return `${amount} ${amount === 1 ? one : many}`;
 }
 
+/** `a and b`, or `a, b, c and 2 more`. Each is named once. */
+export function listed(names: Iterable<string>, most = 3): string {
+  const all = [...new Set(names)];
+  const more = all.length > most ? [`${all.length - most} more`] : [];
+  return new Intl.ListFormat('en-GB').format([...all.slice(0, most), ...more]);
+}
+
+/** `a, b`, or `a, b, c, …`: for where the number has been said. */
+export const firstFew = (names: readonly string[], most = 3): string =>
+  [...names.slice(0, most), ...(names.length > most ? ['…'] : [])].join(', ');
+
 export function lastLines(text: string, lines: number): string {
   return text.trimEnd().split(/\r?\n/).slice(-lines).join('\n');
 }

@@ -7,7 +7,7 @@ import { freePorts } from '../reports/ports.js';
 import { pressureProblems } from '../reports/pressure.js';
 import { gameProblems } from '../reports/problems.js';
 import type { Node } from '../resources/core/index.js';
-import { type Fleet, fleetNameOf, type GameServer, LABELS, STATES, type Sums } from '../resources/index.js';
+import { type Fleet, fleetNameOf, type GameServer, isMasterNode, STATES, type Sums } from '../resources/index.js';
 import type { ControllerContext, Part } from './context.js';
 
 type Labels = Record<string, string>;
@@ -147,8 +147,7 @@ function nodeGauges(context: ControllerContext): void {
   const { nodes, pods, census, ports, settings, metrics } = context;
   const podsByNode = pods.index(({ spec }) => spec.nodeName);
   const reserved = settings.reservedPorts.map(parsePortRange);
-  const minions = (): Node[] =>
-    [...nodes.values()].filter(({ metadata }) => metadata.labels?.[LABELS.nodeRole] !== 'master');
+  const minions = (): Node[] => [...nodes.values()].filter((node) => !isMasterNode(node));
   const loads = (): number[] => minions().map(({ metadata }) => census.countOn(metadata.name));
   gauge(context, 'agones_nodes_count', 'Minions, with and without game servers', ['empty'], () => [
     [{ empty: 'true' }, loads().filter((load) => load === 0).length],

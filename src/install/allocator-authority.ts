@@ -4,7 +4,8 @@ import { type Clock, DAY, systemClock } from '../base/clock.js';
 import { UsageError } from '../base/errors.js';
 import { ifPresent, isAlreadyExists, type KubeApi, type Ref } from '../kube/index.js';
 import { isNodeReady, Node, Secret, tlsFilesIn, tlsSecret } from '../resources/core/index.js';
-import { LABELS, SYSTEM_NAMESPACE } from '../resources/names.js';
+import { MASTER_NODES } from '../resources/index.js';
+import { SYSTEM_NAMESPACE } from '../resources/names.js';
 import { ALLOCATOR_PORT } from './endpoints.js';
 
 export const ALLOCATOR_AUTHORITY = { namespace: SYSTEM_NAMESPACE, name: 'kube-up-allocator-ca' } as const;
@@ -69,7 +70,7 @@ export async function allocatorServiceOf(
   clock: Clock,
 ): Promise<Pick<MatchmakerCertificate, 'ca' | 'endpoints' | 'privateEndpoints'>> {
   const { cert: ca } = authorityIn(await ensureAllocatorAuthority(api, clock));
-  const { items: masters } = await api.list(Node, { labelSelector: `${LABELS.nodeRole}=master` });
+  const { items: masters } = await api.list(Node, MASTER_NODES);
   masters.sort((a, b) => Number(isNodeReady(b)) - Number(isNodeReady(a)));
   const endpointsAt = (type: string): string[] => {
     const found = masters.flatMap(({ status }) => status?.addresses?.find((entry) => entry.type === type) ?? []);

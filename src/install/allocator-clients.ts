@@ -1,8 +1,8 @@
 // Clients of the allocator service that can be revoked one by one, and what lets a controller be such a client.
 import { createAuthority, expiryOf, issueCertificate } from '../base/certificates.js';
 import { type Clock, DAY, systemClock } from '../base/clock.js';
+import { entryOf } from '../base/collections.js';
 import type { KubeObject } from '../base/kube-object.js';
-import { entryOf } from '../base/records.js';
 import { ifPresent, isAlreadyExists, type KubeApi, type Ref } from '../kube/index.js';
 import { ConfigMap, RBAC_GROUP, RoleBinding } from '../resources/core/index.js';
 import { CONTROLLER_NAME, SYSTEM_NAMESPACE } from '../resources/names.js';

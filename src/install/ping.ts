@@ -2,7 +2,7 @@ import { done, notYet } from '../base/wait.js';
 import { ifPresent, type KubeApi, type Waiting, waitOnCluster } from '../kube/index.js';
 import type { Problem } from '../reports/types.js';
 import { isNodeReady, Node, Pod } from '../resources/core/index.js';
-import { LABELS, SYSTEM_NAMESPACE } from '../resources/index.js';
+import { MASTER_NODES, SYSTEM_NAMESPACE } from '../resources/index.js';
 import { DaemonSet } from './dns-plan.js';
 import { describePod, isServing } from './rollout.js';
 
@@ -14,7 +14,7 @@ export async function pingProblems(api: KubeApi): Promise<Problem[]> {
   const [set, pods, masters] = await Promise.all([
     ifPresent(api.get(DaemonSet, PING)),
     api.list(Pod, { namespace: PING.namespace, labelSelector: `app=${PING.name}` }),
-    api.list(Node, { labelSelector: `${LABELS.nodeRole}=master` }),
+    api.list(Node, MASTER_NODES),
   ]);
   if (!set) return [];
   const version = set.metadata.annotations?.['deprecated.daemonset.template.generation'];

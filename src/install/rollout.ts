@@ -10,7 +10,7 @@ import {
   Node,
   Pod,
 } from '../resources/core/index.js';
-import { LABELS } from '../resources/index.js';
+import { MASTER_NODES } from '../resources/index.js';
 
 const isSingle = ({ spec }: Deployment): boolean => (spec.replicas ?? 1) <= 1;
 export const isServing = (pod: Pod): boolean => hasCondition(pod, 'Ready') && !pod.metadata.deletionTimestamp;
@@ -70,10 +70,7 @@ async function pace(api: KubeApi, deployment: Deployment, liveMasters: number): 
 export async function advanceRollout(api: KubeApi, deployment: Deployment): Promise<Look<void>> {
   if (isSingle(deployment))
     return isOnlyPodReady(deployment) ? done(undefined) : notYet(describePod((await podsOf(api, deployment))[0]));
-  const [pods, { items: masters }] = await Promise.all([
-    podsOf(api, deployment),
-    api.list(Node, { labelSelector: `${LABELS.nodeRole}=master` }),
-  ]);
+  const [pods, { items: masters }] = await Promise.all([podsOf(api, deployment), api.list(Node, MASTER_NODES)]);
   const ready = masters.filter(isNodeReady).map(({ metadata }) => metadata.name);
   const served = pods.filter(isServing).map(({ spec }) => spec.nodeName);
   // A pod is marked a moment after its Node, and until then Kubernetes counts it as available.

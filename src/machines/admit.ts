@@ -52,7 +52,7 @@ export function labelsFor(
   { role, group, type, spot, zone = first }: Pick<Instance, 'type' | 'spot' | 'zone'> & { role: Role; group?: string },
 ): Record<string, string> {
   return {
-    'kube-up.dev/role': role,
+    [LABELS.nodeRole]: role,
     ...(group && { 'kube-up.dev/group': group }),
     'kube-up.dev/capacity-type': spot ? 'spot' : 'on-demand',
     'node.kubernetes.io/instance-type': type,

@@ -1,6 +1,6 @@
 // A draining node is cordoned, and goes once it holds nothing that must be waited for.
 import { messageOf } from '../base/errors.js';
-import { counted } from '../base/text.js';
+import { counted, firstFew } from '../base/text.js';
 import { ifPresent, isConflict, isNotFound, type KubeApi, KubeApiError } from '../kube/index.js';
 import { AGENT_ANNOTATIONS } from '../resources/agent.js';
 import { hasFinished, Node, Pod } from '../resources/core/index.js';
@@ -79,13 +79,12 @@ export interface DrainPlan {
   readonly waitingFor: readonly string[];
 }
 
-const NAMES_SHOWN = 3;
 const UNSEEN = 'that it may be playing unseen, as it is silent';
 
 function phrase(objects: readonly (GameServer | Pod)[], one: string, many: string): string[] {
   if (objects.length === 0) return [];
-  const names = objects.slice(0, NAMES_SHOWN).map(({ metadata }) => metadata.name);
-  return [`${counted(objects.length, one, many)} (${names.join(', ')}${objects.length > NAMES_SHOWN ? ', …' : ''})`];
+  const names = objects.map(({ metadata }) => metadata.name);
+  return [`${counted(objects.length, one, many)} (${firstFew(names)})`];
 }
 
 /** These would only come back, and go with the node. */

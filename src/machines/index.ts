@@ -17,6 +17,7 @@ export { JOIN_TOKENS } from './join.js';
 export * from './launch.js';
 export type { Launching } from './launch-minions.js';
 export * from './observe.js';
+export * from './patience.js';
 export * from './plan.js';
 export * from './remove.js';
 export * from './renewal.js';

@@ -3,7 +3,7 @@ import { type Instance, isAlive, type Route } from '../aws/index.js';
 import { sum } from '../base/collections.js';
 import { isScaled, type NodeGroup } from '../config/index.js';
 import { isNodeReady, type Node, type Pod } from '../resources/core/index.js';
-import { type DrainReason, drainReasonOf, isCordoned, lacksAgent } from '../resources/index.js';
+import { type DrainReason, drainReasonOf, isCordoned, isMasterNode, lacksAgent } from '../resources/index.js';
 import { changesLabels, hasHadAgent, isAdmitted, isSetUp, type NodeSetUp, nodeSetUpOf } from './admit.js';
 import { isForSize, planDrain } from './drain.js';
 import { describeWord, fencedOf, staleEntries, whyFinished } from './fenced.js';
@@ -13,7 +13,7 @@ import { isAnswered, type Launch, launchToRepeat, unlistedOf } from './launch.js
 import type { Batch } from './launch-minions.js';
 import type { Seen, Wanted } from './plan-inputs.js';
 import { hasHadTimeToHandOver, isOnTrial } from './renewal.js';
-import { groupOf, isFenced, isMaster, isMinion, ROLE_TAG } from './tags.js';
+import { groupOf, isFenced, isMaster, isMinion } from './tags.js';
 import { failureOfTrial, provesNode } from './trial.js';
 import { deadRoutes, faultOfRoute, podRangeOf } from './wire-routes.js';
 import { closedZones, tallyOf } from './zones.js';
@@ -130,8 +130,10 @@ function leftovers(seen: Seen, { settings }: Wanted): Action[] {
 }
 
 /** A Node has the label once it is admitted, and EC2 listed its instance for that. */
-const wasMaster = ({ cluster }: Seen, name: string): boolean =>
-  cluster?.nodes.get(name)?.metadata.labels?.[ROLE_TAG] === 'master';
+function wasMaster({ cluster }: Seen, name: string): boolean {
+  const node = cluster?.nodes.get(name);
+  return node !== undefined && isMasterNode(node);
+}
 
 /** The Node of the master that had this one's address, unless this plan deletes it first. */
 function predecessorOf(seen: Seen, { id }: Instance, podCidr: string): string | undefined {

@@ -26,7 +26,7 @@ import { networkReport } from './network/report.js';
 import type { ClusterRecord } from '../records/schemas.js';
 import { launchSiteOf } from './records.js';
 import { describePlace, type Session } from './session.js';
-import { factsOf, settingsOf } from './survey/facts.js';
+import { factsOf, storedSettingsOf } from './survey/facts.js';
 import { masterIn, mastersIn, minionsIn } from './survey/inventory.js';
 import { type Survey, takeSurvey } from './survey/survey.js';
 
@@ -93,7 +93,7 @@ export async function reportOn(session: Session, survey: Survey, { writes = true
   const { store, inventory, cluster } = survey;
   const exists = store.cluster !== undefined || holdingsOf(CLUSTER, survey.everything).length > 0;
   const zone = store.cluster?.settings.zone ?? inventory.subnets[0]?.zone ?? null;
-  const settings = settingsOf(session, {}, store.cluster?.settings);
+  const settings = storedSettingsOf(session, store);
   // Another release's controller is no fault, so only one of this release is compared.
   const upgrades = cluster !== undefined && store.cluster?.deployedBy === packageVersion();
   const facts = await factsOf(session, survey, settings, { upgrades });

@@ -2,6 +2,7 @@
 import * as z from 'zod';
 import type { Parameter } from '../aws/index.js';
 import { MINUTE, SECOND } from '../base/clock.js';
+import { timestampOf } from '../base/timestamp.js';
 import { parseRecord } from './schemas.js';
 import { pathOfCluster } from './store.js';
 
@@ -58,5 +59,5 @@ export function isHeld({ released, host, renewedAt }: Holding, watcher: Watcher)
 }
 
 export function describeHolding({ command, caller, host, since }: Holding): string {
-  return `${caller} on ${host} has been running ${command} since ${new Date(since).toISOString().slice(0, 19)}Z`;
+  return `${caller} on ${host} has been running ${command} since ${timestampOf(since)}`;
 }

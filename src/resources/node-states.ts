@@ -3,6 +3,8 @@ import { isNodeReady, type Node, pressuresOn } from './core/index.js';
 import { LABELS } from './names.js';
 
 export const isMasterNode = ({ metadata }: Node): boolean => metadata.labels?.[LABELS.nodeRole] === 'master';
+export const isMinionNode = ({ metadata }: Node): boolean => metadata.labels?.[LABELS.nodeRole] === 'minion';
+export const MASTER_NODES = { labelSelector: `${LABELS.nodeRole}=master` };
 
 export const isCordoned = (node: Node): boolean => node.spec?.unschedulable === true;
 

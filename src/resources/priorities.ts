@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { entryOf } from '../base/records.js';
+import { entryOf } from '../base/collections.js';
 import { choice } from './choice.js';
 import type { GameServer } from './game-server.js';
 

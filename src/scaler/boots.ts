@@ -2,10 +2,9 @@
 import { type Instance, isAlive } from '../aws/index.js';
 import { MINUTE, SECOND } from '../base/clock.js';
 import { delayAfter } from '../kube/index.js';
-import { consoleTail, describeBootFailure, groupOf, hasHadAgent } from '../machines/index.js';
+import { BOOT_MS, consoleTail, describeBootFailure, groupOf, hasHadAgent } from '../machines/index.js';
 import type { Minion } from './minions.js';
 
-const BOOT_MS = 10 * MINUTE;
 const CONSOLE_EVERY_MS = 20 * SECOND;
 const CONSOLES_AT_ONCE = 3;
 const BACKOFF = { firstMs: 30 * SECOND, longestMs: 30 * MINUTE };

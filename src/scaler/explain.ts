@@ -1,7 +1,8 @@
 // A decision in words, for `status`, events and metrics. Nothing here does I/O.
 import { sum } from '../base/collections.js';
 import { KubeUpError, messageOf } from '../base/errors.js';
-import { counted } from '../base/text.js';
+import { counted, listed } from '../base/text.js';
+import { timestampOf } from '../base/timestamp.js';
 import { howToSet } from '../config/index.js';
 import {
   type Action,
@@ -22,16 +23,7 @@ import type { Decision, GroupDecision } from './decide.js';
 import type { Memory } from './memory.js';
 import type { Workload } from './workloads.js';
 
-const NAMES_SHOWN = 3;
 const HOMELESS_SHOWN = 20;
-
-function listed(names: Iterable<string>): string {
-  const all = [...new Set(names)];
-  const more = all.length > NAMES_SHOWN ? [`${all.length - NAMES_SHOWN} more`] : [];
-  return new Intl.ListFormat('en-GB').format([...all.slice(0, NAMES_SHOWN), ...more]);
-}
-
-const timeOf = (at: number): string => `${new Date(at).toISOString().slice(0, 19)}Z`;
 
 /** Why the group has the size that it has, or is changing. */
 export function reasonOf({ group, growth, renewing, surplusSince }: GroupDecision, { brake }: Decision): string {
@@ -57,7 +49,7 @@ function* problemsOfGroup({ group, growth, needed }: GroupDecision, memory: Memo
     yield {
       code: 'boots-failing',
       subject,
-      message: `The boots of the group ${subject} keep failing, so it tries one minion at a time, from ${timeOf(trouble.retryAt)}. ${message}`,
+      message: `The boots of the group ${subject} keep failing, so it tries one minion at a time, from ${timestampOf(trouble.retryAt)}. ${message}`,
       remedy: 'Mend the cause. Any change of settings by `kube-up up` makes the scaler try again at once.',
       ...(output && { output }),
     };
@@ -102,7 +94,7 @@ function stallOf({ group, growth, renewing }: GroupDecision, memory: Memory, now
   if (setback) {
     const { retryAt, last } = setback;
     return problem(
-      `A new one has failed, and the scaler tries one more from ${timeOf(retryAt)}. ${last.message}`,
+      `A new one has failed, and the scaler tries one more from ${timestampOf(retryAt)}. ${last.message}`,
       'Mend the cause. Any change of settings or image makes the scaler try again at once.',
       last.output,
     );

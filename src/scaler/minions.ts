@@ -1,6 +1,5 @@
 // How each minion stands, for the scaler. Nothing here does I/O.
 import type { Instance } from '../aws/index.js';
-import { MINUTE } from '../base/clock.js';
 import type { Settings } from '../config/index.js';
 import {
   closedZones,
@@ -13,15 +12,13 @@ import {
   isOnTrial,
   minionsOf,
   nodeOf,
+  RETURN_MS,
   type Seen,
   zoneOf,
 } from '../machines/index.js';
 import { conditionOf, isNodeReady, type Node } from '../resources/core/index.js';
 import { isCordoned } from '../resources/index.js';
 import type { Cause, Renewals } from './due.js';
-
-// As long as a minion that was started again gets to come back.
-const RESTART_MS = 2 * MINUTE;
 
 /**
  * - `booting` and `serving` minions are the group's room. One that must host a game first is `booting` until it has.
@@ -61,7 +58,7 @@ function standingOf(minion: Omit<Minion, 'standing'>, now: number, hasFailed: bo
   const reason = node && drainReasonOf(node);
   const hasServed = node !== undefined && hasHadAgent(node);
   if (hasServed && !isNodeReady(node) && instance.state === 'running') {
-    const isUnheard = conditionOf(node, 'Ready')?.status === 'Unknown' && now - instance.launchedAt > RESTART_MS;
+    const isUnheard = conditionOf(node, 'Ready')?.status === 'Unknown' && now - instance.launchedAt > RETURN_MS;
     if (isUnheard || isHung(instance, node, now)) return 'silent';
   }
   if (hasSpotNotice(node) || reason === 'spot') return 'spot';

@@ -1,4 +1,4 @@
-import { entryOf } from '../../base/records.js';
+import { entryOf } from '../../base/collections.js';
 import type { CounterStatus, GameServer } from '../../resources/index.js';
 import type { CounterUpdateRequest } from '../proto/beta_pb.js';
 import { refusal, withStatus } from './edits.js';

@@ -1,4 +1,4 @@
-import { entryOf } from '../../base/records.js';
+import { entryOf } from '../../base/collections.js';
 import { type GameServer, type ListStatus, MAX_LIST_CAPACITY } from '../../resources/index.js';
 import type { List } from '../proto/beta_pb.js';
 import { quoted, refusal, withStatus } from './edits.js';

@@ -1,6 +1,6 @@
 import { create } from '@bufbuild/protobuf';
 import { SECOND } from '../../base/clock.js';
-import { mapValues } from '../../base/records.js';
+import { mapValues } from '../../base/collections.js';
 import { AGENT_ANNOTATIONS } from '../../resources/agent.js';
 import type { GameServer } from '../../resources/index.js';
 import { type GameServer as Message, GameServerSchema } from '../proto/sdk_pb.js';

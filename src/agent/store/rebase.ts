@@ -1,4 +1,4 @@
-import { entryOf, mapValues } from '../../base/records.js';
+import { entryOf, mapValues } from '../../base/collections.js';
 import {
   ANNOTATIONS,
   type CounterStatus,

@@ -3,7 +3,7 @@ import { type Clock, MINUTE, SECOND } from '../../base/clock.js';
 import type { Index, KubeApi, Reconcile, WatchCache } from '../../kube/index.js';
 import { AGENT_ANNOTATIONS, NO_AGENT_TAINT } from '../../resources/agent.js';
 import { isNodeReady, Node, type Pod } from '../../resources/core/index.js';
-import { isCordoned, LABELS, lacksAgent } from '../../resources/index.js';
+import { isCordoned, isMinionNode, lacksAgent } from '../../resources/index.js';
 
 // Longer than a restart, an image's pull or a machine's boot usually takes.
 export const PATIENCE_MS = MINUTE;
@@ -21,8 +21,7 @@ const isServed = (node: Node, agents: readonly Pod[], now: number): boolean =>
   node.metadata.annotations?.[AGENT_ANNOTATIONS.serving] !== undefined && agents.some((pod) => isSteady(pod, now));
 
 /** A cordoned minion may have no agent on purpose, and a silent one cannot say. */
-const needsAgent = (node: Node): boolean =>
-  node.metadata.labels?.[LABELS.nodeRole] === 'minion' && isNodeReady(node) && !isCordoned(node);
+const needsAgent = (node: Node): boolean => isMinionNode(node) && isNodeReady(node) && !isCordoned(node);
 
 interface AbsenceOptions {
   readonly api: KubeApi;

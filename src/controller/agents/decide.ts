@@ -1,6 +1,6 @@
 import { AGENT_ANNOTATIONS } from '../../resources/agent.js';
 import { hasFinished, type Node, type Pod } from '../../resources/core/index.js';
-import { isCordoned, LABELS } from '../../resources/index.js';
+import { isCordoned, isMinionNode } from '../../resources/index.js';
 import { REVISION_LABEL } from './agent-pod.js';
 
 export interface NodeAgents {
@@ -19,7 +19,7 @@ export type AgentStep =
 
 /** The next write for one node. An outgoing agent knows best what it still serves, so it is left to exit by itself. */
 export function decideAgentStep({ node, agents, hasGames, revision }: NodeAgents): AgentStep {
-  if (node.metadata.labels?.[LABELS.nodeRole] !== 'minion' || node.metadata.deletionTimestamp) return { do: 'nothing' };
+  if (!isMinionNode(node) || node.metadata.deletionTimestamp) return { do: 'nothing' };
   const staying = agents.filter(({ metadata }) => !metadata.deletionTimestamp);
   const finished = staying.find(hasFinished);
   if (finished) return { do: 'delete', pod: finished };

@@ -1,5 +1,5 @@
 // What an allocation does to the server that it gets.
-import { entryOf, mapValues } from '../../base/records.js';
+import { entryOf, mapValues } from '../../base/collections.js';
 import {
   type AllocationSpec,
   ANNOTATIONS,

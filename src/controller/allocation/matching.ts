@@ -1,4 +1,4 @@
-import { entryOf } from '../../base/records.js';
+import { entryOf } from '../../base/collections.js';
 import { matchesSelector } from '../../resources/core/index.js';
 import type { GameServer, ServerSelector } from '../../resources/index.js';
 

@@ -1,6 +1,6 @@
 // Between the allocator service's messages and a GameServerAllocation.
 import { create, fromJson, type JsonObject } from '@bufbuild/protobuf';
-import { mapValues } from '../../base/records.js';
+import { mapValues } from '../../base/collections.js';
 import {
   type AllocationSpec,
   type AllocationStatus,

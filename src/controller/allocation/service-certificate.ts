@@ -5,7 +5,7 @@ import { ALLOCATOR_AUTHORITY, authorityIn, ensureAllocatorAuthority } from '../.
 import { ALLOCATOR_CLIENTS } from '../../install/allocator-clients.js';
 import { ALLOCATOR_SERVICE } from '../../install/endpoints.js';
 import { ConfigMap, Node, Secret } from '../../resources/core/index.js';
-import { LABELS, SYSTEM_NAMESPACE } from '../../resources/index.js';
+import { MASTER_NODES, SYSTEM_NAMESPACE } from '../../resources/index.js';
 import { cacheOf, type ControllerContext, queueOf } from '../context.js';
 import { certificatesIn } from '../serving/guard.js';
 import { trimNode } from '../trim.js';
@@ -24,7 +24,7 @@ export function certificateKeeper(
 ): (signal: AbortSignal) => Promise<unknown> {
   const { api, clock, log } = context;
   // A cache of its own, since a standby serves too.
-  const masters = cacheOf(context, Node, { labelSelector: `${LABELS.nodeRole}=master`, trim: trimNode });
+  const masters = cacheOf(context, Node, { ...MASTER_NODES, trim: trimNode });
   const secrets = cacheOf(context, Secret, {
     namespace: ALLOCATOR_AUTHORITY.namespace,
     fieldSelector: `metadata.name=${ALLOCATOR_AUTHORITY.name}`,

@@ -1,6 +1,5 @@
 import * as z from 'zod';
-import { sum } from '../../base/collections.js';
-import { entryOf } from '../../base/records.js';
+import { entryOf, sum } from '../../base/collections.js';
 import { type Fleet, type GameServer, gameServerSpec } from '../../resources/index.js';
 import { IDLE_STAGES, MATCH_STAGES, matchesIn } from '../census.js';
 import type { ControllerContext } from '../context.js';

@@ -1,6 +1,6 @@
 import { MINUTE, SECOND } from '../../base/clock.js';
 import { Node, Pod, ResourceQuota } from '../../resources/core/index.js';
-import { ANNOTATIONS, Fleet, LABELS } from '../../resources/index.js';
+import { ANNOTATIONS, Fleet, isMinionNode } from '../../resources/index.js';
 import { cacheOf, type ControllerContext, type Part, queueOf } from '../context.js';
 import { isRefusal, OWN_WRITE } from '../writes.js';
 import { decidePullStep, pulledOn, pullIdOf, type PullStep } from './decide.js';
@@ -70,8 +70,7 @@ export function imagesPart(context: ControllerContext): Part {
   async function reconcile(name: string): Promise<number | void> {
     const node = nodes.get(name);
     if (!node) return void failures.delete(name);
-    const isMinion = node.metadata.labels?.[LABELS.nodeRole] === 'minion';
-    const wanted = (isMinion ? wishes.on(node) : []).flatMap(
+    const wanted = (isMinionNode(node) ? wishes.on(node) : []).flatMap(
       (pull) => (quotasIn.count(pull.namespace) > 0 ? outsideQuota(pull) : pull) ?? [],
     );
     const failed = failures.get(name);

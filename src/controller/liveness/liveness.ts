@@ -4,7 +4,7 @@ import { chunks } from '../../base/collections.js';
 import { messageOf } from '../../base/errors.js';
 import { ifPresent, type KubeApi, Lease, type View } from '../../kube/index.js';
 import { isNodeReady, type Node } from '../../resources/core/index.js';
-import { LABELS } from '../../resources/index.js';
+import { isMinionNode } from '../../resources/index.js';
 import { decideReach, NO_VERDICT, OVERDUE_AFTER, UNREACHABLE_AFTER, type Verdict } from './decide.js';
 import { type Probe, PROBED_PORTS } from './probe.js';
 
@@ -87,9 +87,9 @@ export class Liveness {
   private followNodes(): void {
     const targets = new Map<string, Target>();
     for (const node of this.options.nodes.values()) {
-      const { name, labels } = node.metadata;
+      const { name } = node.metadata;
       const address = node.status?.addresses?.find(({ type }) => type === 'InternalIP')?.address;
-      if (!address || labels?.[LABELS.nodeRole] !== 'minion' || !isNodeReady(node)) continue;
+      if (!address || !isMinionNode(node) || !isNodeReady(node)) continue;
       const known = this.targets.get(name);
       targets.set(name, known?.address === address ? known : { name, address, ...answered() });
     }

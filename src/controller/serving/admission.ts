@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { SECOND } from '../../base/clock.js';
+import { mapValues } from '../../base/collections.js';
 import type { KubeObject } from '../../base/kube-object.js';
-import { mapValues } from '../../base/records.js';
 import { readBodyText } from '../../base/rest-json.js';
 import { ADMISSION_PATH, EVICTION_PATH, SERVER_UPDATE_PATHS } from '../../install/endpoints.js';
 import { ifPresent, type JsonPatchStep, keyOf, type Ref } from '../../kube/index.js';

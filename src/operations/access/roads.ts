@@ -2,7 +2,7 @@
 import { badInput } from '../../base/errors.js';
 import { keyOf, type KubeClient } from '../../kube/index.js';
 import { hasFinished, Node, Pod, type PodSpec } from '../../resources/core/index.js';
-import { GameServer, LABELS } from '../../resources/index.js';
+import { GameServer, LABELS, MASTER_NODES } from '../../resources/index.js';
 import { MASTER_TAINT, UNINITIALIZED_TAINT } from '../../resources/placement.js';
 import { borrowedAccounts } from './borrowed.js';
 
@@ -49,7 +49,7 @@ export async function refuseOpenRoads(
   namespaces: readonly string[],
   signal?: AbortSignal,
 ): Promise<string[]> {
-  const { items: masters } = await api.list(Node, { labelSelector: `${LABELS.nodeRole}=master`, signal });
+  const { items: masters } = await api.list(Node, { ...MASTER_NODES, signal });
   const pods = await Promise.all(namespaces.map((namespace) => api.list(Pod, { namespace, signal })));
   const servers = await Promise.all(namespaces.map((namespace) => api.list(GameServer, { namespace, signal })));
   const roads = openRoads({

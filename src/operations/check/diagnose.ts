@@ -1,5 +1,6 @@
 // From what was seen to the broken links: one cause for one fault. Nothing here does I/O.
 import { groupBy } from '../../base/collections.js';
+import { listed } from '../../base/text.js';
 import type { NetworkFault } from '../../provision/index.js';
 import type { BrokenLink, CheckReport, LinkState, MinionCheck } from '../../reports/types.js';
 import type { Gameless, MinionSeen, Observation, Tried } from './observation.js';
@@ -8,17 +9,11 @@ import { type PodNetwork, podNetworkOf, PROTOCOLS } from './pod-network.js';
 /** Absent when AWS could not be asked. */
 type Faults = readonly NetworkFault[] | undefined;
 
-const NAMES_SHOWN = 3;
+const CAUSES_SHOWN = 3;
 const REPAIR = 'Run `kube-up up`, which repairs it.';
 const NO_RESOLVER = ['ETIMEOUT', 'ECONNREFUSED'];
 
 const idsOf = (minions: readonly MinionSeen[]): string[] => minions.map(({ node }) => node);
-
-function named(names: readonly string[]): string {
-  const shown =
-    names.length > NAMES_SHOWN ? [...names.slice(0, NAMES_SHOWN), `${names.length - NAMES_SHOWN} more`] : names;
-  return new Intl.ListFormat('en-GB').format(shown);
-}
 
 const resultsIn = (results: readonly string[]): string =>
   [...new Set(results)].map((result) => (result === 'ETIMEOUT' ? 'no answer' : result)).join(', ');
@@ -67,8 +62,8 @@ function gameBreaks(gameless: readonly Gameless[]): BrokenLink[] {
     const nodes = idsOf(same);
     const what =
       failed === 'start'
-        ? `No game starts on ${named(nodes)}`
-        : `The game on ${named(nodes)} started, but did not report`;
+        ? `No game starts on ${listed(nodes)}`
+        : `The game on ${listed(nodes)} started, but did not report`;
     return {
       link: 'game',
       code: failed === 'start' ? 'game-not-started' : 'game-silent',
@@ -82,7 +77,7 @@ function gameBreaks(gameless: readonly Gameless[]): BrokenLink[] {
 function addressBreaks(tried: readonly Tried[]): BrokenLink[] {
   const nodes = idsOf(tried.filter(({ dialled }) => !dialled));
   if (nodes.length === 0) return [];
-  const message = `Players of ${named(nodes)} would be sent to an address that is not the machine's public one.`;
+  const message = `Players of ${listed(nodes)} would be sent to an address that is not the machine's public one.`;
   const remedy =
     'Run `kube-up up`, which corrects a changed address. Replace a minion that has none with `kube-up replace ID`.';
   return [{ link: 'port', code: 'address-wrong', nodes, message, remedy }];
@@ -98,7 +93,7 @@ function explainedBy(
   const fitting = faults.filter(({ nodes }) => nodes.some((node) => failing.includes(node)));
   return [...groupBy(fitting, ({ code }) => code)].map(([code, same]) => {
     const nodes = failing.filter((node) => same.some((fault) => fault.nodes.includes(node)));
-    const causes = same.slice(0, NAMES_SHOWN).map(({ message }) => message);
+    const causes = same.slice(0, CAUSES_SHOWN).map(({ message }) => message);
     return { link, code, nodes, message: [symptomOn(nodes), ...causes].join(' '), remedy: REPAIR };
   });
 }
@@ -121,7 +116,7 @@ function portBreaks(tried: readonly Tried[], faults: Faults): BrokenLink[] {
       const nodes = idsOf(failing);
       const over = same.map(({ protocol }) => protocol.toUpperCase()).join(' or ');
       const results = resultsIn(same.flatMap(({ protocol }) => failing.map((minion) => minion[protocol])));
-      const symptom = `This machine cannot reach the game port of ${named(nodes)} over ${over} (${results}).`;
+      const symptom = `This machine cannot reach the game port of ${listed(nodes)} over ${over} (${results}).`;
       const explained = explainedBy(
         same.flatMap(({ own }) => own),
         'port',
@@ -161,7 +156,7 @@ function podBreaks({ nodes: all, cutOff, apart, failures }: PodNetwork, faults: 
     .map((protocol) => protocol.toUpperCase())
     .join(' or ');
   const symptomOn = (nodes: readonly string[]): string =>
-    `Pods on ${named(nodes)} cannot reach pods on other nodes over ${over}.`;
+    `Pods on ${listed(nodes)} cannot reach pods on other nodes over ${over}.`;
   const explained = explainedBy(faults?.filter(({ breaks }) => breaks === 'pods') ?? [], 'pods', cutOff, symptomOn);
   // Where no pair of nodes works, a sound node looks as cut off as the one that AWS blames.
   const rest = explained.length > 0 && cutOff.length === all.length ? [] : without(cutOff, explained);
@@ -176,7 +171,7 @@ function podBreaks({ nodes: all, cutOff, apart, failures }: PodNetwork, faults: 
       ];
   const unexplained = (nodes: readonly string[], symptom: string): BrokenLink[] =>
     nodes.length > 0 ? [{ link: 'pods', code: 'pods-unreachable', nodes, message: `${symptom} ${cause}`, remedy }] : [];
-  const pairs = named(apart.map((pair) => pair.join(' to ')));
+  const pairs = listed(apart.map((pair) => pair.join(' to ')));
   return [
     ...explained,
     ...unexplained(rest, symptomOn(rest)),
@@ -221,7 +216,7 @@ function dnsBreaks(tried: readonly Tried[], names: Observation['names']): Broken
     const { code, what, remedy } = causes[kind];
     const results = resultsIn(same.map(({ dns }) => (kind === 'outside' ? dns.outside : dns.cluster)));
     const nodes = idsOf(same);
-    return { link: 'dns', code, nodes, message: `Games on ${named(nodes)} ${what} (${results}).`, remedy };
+    return { link: 'dns', code, nodes, message: `Games on ${listed(nodes)} ${what} (${results}).`, remedy };
   });
 }
 
@@ -230,7 +225,7 @@ function allocationBreaks(tried: readonly Tried[]): BrokenLink[] {
   const [first] = failing;
   if (!first) return [];
   const nodes = idsOf(failing);
-  const message = `No match can start on ${named(nodes)}. ${nodes.length > 1 ? `On ${first.node}: ` : ''}${first.allocation}`;
+  const message = `No match can start on ${listed(nodes)}. ${nodes.length > 1 ? `On ${first.node}: ` : ''}${first.allocation}`;
   const remedy = 'Run `kube-up status`, and read `kube-up logs controller`.';
   return [{ link: 'allocation', code: 'allocation-failed', nodes, message, remedy }];
 }

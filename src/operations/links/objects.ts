@@ -2,8 +2,8 @@
 import { createPrivateKey, X509Certificate } from 'node:crypto';
 import { expiryOf, type Identity } from '../../base/certificates.js';
 import { systemClock } from '../../base/clock.js';
+import { entryOf } from '../../base/collections.js';
 import { KubeUpError, UsageError } from '../../base/errors.js';
-import { entryOf } from '../../base/records.js';
 import { allocatorServiceOf } from '../../install/allocator-authority.js';
 import {
   ALLOCATOR_CLIENTS,

@@ -1,7 +1,7 @@
 import pLimit from 'p-limit';
 import { MINUTE, SECOND } from '../../base/clock.js';
+import { entryOf } from '../../base/collections.js';
 import { badInput, KubeUpError, messageOf, UsageError } from '../../base/errors.js';
-import { entryOf } from '../../base/records.js';
 import { done, notYet, waitFor } from '../../base/wait.js';
 import { ifPresent, isForbidden, isNotFound, isTransient, KubeApiError, type KubeClient } from '../../kube/index.js';
 import type { FieldPath } from '../../resources/index.js';

@@ -12,7 +12,7 @@ import { compareLinkRules } from '../network/rules.js';
 import type { CommandOptions } from '../options.js';
 import { relockFor } from '../relock.js';
 import { withSession } from '../session.js';
-import { settingsOf } from '../survey/facts.js';
+import { storedSettingsOf } from '../survey/facts.js';
 import { existingRecord } from '../survey/survey.js';
 
 // Each entry must still fit when both of its clusters have three masters.
@@ -52,7 +52,7 @@ export function changeLinks(options: CommandOptions, update: (links: StoredLinks
           remedy: 'Remove one that you no longer need with `kube-up unlink NAME`.',
         });
       }
-      const settings = settingsOf(session, {}, store.cluster?.settings);
+      const settings = storedSettingsOf(session, store);
       for (const { id, rules } of (await cloud.findSecurityGroups(aws, ownedBy(name))).filter(isMaster)) {
         const { add, remove } = compareLinkRules(settings, [before.incoming, after.incoming], rules);
         await cloud.removeRules(aws, id, remove);

@@ -6,7 +6,7 @@ import { reportOn } from '../cluster-report.js';
 import { compareRules, describeRule, isGameRule, wantedRules } from '../network/rules.js';
 import type { CommandOptions } from '../options.js';
 import { withSession } from '../session.js';
-import { settingsOf } from '../survey/facts.js';
+import { storedSettingsOf } from '../survey/facts.js';
 import { takeSurvey } from '../survey/survey.js';
 
 /** Drift that would break a link. */
@@ -30,7 +30,7 @@ export function surveyNetwork(options: CommandOptions): Promise<NetworkSurvey> {
   return withSession(options, async (session) => {
     const survey = await takeSurvey(session);
     const { nodes: machines, problems } = await reportOn(session, survey, { writes: false });
-    const settings = settingsOf(session, {}, survey.store.cluster?.settings);
+    const settings = storedSettingsOf(session, survey.store);
     const ports = parsePortRange(settings.portRange);
 
     const ofRules = (role: Role): NetworkFault[] => {

@@ -13,7 +13,7 @@ import type { LinkFacts } from '../../reports/links.js';
 import type { Place } from '../../reports/types.js';
 import { refuseDuringRestore } from '../restore/unfinished.js';
 import { withSession } from '../session.js';
-import { settingsOf } from '../survey/facts.js';
+import { storedSettingsOf } from '../survey/facts.js';
 import { existingRecord } from '../survey/survey.js';
 
 export interface OpenCluster {
@@ -48,7 +48,7 @@ export function openCluster(options: CommandOptions): Promise<OpenCluster> {
     session.connections.delete(client);
     return {
       place,
-      settings: settingsOf(session, {}, record.settings),
+      settings: storedSettingsOf(session, store),
       client,
       kubeconfig: await writeKubeconfig(session, client, own),
       contextName: contextNameOf(place),

@@ -1,9 +1,8 @@
 import { KubeUpError } from '../../base/errors.js';
 import { reported } from '../../base/progress.js';
-import { idsOf, waitForEnd } from '../../machines/index.js';
+import { DEFAULT_DEADLINE_MS, idsOf, waitForEnd } from '../../machines/index.js';
 import { holdingLock } from '../../records/lock.js';
 import type { ChangeReport } from '../../reports/types.js';
-import { DEFAULT_DEADLINE_MS } from '../graph/waiting.js';
 import { MasterBootError } from '../masters/boot-watch.js';
 import { MachinesFailedError } from '../minions/deadlines.js';
 import type { ReplaceOptions } from '../options.js';

@@ -1,10 +1,9 @@
 import { consoleOutput } from '../../aws/index.js';
 import { counted } from '../../base/text.js';
 import { masterCountOf, type Settings } from '../../config/index.js';
-import { bootFailureIn, isFenced } from '../../machines/index.js';
+import { BOOT_MS, bootFailureIn, isFenced } from '../../machines/index.js';
 import type { Change, ChangeReport } from '../../reports/types.js';
 import { type OpenedBackup, openBackup } from '../backups/open.js';
-import { BOOT_MS } from '../graph/waiting.js';
 import { hasLostData, isDataDisk } from '../masters/slots.js';
 import type { RestoreOptions } from '../options.js';
 import { behindFence, raiseFence } from '../restore/fence.js';

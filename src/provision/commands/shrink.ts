@@ -7,6 +7,7 @@ import { readScaler } from '../../install/index.js';
 import { ifPresent } from '../../kube/index.js';
 import {
   comparingWith,
+  DEFAULT_DEADLINE_MS,
   drainReasonOf,
   fencedOf,
   idsOf,
@@ -21,7 +22,6 @@ import type { Change, ChangeReport } from '../../reports/types.js';
 import { nodeAffinityOf, selectsNode } from '../../resources/core/index.js';
 import { Fleet, isMatch } from '../../resources/index.js';
 import { reportAfterChange, reportOn } from '../cluster-report.js';
-import { DEFAULT_DEADLINE_MS } from '../graph/waiting.js';
 import { chooseDepartures, type Departures } from '../minions/departures.js';
 import { reviewMachines } from '../minions/findings.js';
 import { DRAIN_LINE } from '../minions/progress.js';
@@ -34,7 +34,7 @@ import { holdingLock } from '../../records/lock.js';
 import { finishResize, relockFor } from '../relock.js';
 import { launchSiteOf, wantedRecord } from '../records.js';
 import { notice, type Session } from '../session.js';
-import { settingsOf } from '../survey/facts.js';
+import { storedSettingsOf } from '../survey/facts.js';
 import { masterIn } from '../survey/inventory.js';
 import { whyNoView } from '../survey/matches.js';
 import { existingRecord, refuseUnknownEndpoint, type Survey, takeSurvey } from '../survey/survey.js';
@@ -127,7 +127,7 @@ async function planChanges(session: Session, options: ShrinkOptions): Promise<Pl
   const { machines: seen, cluster } = survey;
   const record = existingRecord(session, survey.store);
   const warnings = checkView(session, survey, options);
-  const stored = settingsOf(session, {}, record.settings);
+  const stored = storedSettingsOf(session, survey.store);
   const servers = cluster?.servers ?? [];
   const { isRunning, status } = (cluster && hasScaler(stored) && (await readScaler(cluster.client))) || {};
   const scaler = isRunning ? status : undefined;

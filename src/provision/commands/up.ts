@@ -22,7 +22,9 @@ import type { Session } from '../session.js';
 import { settingsOf } from '../survey/facts.js';
 import { masterIn, mastersIn } from '../survey/inventory.js';
 import type { Survey } from '../survey/survey.js';
-import { cautionsAbout, checkAgainstStored, versionsFor } from '../versions/index.js';
+import { checkAgainstStored } from '../versions/existing.js';
+import { versionsFor } from '../versions/resolve.js';
+import { cautionsAbout } from '../versions/support.js';
 import { type Aim, converge } from './converge.js';
 
 const FIXED_AT_LAUNCH = ['sshKey', 'instanceProfile', 'image', 'reservedCpu', 'reservedMemory'];

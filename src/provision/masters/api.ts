@@ -1,10 +1,9 @@
 import { required } from '../../aws/index.js';
 import type { KubeClient } from '../../kube/index.js';
-import { joinTokenFor } from '../../machines/index.js';
+import { joinTokenFor, patienceWith } from '../../machines/index.js';
 import { alsoStoppedBy } from '../../records/holder.js';
 import type { Store } from '../../records/store.js';
 import { step, type StepContext } from '../graph/step.js';
-import { patienceWith } from '../graph/waiting.js';
 import { launchSiteOf } from '../records.js';
 import { loadBackup } from '../restore/load.js';
 import { mastersIn } from '../survey/inventory.js';

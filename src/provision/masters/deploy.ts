@@ -2,11 +2,11 @@ import { packageVersion } from '../../base/package-files.js';
 import { hasScaler } from '../../config/index.js';
 import { applyExample, EXAMPLE, installAll, waitUntilServing } from '../../install/index.js';
 import { keyOf } from '../../kube/index.js';
+import { BOOT_MS, patienceWith } from '../../machines/index.js';
 import { step } from '../graph/step.js';
-import { BOOT_MS, patienceWith } from '../graph/waiting.js';
 import { settled } from '../minions/steps.js';
 import { installSettingsOf } from '../records.js';
-import { settingsOf } from '../survey/facts.js';
+import { storedSettingsOf } from '../survey/facts.js';
 import { kubernetesApi as api } from './api.js';
 import { mastersRunning as masters } from './instance.js';
 
@@ -30,7 +30,7 @@ export const deploy = step({
       // Another `up` may have stored later settings.
       const { changed } = await installAll(
         api,
-        { ...installSettingsOf(store, settingsOf(locked, {}, store.cluster?.settings)), place: locked.place },
+        { ...installSettingsOf(store, storedSettingsOf(locked, store)), place: locked.place },
         locked,
       );
       const { master, deployedBy } = store.cluster ?? {};

@@ -8,7 +8,6 @@ import * as machines from '../../machines/index.js';
 import { atLeast, type Layout, RECOVERY_FORMAT } from '../../records/schemas.js';
 import { inputFor } from '../graph/resource.js';
 import { type Facts, type Finding, step, type StepContext, will } from '../graph/step.js';
-import { BOOT_MS } from '../graph/waiting.js';
 import { routeTable } from '../network/route-table.js';
 import { launchSiteOf, records } from '../records.js';
 import { unfinishedRestore } from '../restore/unfinished.js';
@@ -192,11 +191,15 @@ export function masterEnded(instance: cloud.Instance | undefined, hasRun = false
 
 async function untilRunning(context: StepContext, master: Master): Promise<Master> {
   const { id, clientToken, publicIp, awaitedDisk } = master;
-  const running = await waitFor('the master to run', { ...context, everyMs: SECOND, withinMs: BOOT_MS }, async () => {
-    const [seen] = master.state === 'running' ? [master] : await cloud.getInstances(context.aws, [id]);
-    if (seen && !cloud.isAlive(seen)) throw masterEnded(seen);
-    return seen?.state === 'running' ? done(seen) : notYet(`${id} is ${seen?.state ?? 'not listed yet'}`);
-  });
+  const running = await waitFor(
+    'the master to run',
+    { ...context, everyMs: SECOND, withinMs: machines.BOOT_MS },
+    async () => {
+      const [seen] = master.state === 'running' ? [master] : await cloud.getInstances(context.aws, [id]);
+      if (seen && !cloud.isAlive(seen)) throw masterEnded(seen);
+      return seen?.state === 'running' ? done(seen) : notYet(`${id} is ${seen?.state ?? 'not listed yet'}`);
+    },
+  );
   if (awaitedDisk && !running.hasDataDisk)
     await context.relock(context, ({ aws }) => cloud.attachDataVolume(aws, awaitedDisk, id)).catch(explainAttaching);
   // Tags can trail the instance that they were made with.

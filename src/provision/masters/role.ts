@@ -6,7 +6,7 @@ import type { KubeApi } from '../../kube/index.js';
 import { idsOf, isMaster, ownedBy } from '../../machines/index.js';
 import { type Facts, type Finding, step, type StepContext, will } from '../graph/step.js';
 import type { Session } from '../session.js';
-import { settingsOf } from '../survey/facts.js';
+import { storedSettingsOf } from '../survey/facts.js';
 import { masterIn, mastersIn } from '../survey/inventory.js';
 import { kubernetesApi as api } from './api.js';
 import { mastersRunning as masters } from './instance.js';
@@ -51,7 +51,8 @@ function* review(facts: Facts): Iterable<Finding> {
     return;
   }
   if (boots && (!stored || (cluster && role?.guard?.isInstalled === false))) {
-    const message = 'The admission policy that keeps pods off the master is missing, has been changed, or names other masters.';
+    const message =
+      'The admission policy that keeps pods off the master is missing, has been changed, or names other masters.';
     yield { code: 'master-unguarded', subject, message, ...will('create', GUARD) };
   }
   const profile = masterProfileOf(settings);
@@ -87,7 +88,7 @@ async function settle(context: StepContext, running: readonly Instance[], api: K
   if (!isUnseen(context, running, api) && ![...review(context)].some(({ change }) => change)) return;
   await context.relock(context, async (locked, store) => {
     // Another `up` may have stored later settings.
-    const settings = settingsOf(locked, {}, store.cluster?.settings);
+    const settings = storedSettingsOf(locked, store);
     const stored = store.cluster?.role;
     if (!stored) return api && !needsRole(settings) ? removeGuard(api) : undefined;
     const ids = await mastersNow(locked, running);

@@ -13,9 +13,8 @@ import {
   type Waiting,
   waitOnCluster,
 } from '../../kube/index.js';
-import { shellPart } from '../../machines/index.js';
+import { BOOT_MS, shellPart } from '../../machines/index.js';
 import { hasFinished, Pod } from '../../resources/core/index.js';
-import { BOOT_MS } from '../graph/waiting.js';
 
 // It is there before anything of ours is installed.
 const NAMESPACE = 'kube-system';

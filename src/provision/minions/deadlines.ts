@@ -7,7 +7,6 @@ import type { KubeApi } from '../../kube/index.js';
 import * as machines from '../../machines/index.js';
 import type { MachineAction, Outcome, Seen, Wanted } from '../../machines/index.js';
 import { isNodeReady } from '../../resources/core/index.js';
-import { BOOT_MS, patienceWith, RETURN_MS } from '../graph/waiting.js';
 import { notice, type Session } from '../session.js';
 import { whyScalerGaveUp } from './given-up.js';
 
@@ -89,7 +88,7 @@ export class Deadlines {
     const now = session.clock.now();
     if (hasApi && (cluster || this.answeredAt === undefined)) this.answeredAt = now;
     const coming = awaited.filter(({ phase }) => phase !== 'draining');
-    if (coming.length > 0 && now - (this.answeredAt ?? now) > RETURN_MS) {
+    if (coming.length > 0 && now - (this.answeredAt ?? now) > machines.RETURN_MS) {
       throw new KubeUpError('Kubernetes has stopped answering.', { remedy: 'See why with `kube-up status`.' });
     }
     for (const [id, hasRun] of this.arriving) if (hasRun) this.arriving.delete(id);
@@ -101,7 +100,8 @@ export class Deadlines {
     for (const action of coming.filter(({ phase }) => phase === 'launched' || cluster)) {
       const { instance, phase } = action;
       const key = keyOf(action);
-      const patienceMs = phase === 'launched' || this.awaitsNewAgents ? BOOT_MS : patienceWith(instance, seenAt);
+      const patienceMs =
+        phase === 'launched' || this.awaitsNewAgents ? machines.BOOT_MS : machines.patienceWith(instance, seenAt);
       if (!this.dueAt.has(key)) this.dueAt.set(key, seenAt + patienceMs);
       const isOverdue = now >= (this.dueAt.get(key) ?? now);
       const isOver = isOverdue || hasFailedTrial(action);

@@ -2,7 +2,6 @@
 import { isScaled } from '../../config/index.js';
 import * as machines from '../../machines/index.js';
 import { isNodeReady } from '../../resources/core/index.js';
-import { BOOT_MS } from '../graph/waiting.js';
 
 /** Leaves out idle drains, and boots beyond a min that is already served. */
 export function withoutRoutine(
@@ -25,7 +24,7 @@ export function withoutRoutine(
       const isIdle = action.do === 'wait' && node && machines.drainReasonOf(node) === 'idle' && isNodeReady(node);
       return !(isIdle && scaled.some(isMember));
     }
-    const isBooting = seen.now - instance.launchedAt < BOOT_MS && !(node && machines.hasHadAgent(node));
+    const isBooting = seen.now - instance.launchedAt < machines.BOOT_MS && !(node && machines.hasHadAgent(node));
     return !(seen.cluster && isBooting && action.do !== 'start' && served.some(isMember));
   });
 }

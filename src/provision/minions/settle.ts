@@ -11,7 +11,7 @@ import type { Relock } from '../relock.js';
 import { launchSiteOf } from '../records.js';
 import type { Store } from '../../records/store.js';
 import type { Session } from '../session.js';
-import { settingsOf } from '../survey/facts.js';
+import { storedSettingsOf } from '../survey/facts.js';
 import type { Survey } from '../survey/survey.js';
 import { Deadlines } from './deadlines.js';
 import { Looks, unlessAway } from './looks.js';
@@ -115,7 +115,7 @@ export class MachineLoop {
     const { looks, deadlines } = this;
     const glance = await looks.take(session, this.over.signal, underLock);
     const { givenUp, exhausted } = deadlines;
-    const settings = settingsOf(session, {}, looks.store.cluster?.settings);
+    const settings = storedSettingsOf(session, looks.store);
     const { renewal, ...wishes } = this.goal.wants(glance, looks.store);
     const wanted = {
       settings,

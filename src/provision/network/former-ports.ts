@@ -9,7 +9,7 @@ import { GameServer, hasEnded, isChosenPort, isIdle, isReplaceable } from '../..
 import { step } from '../graph/step.js';
 import { kubernetesApi as api } from '../masters/api.js';
 import { serving } from '../masters/deploy.js';
-import { settingsOf } from '../survey/facts.js';
+import { storedSettingsOf } from '../survey/facts.js';
 import { compareRules, describeRule, isGameRule, wantedRules } from './rules.js';
 import { minionGroup } from './security-groups.js';
 
@@ -54,7 +54,7 @@ export const formerPortsClosed = step({
     if (!isNeeded) return;
     await context.relock(context, async (locked, store) => {
       // Another `up` may have stored later settings.
-      const stored = settingsOf(locked, {}, store.cluster?.settings);
+      const stored = storedSettingsOf(locked, store);
       const rules = (await isInstalled(api, stored)) ? closable(stored, group, await liveServers()) : [];
       if (rules.length > 0) await removeRules(locked.aws, group.id, rules);
     });

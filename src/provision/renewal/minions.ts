@@ -6,14 +6,13 @@ import { DeadlineError } from '../../base/errors.js';
 import { counted } from '../../base/text.js';
 import * as machines from '../../machines/index.js';
 import type { Store } from '../../records/store.js';
-import { BOOT_MS } from '../graph/waiting.js';
 import { launchingInto } from '../minions/launching.js';
 import { MachineLoop, type Round } from '../minions/settle.js';
 import type { Catalog } from '../plan/catalog.js';
 import { launchSiteOf } from '../records.js';
 import type { Relock } from '../relock.js';
 import type { Session } from '../session.js';
-import { settingsOf } from '../survey/facts.js';
+import { storedSettingsOf } from '../survey/facts.js';
 import type { Survey } from '../survey/survey.js';
 
 export interface Renewing {
@@ -27,8 +26,8 @@ export interface Renewing {
 }
 
 export function storedRenewal(session: Session, seen: machines.Seen, store: Store): machines.Renewal | undefined {
-  const { renewal, settings } = store.cluster ?? {};
-  const inputs = launchSiteOf(store, settingsOf(session, {}, settings));
+  const { renewal } = store.cluster ?? {};
+  const inputs = launchSiteOf(store, storedSettingsOf(session, store));
   return renewal && machines.renewalOf(machines.minionsOf(seen), inputs, renewal);
 }
 
@@ -76,7 +75,7 @@ export async function renewMinions(renewing: Renewing, survey: Survey, until: 'h
       const { seen } = loop.looks;
       const lastChange = Math.max(startedAt + deadlineMs, ...seen.instances.map(({ launchedAt }) => launchedAt));
       const isForcing = machines.minionsOf(seen).some(({ id }) => forcible.has(id));
-      if (!isForcing || session.clock.now() > lastChange + BOOT_MS)
+      if (!isForcing || session.clock.now() > lastChange + machines.BOOT_MS)
         throw stillBusy(deadlineMs, reasons, forcible.size > 0);
     },
   });

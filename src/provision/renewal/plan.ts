@@ -2,7 +2,7 @@
 import type { Instance } from '../../aws/index.js';
 import { groupBy } from '../../base/collections.js';
 import { UsageError } from '../../base/errors.js';
-import { counted } from '../../base/text.js';
+import { counted, firstFew } from '../../base/text.js';
 import { masterCountOf } from '../../config/index.js';
 import * as machines from '../../machines/index.js';
 import type { ClusterRecord } from '../../records/schemas.js';
@@ -11,7 +11,6 @@ import type { ReplaceRequest } from '../requests.js';
 
 // Their ids are stored, and a record holds 8 KB.
 const MOST_NAMED = 50;
-const IDS_SHOWN = 3;
 
 const PAUSE =
   'The only master is replaced too. For those minutes matches go on, but nothing is allocated. `kube-up replace --group NAME` leaves it.';
@@ -63,10 +62,7 @@ export function outdatedMasters(masters: readonly Instance[], inputs: machines.S
   });
 }
 
-function listed(instances: readonly Instance[]): string {
-  const ids = instances.slice(0, IDS_SHOWN).map(({ id }) => id);
-  return `${ids.join(', ')}${instances.length > IDS_SHOWN ? ', …' : ''}`;
-}
+const listed = (instances: readonly Instance[]): string => firstFew(machines.idsOf(instances));
 
 export function describeRenewal(
   seen: machines.Seen,

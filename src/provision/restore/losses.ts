@@ -1,7 +1,7 @@
 // What a restore gives up, for the operator to read before it starts.
 import { formatDuration } from '../../base/duration.js';
 import { MINUTE } from '../../base/clock.js';
-import { counted } from '../../base/text.js';
+import { counted, firstFew } from '../../base/text.js';
 import { keyOf } from '../../kube/index.js';
 import { Fleet } from '../../resources/index.js';
 import type { OpenedBackup } from '../backups/open.js';
@@ -10,8 +10,7 @@ import type { Survey } from '../survey/survey.js';
 
 const NAMES_SHOWN = 8;
 
-const listed = (names: readonly string[]): string =>
-  [...names.slice(0, NAMES_SHOWN), ...(names.length > NAMES_SHOWN ? ['…'] : [])].join(', ');
+const listed = (names: readonly string[]): string => firstFew(names, NAMES_SHOWN);
 
 /** Only a cluster that still answers can say which of its fleets are newer than the backup. */
 export async function describeLosses(

@@ -6,7 +6,7 @@ import type { ClusterRecord } from '../../records/schemas.js';
 import type { OpenedBackup } from '../backups/open.js';
 import type { Session } from '../session.js';
 import { plain } from '../upgrade/rules.js';
-import { versionsFor } from '../versions/index.js';
+import { versionsFor } from '../versions/resolve.js';
 
 export interface VersionChange {
   /** What to store before the new master is launched. */

@@ -8,6 +8,7 @@ import {
 } from '../../config/index.js';
 import { isInstalled, pingProblems, readScaler } from '../../install/index.js';
 import { hasStrandedMinions, slotOf, withContents } from '../../machines/index.js';
+import type { Store } from '../../records/store.js';
 import { viewBackups } from '../backups/view.js';
 import type { Facts } from '../graph/step.js';
 import { layoutFor } from '../network/layout.js';
@@ -21,6 +22,9 @@ import type { Survey } from './survey.js';
 export function settingsOf({ place }: Session, given: GivenSettings, stored: ClusterSettings | undefined): Settings {
   return resolveSettings({ ...given, name: place.name, region: place.region }, stored);
 }
+
+export const storedSettingsOf = (session: Session, { cluster }: Store): Settings =>
+  settingsOf(session, {}, cluster?.settings);
 
 /** Only a command that `upgrades` replaces a controller that is installed. */
 export async function factsOf(

@@ -1,6 +1,6 @@
 import type { Identity } from '../../base/certificates.js';
+import { mapValues } from '../../base/collections.js';
 import type { Kind, KubeObject } from '../../base/kube-object.js';
-import { mapValues } from '../../base/records.js';
 
 export interface Secret extends KubeObject {
   type?: string;

@@ -1,4 +1,4 @@
-import { entryOf } from '../../base/records.js';
+import { entryOf } from '../../base/collections.js';
 
 export interface Requirement {
   key: string;

@@ -2,7 +2,9 @@ import { describe, expect, test } from 'vitest';
 import { UsageError } from '../../../src/base/errors.js';
 import { DEFAULTS } from '../../../src/config/defaults.js';
 import { BOOT_VERSIONS, OLDER_RELEASE } from '../../../src/machines/index.js';
-import { cautionsAbout, checkAgainstStored, versionsFor } from '../../../src/provision/versions/index.js';
+import { checkAgainstStored } from '../../../src/provision/versions/existing.js';
+import { versionsFor } from '../../../src/provision/versions/resolve.js';
+import { cautionsAbout } from '../../../src/provision/versions/support.js';
 import { publishedChecksum, serveReleases } from '../../support/release-site.js';
 
 const from = ({ releaseSite }: { releaseSite?: string }, text?: string) =>

@@ -1,7 +1,7 @@
 // Takes one request through several clusters. It remembers no answer: a repeat is found by asking the clusters.
 import { Code } from '@connectrpc/connect';
 import { type Clock, pause, SECOND } from '../../../base/clock.js';
-import { mapValues } from '../../../base/records.js';
+import { mapValues } from '../../../base/collections.js';
 import { ANNOTATIONS, requestIdOf, type SecondServers, withoutKeys } from '../../../resources/index.js';
 import type { Answer, Order } from '../reply.js';
 import { type Cluster, failed, FIND_MS, NO_SERVER, type Tried } from './cluster.js';

@@ -1,6 +1,6 @@
-// How long a command waits for a machine.
-import type { Instance } from '../../aws/index.js';
-import { MINUTE } from '../../base/clock.js';
+// How long a command or the scaler waits for a machine.
+import type { Instance } from '../aws/index.js';
+import { MINUTE } from '../base/clock.js';
 
 /** For an instance to run, and again from there to Kubernetes on it, with its downloads. */
 export const BOOT_MS = 10 * MINUTE;
