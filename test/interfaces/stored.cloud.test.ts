@@ -1,17 +1,20 @@
-// What the first release stored in an account must be found again, and what a later one stored must be left alone.
+// What a release stored in an account must be found again, and what a later one stored must be left alone.
 import { mkdir, readFile, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { Readable } from 'node:stream';
 import { expect, test, vi } from 'vitest';
 import { listClusters } from '../../src/operations/index.js';
+import { openBackup } from '../../src/provision/backups/open.js';
 import { storedSettings } from '../../src/provision/index.js';
+import { withSession } from '../../src/provision/session.js';
 import { NEWEST_FORMAT } from '../../src/records/schemas.js';
+import { Store } from '../../src/records/store.js';
 import { useCloud } from '../support/cloud.js';
 import type { Snapshot } from '../support/cloud-snapshot.js';
 import { Operator } from '../support/operator.js';
 import { temporaryFolder } from '../support/temporary.js';
 import { expectAllRefused } from './commands.js';
-import { PARAMETERS, stored, storedRecord } from './stored.js';
+import { PARAMETERS, stored, storedJson, storedPath, storedRecord } from './stored.js';
 
 // pull-secret reads its password from there.
 vi.spyOn(process, 'stdin', 'get').mockImplementation(() => Readable.from([Buffer.from('password')]) as never);
@@ -20,9 +23,10 @@ const cloud = useCloud({ emptyPages: false });
 const me = new Operator(cloud);
 const studio = { name: 'studio' };
 
-async function putParameters(parameters: Record<string, object>) {
+async function putParameters(parameters: Record<string, object | string>) {
   for (const [Name, record] of Object.entries(parameters)) {
-    await cloud.ssm.putParameter({ Name, Value: JSON.stringify(record), Type: 'String', Overwrite: true });
+    const Value = typeof record === 'string' ? record : JSON.stringify(record);
+    await cloud.ssm.putParameter({ Name, Value, Type: 'String', Overwrite: true });
   }
 }
 
@@ -49,6 +53,26 @@ test("the first release's records are found by their names, and down removes the
   expect(await storedSettings(me.options({ settings: studio }))).toMatchObject(storedRecord('cluster')[1].settings!);
   await me.down({ settings: studio });
   expect((await cloud.snapshot()).parameters).toEqual([]);
+});
+
+test('a backup of 0.2.0 is found under either of its names, and opens with the stored key', async () => {
+  await putParameters(storedJson('ssm.json', '0.2.0'));
+  const { name: Bucket, objects } = storedJson<{ name: string; objects: object }>('bucket.json', '0.2.0');
+  await cloud.s3.createBucket({ Bucket });
+  const Body = await readFile(storedPath('backup.age', '0.2.0'));
+  for (const [Key, Metadata] of Object.entries(objects) as [string, { id: string }][]) {
+    await cloud.s3.putObject({ Bucket, Key, Metadata, Body });
+    const opened = await withSession(me.options({ settings: studio }), async (session) =>
+      openBackup(session, await Store.read(session.aws, studio.name), undefined),
+    );
+    expect(opened).toMatchObject({
+      id: Metadata.id,
+      kubernetes: 'v1.34.3',
+      summary: { fleets: [{ name: 'arena', size: 3 }], matches: 1, nodes: 2 },
+      stored: { url: `s3://${Bucket}/${Key}` },
+    });
+    await cloud.s3.deleteObject({ Bucket, Key });
+  }
 });
 
 test.each(['cluster', 'recent', 'secrets', 'links'])(

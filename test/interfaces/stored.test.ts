@@ -1,7 +1,7 @@
-// What the first release stored on disks and in clusters must open whole. stored.cloud.test.ts has the cloud's half.
-import { dirname } from 'node:path';
+// Every record, and what the first release stored on disks and in clusters, must open whole.
+import { basename, dirname } from 'node:path';
 import { describe, expect, test } from 'vitest';
-import { parseAllDocuments } from 'yaml';
+import * as z from 'zod';
 import { parseRecord as parseHandOff } from '../../src/agent/pods/hand-off.js';
 import { FLAG_VARIABLES } from '../../src/cli/program.js';
 import { type ClusterSettings, clusterSettingsOf, resolveSettings } from '../../src/config/index.js';
@@ -16,25 +16,67 @@ import { NEWEST_FORMAT, parseRecord, RECORD_SCHEMAS } from '../../src/records/sc
 import { fleetReport } from '../../src/reports/fleets.js';
 import * as resources from '../../src/resources/index.js';
 import { temporaryFile } from '../support/temporary.js';
-import { type PARAMETERS, stored, storedRecord } from './stored.js';
+import { type PARAMETERS, stored, storedJson, storedObjects, storedRecord } from './stored.js';
 
 const SETTINGS = storedRecord('cluster')[1].settings as ClusterSettings;
 
+interface Schema {
+  properties?: Record<string, Schema>;
+  items?: Schema;
+  additionalProperties?: Schema;
+}
+
 describe('in SSM', () => {
+  type Kind = keyof typeof RECORD_SCHEMAS;
   const formats = Array.from({ length: NEWEST_FORMAT }, (_, n) => n + 1);
-  test.each(formats)('a cluster record of format %i opens whole, and a command keeps its settings', (format) => {
-    const records = Object.entries(JSON.parse(stored('ssm.json', format)) as typeof PARAMETERS);
-    const [name, record] = records.find(([name]) => name.endsWith('/cluster'))!;
-    expect(record.format).toBe(format);
-    const opened = parseRecord(RECORD_SCHEMAS.cluster, { name, value: JSON.stringify(record) })!;
-    expect(opened).toMatchObject(record);
-    expect(resolveSettings({}, opened.settings)).toMatchObject(record.settings!);
+  const samples = [
+    ...[...formats, '0.2.0']
+      .flatMap((folder) => Object.entries(storedJson<typeof PARAMETERS>('ssm.json', folder)))
+      .concat([storedRecord('links')])
+      .map(([name, record]) => ({ kind: basename(name) as Kind, record })),
+    ...storedJson<{ kind: Kind; record: (typeof PARAMETERS)[string] }[]>('ssm-during-changes.json', '0.2.0'),
+  ].filter(({ kind }) => kind in RECORD_SCHEMAS);
+
+  test.each(samples)(
+    'a $kind record of format $record.format opens whole, and keeps its settings',
+    ({ kind, record }) => {
+      const opened = parseRecord<{ settings?: ClusterSettings }>(RECORD_SCHEMAS[kind] as never, {
+        name: kind,
+        value: JSON.stringify(record),
+      })!;
+      expect(opened).toMatchObject(record);
+      if (record.settings) expect(resolveSettings({}, opened.settings)).toMatchObject(record.settings);
+    },
+  );
+
+  test('each format has a sample', () => {
+    expect([...new Set(samples.map(({ record }) => record.format))]).toEqual(formats);
   });
 
-  test.each(Object.entries(RECORD_SCHEMAS))('the %s record opens whole', (kind, schema) => {
-    const [name, record] = storedRecord(kind);
-    expect(parseRecord<object>(schema, { name, value: JSON.stringify(record) })).toMatchObject(record);
-  });
+  /** Such as `.layout.sliced`. With a value, the fields that it has; without one, those that the schema names. */
+  function fieldsOf(schema: Schema | undefined, value?: unknown): string[] {
+    if (schema?.items) return ((value ?? [undefined]) as unknown[]).flatMap((item) => fieldsOf(schema.items, item));
+    const { properties } = schema ?? {};
+    return Object.keys(properties ? (value ?? properties) : {}).flatMap((key) =>
+      ['', ...fieldsOf(properties![key], (value as Record<string, unknown>)?.[key])].map((rest) => `.${key}${rest}`),
+    );
+  }
+
+  // A record keeps the fields that it does not know, so one that was renamed would open, and be lost.
+  test.each(Object.entries(RECORD_SCHEMAS))(
+    'the samples of the %s record have the fields that are read',
+    (kind, zod) => {
+      const schema = z.toJSONSchema(zod, { unrepresentable: 'any' }) as Schema;
+      const sampled = samples.flatMap((one) => (one.kind === kind ? fieldsOf(schema, one.record) : []));
+      // Every record has a format. Both kinds of image are stored alike, and so are both kinds of link.
+      const alike = (fields: string[]) =>
+        new Set([
+          '.format',
+          ...fields.map((field) => field.replace('arm64', 'amd64').replace('incoming.', 'outgoing.')),
+        ]);
+      expect(alike(sampled)).toEqual(alike(fieldsOf(schema)));
+    },
+  );
 
   test('the lock opens whole', () => {
     const [name, { format, ...holding }] = storedRecord('lock');
@@ -99,16 +141,11 @@ test("an agent reads the record of the first release's plugin, and refuses a lat
 });
 
 describe('in a cluster', () => {
-  const objects = parseAllDocuments(stored('resources.yaml')).map(
-    (document) => document.toJS() as resources.Fleet & resources.GameServerSet & resources.GameServer,
-  );
+  const objects = [
+    ...storedObjects<resources.Fleet & resources.GameServerSet & resources.GameServer>('resources.yaml'),
+    ...storedObjects<never>('objects.yaml', '0.2.0').filter(({ apiVersion }) => /\.dev\//.test(apiVersion)),
+  ];
   const [fleet, set, server] = objects;
-
-  interface Schema {
-    properties?: Record<string, Schema>;
-    items?: Schema;
-    additionalProperties?: Schema;
-  }
 
   /** The fields that an API server would drop under this schema. */
   function pruned(path: string, value: unknown, schema?: Schema): string[] {
@@ -120,11 +157,13 @@ describe('in a cluster', () => {
   }
 
   test.each(objects)('a $kind loses no field, and can still be updated', (object) => {
-    const resource = resources.resourceFor(object)!;
-    const [version] = resource.crd().spec.versions as [{ schema: { openAPIV3Schema: Schema } }];
+    const resource = resources.resourceFor(object);
+    const [version] = (resource?.crd() ?? resources.endedServerCrd()).spec.versions as [
+      { schema: { openAPIV3Schema: Schema } },
+    ];
     const { spec, status } = object;
-    expect(pruned('', { spec, status }, version.schema.openAPIV3Schema)).toEqual([]);
-    if (!resource.admitted.includes('UPDATE')) return;
+    expect(pruned('', { spec, ...(status && { status }) }, version.schema.openAPIV3Schema)).toEqual([]);
+    if (!resource?.admitted.includes('UPDATE')) return;
     expect(resource.parse(object, { previous: object, now: Date.parse('2040-01-01') })).toMatchObject({ spec });
   });
 
