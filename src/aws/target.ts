@@ -8,6 +8,8 @@ export interface Cloud {
   readonly boots: boolean;
   /** An emulator without our front. */
   readonly isBare?: boolean;
+  /** A local cloud that the first release started. */
+  readonly isOlderCloud?: boolean;
 }
 
 const AWS_HOST = /\.(amazonaws\.com(\.cn)?|api\.aws)$/;
@@ -17,7 +19,8 @@ const HEALTH_TIMEOUT_MS = 20 * SECOND;
 export async function identifyCloud(endpoint: string | undefined, signal?: AbortSignal): Promise<Cloud> {
   if (!endpoint || AWS_HOST.test(new URL(endpoint).hostname)) return { kind: 'aws', boots: true };
   const front = await askHealth(endpoint, '/_kube-up/health', signal);
-  if (/"machines":\s*true/.test(front)) return { kind: 'local', boots: true };
+  if (/"machines":\s*true/.test(front))
+    return { kind: 'local', boots: true, isOlderCloud: !front.includes('"format"') };
   if (front.includes('"machines"')) return { kind: 'emulator', boots: false };
   const isBare =
     (await askHealth(endpoint, '/_localstack/health', signal)).includes('"services"') ||

@@ -14,6 +14,8 @@ export interface Session extends Holder {
   readonly boots: boolean;
   /** Whether it is an emulator without our front. */
   readonly isBare?: boolean;
+  /** Whether it is a local cloud that the first release started. */
+  readonly isOlderCloud?: boolean;
   readonly folders: Folders;
   /** Where Kubernetes' release files are. The local cloud has none, and only its own versions. */
   readonly releaseSite?: string;
@@ -32,7 +34,7 @@ export async function withSession<T>(options: CommandOptions, work: (session: Se
   if (profile) progress({ kind: 'notice', text: bothLogins(profile) });
   try {
     const aws = connection.aws.with({ signal });
-    const { kind, boots, isBare } = await identifyCloud(connection.endpoint, signal);
+    const { kind, boots, isBare, isOlderCloud } = await identifyCloud(connection.endpoint, signal);
     const { account, arn } = await whoAmI(aws);
     const endpoint = connection.endpoint ?? null;
     const place = {
@@ -45,7 +47,7 @@ export async function withSession<T>(options: CommandOptions, work: (session: Se
     };
     const session = { place, boots, caller: arn, aws, clock, signal: undefined, progress, folders, connections };
     const releaseSite = options.releaseSite ?? (target.local || kind === 'local' ? undefined : RELEASE_SITE);
-    return await work(alsoStoppedBy<Session>({ ...session, isBare, releaseSite }, signal));
+    return await work(alsoStoppedBy<Session>({ ...session, isBare, isOlderCloud, releaseSite }, signal));
   } finally {
     for (const open of connections) open.close();
   }

@@ -95,7 +95,7 @@ describe('the emulator alone', () => {
   test('starts, is found, and leaves nothing', async () => {
     const { home, context } = await homeWith(findProgram('moto_server', process.env.PATH)!);
     const cloud = await startCloud(name, context, { machines: false, region: 'eu-west-1' });
-    expect(await (await fetch(`${cloud.endpoint}/_kube-up/health`)).json()).toEqual({ machines: false });
+    expect(await (await fetch(`${cloud.endpoint}/_kube-up/health`)).json()).toEqual({ machines: false, format: 2 });
     expect(await findCloud(name, context.env)).toEqual({ ...cloud, region: 'eu-west-1' });
     expect(await listClouds(context.env)).toContainEqual({
       name,

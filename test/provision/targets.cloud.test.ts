@@ -11,6 +11,7 @@ import { type KubeUpError, UsageError } from '../../src/base/errors.js';
 import type { Datacenter } from '../../src/local/datacenter.js';
 import { machinePrices } from '../../src/provision/index.js';
 import { useCloud } from '../support/cloud.js';
+import { beginAsFirstRelease } from '../support/masters.js';
 import { failureOf, Operator, problemCodes } from '../support/operator.js';
 import { settingsIn } from './remedies.js';
 
@@ -26,11 +27,11 @@ function priceList(query: string) {
   return JSON.stringify({ PriceList: price ? [product('0.0000000000'), product(price)] : [] });
 }
 
-/** The test cloud with prices and with no health route, so that nothing says it is an emulator. */
-async function disguisedEndpoint() {
+/** The test cloud with prices, and with this answer on its health route. With none, nothing says it is an emulator. */
+async function disguisedEndpoint(health?: object) {
   const server = createServer((incoming, reply) => {
     const { method, url = '', headers } = incoming;
-    if (method === 'GET') reply.writeHead(404).end();
+    if (method === 'GET') reply.writeHead(health ? 200 : 404).end(JSON.stringify(health));
     else if (headers['x-amz-target']?.includes('GetProducts'))
       void text(incoming).then((query) => reply.end(priceList(query)));
     else {
@@ -51,6 +52,18 @@ const datacenterPrinting = (log: string): Datacenter => ({
   consoleOutput: async () => log,
   setNetwork: async () => {},
   announceInterruption: () => {},
+});
+
+test("the first release's local cloud is asked for nothing that it cannot run", async () => {
+  const endpoint = await disguisedEndpoint({ machines: true });
+  const dryRun = { dryRun: true };
+  await expect(me.up({ endpoint }, dryRun)).rejects.toThrow('cannot run a new cluster');
+  await beginAsFirstRelease(cloud);
+  await expect(me.up({ endpoint, masters: 3 }, dryRun)).rejects.toThrow('cannot run another master');
+  await expect(me.up({ endpoint, maxMinions: 3 }, dryRun)).rejects.toThrow('cannot run the scaler');
+  await expect(me.up({ endpoint, backups: true }, dryRun)).rejects.toThrow('cannot store backups');
+  await expect(me.replace([], { ...dryRun, settings: { endpoint } })).rejects.toThrow('cannot renew machines');
+  expect((await me.up({ endpoint, minions: 2 }, dryRun)).plan.changes).not.toEqual([]);
 });
 
 test('the plan has the cost per hour where every price is known', async () => {

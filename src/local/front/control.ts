@@ -43,7 +43,8 @@ export async function answerControl(
   try {
     switch (route) {
       case 'GET health':
-        return answer({ machines });
+        // The first release's has no format.
+        return answer({ machines, format: 2 });
       case 'POST faults':
         controls.inject(faultSchema.parse(parseJson(body)));
         return answer({});

@@ -24,6 +24,7 @@ import { RangeTakenError } from '../network/subnets.js';
 import type { ChangeOptions } from '../options.js';
 import { Catalog } from '../plan/catalog.js';
 import { Consent, hourlyCost } from '../plan/consent.js';
+import { refuseBeyondOlderCloud } from '../plan/older-local-cloud.js';
 import { preflight } from '../plan/preflight.js';
 import { announceGrow, holdingLock, type LockRequest } from '../../records/lock.js';
 import { finishResize, type Relock, relockFor } from '../relock.js';
@@ -153,6 +154,7 @@ async function planChanges(session: Session, catalog: Catalog, goal: Goal): Prom
   refuseUnknownEndpoint(session, found);
   if (goal.command !== 'restore') refuseDuringRestore(store.cluster);
   const aim = await goal.aim(session, found);
+  if (session.isOlderCloud) refuseBeyondOlderCloud({ ...aim, command: goal.command, isNew: !store.cluster });
   if (!aim.prelude) refuseLostMaster({ ...found, boots: session.boots });
   const survey = aim.prelude?.after ?? found;
   const images = aim.sequel?.stores?.images ?? store.cluster?.images;

@@ -206,9 +206,9 @@ test('a second front on the same emulator boots nothing of the first’s, and ca
 
 test('the health route says whether there are machines', async () => {
   const health = async () => (await fetch(`${cloud.endpoint}/_kube-up/health`)).json();
-  expect(await health()).toEqual({ machines: false });
+  expect(await health()).toEqual({ machines: false, format: 2 });
   await withMachines();
-  expect(await health()).toEqual({ machines: true });
+  expect(await health()).toEqual({ machines: true, format: 2 });
 });
 
 test('a zone that is cut off keeps its instances running, and launches none', async () => {
