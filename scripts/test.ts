@@ -44,8 +44,9 @@ async function lint(): Promise<void> {
 /** Whether the suite can run, once all that it needs is installed. */
 async function prepare(suite: Suite): Promise<boolean> {
   const obstacle = await suite.obstacle(host);
-  if (obstacle === undefined) return suite.install ? stage(`installing for ${suite.name}`, suite.install) : true;
-  outcomes.push(`NOT RUN  ${suite.name}: ${obstacle}`);
+  const { name, install } = suite;
+  if (obstacle === undefined) return install ? stage(`installing for ${name}`, () => install(vitestWords)) : true;
+  outcomes.push(`NOT RUN  ${name}: ${obstacle}`);
   if (process.env.CI === 'true') process.exitCode = 1;
   return false;
 }

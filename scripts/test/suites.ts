@@ -1,6 +1,7 @@
 import { join } from 'node:path';
 import { hostProblems, prepare } from '../../src/local/index.js';
 import { OLDER_RELEASE } from '../../src/machines/index.js';
+import { installFirstRelease } from '../../test/support/first-release-build.js';
 import { installMirror } from '../../test/support/mirror.js';
 import { installLocalStack } from './localstack.js';
 import { cache, CONTEXT, installTestTools } from './tools.js';
@@ -18,8 +19,8 @@ export interface Suite {
   readonly obstacle: (host: Host) => Promise<string | undefined> | string | undefined;
   /** Whether it takes so long that it runs only when it is named. */
   readonly isLong?: boolean;
-  /** Runs while the network is still there. */
-  readonly install?: () => Promise<unknown>;
+  /** Runs while the network is still there. It is given the words that pick test files. */
+  readonly install?: (filters: readonly string[]) => Promise<unknown>;
 }
 
 export const LOCALSTACK_FOLDER = join(cache, 'localstack');
@@ -37,6 +38,12 @@ async function installLocalCloud(): Promise<void> {
   await installMirror(CONTEXT);
 }
 
+async function installDrills(filters: readonly string[]): Promise<void> {
+  const path = 'test/e2e/first-release.drill.test.ts';
+  if (filters.length === 0 || filters.some((filter) => path.includes(filter))) await installFirstRelease();
+  await installLocalCloud();
+}
+
 let localStack: Promise<void> | undefined;
 
 const installLocalStackOnce = (): Promise<void> =>
@@ -52,5 +59,5 @@ export const SUITES: readonly Suite[] = [
     obstacle: needsLocalCloud,
     install: () => Promise.all([installLocalStackOnce(), installLocalCloud()]),
   },
-  { name: 'drill', obstacle: needsLocalCloud, isLong: true, install: installLocalCloud },
+  { name: 'drill', obstacle: needsLocalCloud, isLong: true, install: installDrills },
 ];
