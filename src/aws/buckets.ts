@@ -1,10 +1,8 @@
-// S3: a private bucket of our own, and the objects in it.
-import type { BucketLocationConstraint } from '@aws-sdk/client-s3';
-import type { Readable } from 'node:stream';
-import { buffer } from 'node:stream/consumers';
+// A private S3 bucket of our own.
+import type { BucketLocationConstraint, LifecycleRule } from '@aws-sdk/client-s3';
 import { KubeUpError } from '../base/errors.js';
 import { type Aws, type CallOptions, FAULT_PATIENCE_MS } from './client.js';
-import { AwsError, hasCode, isThrottled, isUncertain, required, unless } from './errors.js';
+import { hasCode, isDenied, unless } from './errors.js';
 import { tagList, type Tags, tagsFrom } from './tags.js';
 
 /** Names are shared by all accounts, so each call says whose bucket it means. S3 refuses it on another's. */
@@ -13,28 +11,24 @@ export interface Bucket {
   readonly account: string;
 }
 
-/** S3 removes the objects under the prefix once they are that old. */
+/** When S3 removes what lies under the prefix. 0 is never. */
 export interface Expiry {
-  readonly prefix: string | undefined;
-  readonly days: number | undefined;
+  readonly prefix: string;
+  readonly days: number;
+  /** With versioning on, how long it keeps a version that was replaced or has expired. */
+  readonly formerVersionDays: number;
 }
 
 export interface BucketSetup {
   readonly tags: Tags;
   readonly isPrivate: boolean;
+  /** Sorted by prefix. */
   readonly expiries: readonly Expiry[];
 }
 
-export interface Upload {
-  /** Called for each attempt. */
-  readonly open: () => Readable;
-  readonly bytes: number;
-  /** In base64. S3 stores nothing that differs from it. */
-  readonly sha256: string;
-  readonly metadata: Readonly<Record<string, string>>;
-}
-
 const MOST_EMPTYINGS = 1000;
+/** What S3 may say of a single key, in a deletion that it otherwise carries out. */
+const PASSING_FAULTS = ['InternalError', 'ServiceUnavailable', 'SlowDown'];
 const NO_PUBLIC_ACCESS = {
   BlockPublicAcls: true,
   BlockPublicPolicy: true,
@@ -42,7 +36,7 @@ const NO_PUBLIC_ACCESS = {
   RestrictPublicBuckets: true,
 };
 
-const named = ({ name, account }: Bucket): { Bucket: string; ExpectedBucketOwner: string } => ({
+export const named = ({ name, account }: Bucket): { Bucket: string; ExpectedBucketOwner: string } => ({
   Bucket: name,
   ExpectedBucketOwner: account,
 });
@@ -52,14 +46,15 @@ export const isNoBucket = (error: unknown): boolean => hasCode(error, 'NoSuchBuc
 const isBusy = (error: unknown): boolean => hasCode(error, 'OperationAborted');
 const ON_FRESH_BUCKET: CallOptions = { notYet: (error) => isNoBucket(error) || isBusy(error) };
 
-/** False if another account has the name. */
-export async function createBucket(aws: Aws, { name }: Bucket): Promise<boolean> {
+/** False if another account has the name, or if S3 holds it back, as it may for hours after a deletion. */
+export async function createBucket(aws: Aws, bucket: Bucket): Promise<boolean> {
   const LocationConstraint = aws.region as BucketLocationConstraint;
   const place = aws.region === 'us-east-1' ? {} : { CreateBucketConfiguration: { LocationConstraint } };
   try {
-    await aws.call('s3:CreateBucket', { Bucket: name, ...place }, { notYet: isBusy });
+    await aws.call('s3:CreateBucket', { Bucket: bucket.name, ...place }, { notYet: isBusy });
     return true;
   } catch (error) {
+    if (isBusy(error)) return (await findBucket(aws, bucket)) !== undefined;
     if (!hasCode(error, 'BucketAlreadyExists', 'BucketAlreadyOwnedByYou')) throw error;
     return hasCode(error, 'BucketAlreadyOwnedByYou');
   }
@@ -80,36 +75,66 @@ export async function bucketTags(aws: Aws, bucket: Bucket, options?: CallOptions
   return tagsFrom((await unless((error) => hasCode(error, 'NoSuchTagSet'), read))?.TagSet);
 }
 
-/** Nothing, if there is no such bucket. */
-export function findBucket(aws: Aws, bucket: Bucket): Promise<BucketSetup | undefined> {
-  const isUnset = (error: unknown): boolean =>
-    hasCode(error, 'NoSuchPublicAccessBlockConfiguration', 'NoSuchLifecycleConfiguration');
-  const read = async (): Promise<BucketSetup> => {
-    const [tags, access, lifecycle] = await Promise.all([
-      bucketTags(aws, bucket),
-      unless(isUnset, aws.call('s3:GetBucketPublicAccessBlock', named(bucket))),
-      unless(isUnset, aws.call('s3:GetLifecycleConfiguration', named(bucket))),
-    ]);
-    const blocks = Object.values(access?.PublicAccessBlockConfiguration ?? {}).filter(Boolean);
-    const rules = (lifecycle?.Rules ?? []).filter(({ Status }) => Status === 'Enabled');
-    return {
-      tags,
-      isPrivate: blocks.length === Object.keys(NO_PUBLIC_ACCESS).length,
-      expiries: rules.map(({ Filter, Expiration }) => ({ prefix: Filter?.Prefix, days: Expiration?.Days })),
-    };
-  };
-  return unless(isNoBucket, read());
+/** Another account may take the name of a bucket that was deleted. S3 then denies or redirects each call. */
+async function unlessGone<T>(aws: Aws, { name }: Bucket, work: Promise<T>): Promise<T | undefined> {
+  try {
+    return await unless(isNoBucket, work);
+  } catch (error) {
+    const mayBeTaken = isDenied(error) || hasCode(error, 'PermanentRedirect');
+    const ours = mayBeTaken ? await unless(isDenied, bucketsNamed(aws, name)) : undefined;
+    if (!ours || ours.includes(name)) throw error;
+    return undefined;
+  }
 }
 
-/** Adds the tags, blocks public access, and makes this the only lifecycle rule. */
-export async function setUpBucket(aws: Aws, bucket: Bucket, tags: Tags, { prefix, days }: Expiry): Promise<void> {
-  const TagSet = tagList({ ...(await bucketTags(aws, bucket, ON_FRESH_BUCKET)), ...tags });
-  const Rules = [{ ID: 'kube-up', Status: 'Enabled' as const, Filter: { Prefix: prefix }, Expiration: { Days: days } }];
+async function readSetup(aws: Aws, bucket: Bucket, options?: CallOptions): Promise<BucketSetup> {
+  const isUnset = (error: unknown): boolean =>
+    hasCode(error, 'NoSuchPublicAccessBlockConfiguration', 'NoSuchLifecycleConfiguration');
+  const [tags, access, lifecycle] = await Promise.all([
+    bucketTags(aws, bucket, options),
+    unless(isUnset, aws.call('s3:GetBucketPublicAccessBlock', named(bucket), options)),
+    unless(isUnset, aws.call('s3:GetLifecycleConfiguration', named(bucket), options)),
+  ]);
+  const blocks = Object.values(access?.PublicAccessBlockConfiguration ?? {}).filter(Boolean);
+  const rules = (lifecycle?.Rules ?? []).filter(({ Status }) => Status === 'Enabled');
+  return {
+    tags,
+    isPrivate: blocks.length === Object.keys(NO_PUBLIC_ACCESS).length,
+    expiries: rules.map(toExpiry).sort((a, b) => a.prefix.localeCompare(b.prefix)),
+  };
+}
+
+const toExpiry = ({ Filter, Expiration, NoncurrentVersionExpiration }: LifecycleRule): Expiry => ({
+  prefix: Filter?.Prefix ?? '',
+  days: Expiration?.Days ?? 0,
+  formerVersionDays: NoncurrentVersionExpiration?.NoncurrentDays ?? 0,
+});
+
+const toRule = ({ prefix, days, formerVersionDays }: Expiry, index: number): LifecycleRule => ({
+  ID: `kube-up-${index}`,
+  Status: 'Enabled',
+  Filter: { Prefix: prefix },
+  Expiration: days ? { Days: days } : undefined,
+  NoncurrentVersionExpiration: formerVersionDays ? { NoncurrentDays: formerVersionDays } : undefined,
+});
+
+/** Nothing, if the account has no such bucket. */
+export const findBucket = (aws: Aws, bucket: Bucket): Promise<BucketSetup | undefined> =>
+  unlessGone(aws, bucket, readSetup(aws, bucket));
+
+/** Adds the tags, blocks public access, and makes these the only lifecycle rules. Reads may trail this by minutes. */
+export async function setUpBucket(aws: Aws, bucket: Bucket, tags: Tags, expiries: readonly Expiry[]): Promise<void> {
+  const found = await readSetup(aws, bucket, ON_FRESH_BUCKET);
   const ours = named(bucket);
-  await aws.call('s3:PutBucketTagging', { ...ours, Tagging: { TagSet } }, ON_FRESH_BUCKET);
-  const access = { ...ours, PublicAccessBlockConfiguration: NO_PUBLIC_ACCESS };
-  await aws.call('s3:PutBucketPublicAccessBlock', access, ON_FRESH_BUCKET);
-  await aws.call('s3:PutLifecycleConfiguration', { ...ours, LifecycleConfiguration: { Rules } }, ON_FRESH_BUCKET);
+  const Tagging = { TagSet: tagList({ ...found.tags, ...tags }) };
+  await aws.call('s3:PutBucketTagging', { ...ours, Tagging }, ON_FRESH_BUCKET);
+  // A new bucket is private already, and many organizations deny this call to everyone.
+  if (!found.isPrivate) {
+    const access = { ...ours, PublicAccessBlockConfiguration: NO_PUBLIC_ACCESS };
+    await aws.call('s3:PutBucketPublicAccessBlock', access, ON_FRESH_BUCKET);
+  }
+  const LifecycleConfiguration = { Rules: expiries.map(toRule) };
+  await aws.call('s3:PutLifecycleConfiguration', { ...ours, LifecycleConfiguration }, ON_FRESH_BUCKET);
 }
 
 /** With all that it holds, also if someone has turned versioning on. One that is gone is no error. */
@@ -120,7 +145,7 @@ export async function deleteBucket(aws: Aws, bucket: Bucket): Promise<void> {
     await empty(aws, bucket);
     await aws.call('s3:DeleteBucket', named(bucket), { notYet: isBusy });
   });
-  await unless(isNoBucket, deletion);
+  await unlessGone(aws, bucket, deletion);
 }
 
 async function empty(aws: Aws, bucket: Bucket): Promise<void> {
@@ -129,7 +154,7 @@ async function empty(aws: Aws, bucket: Bucket): Promise<void> {
     const Objects = [...Versions, ...DeleteMarkers].map(({ Key, VersionId }) => ({ Key, VersionId }));
     if (Objects.length === 0) return;
     const { Errors } = await aws.call('s3:DeleteObjectVersion', { ...named(bucket), Delete: { Objects, Quiet: true } });
-    const refused = Errors?.find(({ Code }) => Code !== 'InternalError');
+    const refused = Errors?.find(({ Code = '' }) => !PASSING_FAULTS.includes(Code));
     if (refused) {
       throw new KubeUpError(
         `S3 would not delete ${refused.Key} in ${bucket.name} (${refused.Code}: ${refused.Message})`,
@@ -140,73 +165,4 @@ async function empty(aws: Aws, bucket: Bucket): Promise<void> {
     }
     if (!IsTruncated) return;
   }
-}
-
-/** The size of each object, by its key. */
-export async function listObjects(aws: Aws, bucket: Bucket): Promise<Map<string, number>> {
-  const sizes = new Map<string, number>();
-  let ContinuationToken: string | undefined;
-  do {
-    const page = await aws.call('s3:ListBucket', { ...named(bucket), ContinuationToken });
-    for (const { Key, Size = 0 } of page.Contents ?? []) sizes.set(required(Key, 'key'), Size);
-    ContinuationToken = page.NextContinuationToken;
-  } while (ContinuationToken);
-  return sizes;
-}
-
-/** A stream cannot be sent or read twice, so a transfer is repeated as a whole. */
-function transfer<T>(aws: Aws, attempt: (once: Aws) => Promise<T>): Promise<T> {
-  const mayPass = (error: unknown): boolean =>
-    isThrottled(error) || isUncertain(error) || hasCode(error, 'RequestTimeout', 'ConditionalRequestConflict');
-  return aws.retry(
-    (error) => (mayPass(error) ? FAULT_PATIENCE_MS : 0),
-    () => attempt(aws.with({ patienceMs: 0 })),
-  );
-}
-
-/** With `onlyNew` it leaves an object of that key as it is, which a repeat after a lost reply also finds. */
-export function putObject(
-  aws: Aws,
-  bucket: Bucket,
-  Key: string,
-  upload: Upload,
-  { onlyNew = false } = {},
-): Promise<void> {
-  const { bytes: ContentLength, sha256: ChecksumSHA256, metadata: Metadata } = upload;
-  const input = {
-    ...named(bucket),
-    Key,
-    ContentLength,
-    ChecksumSHA256,
-    Metadata,
-    ...(onlyNew && { IfNoneMatch: '*' }),
-  };
-  return transfer(aws, async (once) => {
-    const Body = upload.open();
-    const put = once.call('s3:PutObject', { ...input, Body }).finally(() => Body.destroy());
-    await unless((error) => hasCode(error, 'PreconditionFailed'), put);
-  });
-}
-
-interface Download {
-  readonly body: Buffer;
-  readonly metadata: Readonly<Record<string, string>>;
-}
-
-/** Nothing, if there is no such object. */
-export function getObject(aws: Aws, bucket: Bucket, Key: string, Range?: string): Promise<Download | undefined> {
-  const download = transfer(aws, async (once) => {
-    const { Body, Metadata = {} } = await once.call('s3:GetObject', { ...named(bucket), Key, Range });
-    const body = await buffer(Body as Readable).catch((cause: unknown) => {
-      aws.manner.signal?.throwIfAborted();
-      throw new AwsError('s3:GetObject', cause);
-    });
-    return { body, metadata: Metadata };
-  });
-  return unless((error) => hasCode(error, 'NoSuchKey'), download);
-}
-
-/** It asks for one byte, since the refusal of a HEAD request gives no reason. An empty object has none to give. */
-export async function metadataOf(aws: Aws, bucket: Bucket, key: string): Promise<Download['metadata'] | undefined> {
-  return (await unless((error) => hasCode(error, 'InvalidRange'), getObject(aws, bucket, key, 'bytes=0-0')))?.metadata;
 }

@@ -35,6 +35,8 @@ export interface CallOptions {
   readonly notYet?: (error: unknown) => boolean;
   /** For a call that would make a twin if repeated: it is repeated only when it surely had no effect. */
   readonly unrepeatable?: boolean;
+  /** For a change that must not land late: the signal breaks it off. */
+  readonly isAbortable?: boolean;
   readonly beforeAttempt?: () => Promise<void> | undefined;
 }
 
@@ -60,7 +62,7 @@ export class Aws {
   }
 
   call<A extends Action>(action: A, input: Input<A>, options: CallOptions = {}): Promise<Output<A>> {
-    const { notYet, unrepeatable, beforeAttempt } = options;
+    const { notYet, unrepeatable, isAbortable, beforeAttempt } = options;
     const { signal, beforeChange } = this.manner;
     const patienceWith = (error: unknown): number => {
       // A name that does not resolve at the very first call is a mistyped region or endpoint.
@@ -77,7 +79,7 @@ export class Aws {
       await beforeAttempt?.();
       if (changes) await beforeChange?.();
       signal?.throwIfAborted();
-      return this.link.send(action, input, changes ? undefined : signal).catch((cause: unknown) => {
+      return this.link.send(action, input, changes && !isAbortable ? undefined : signal).catch((cause: unknown) => {
         signal?.throwIfAborted();
         const error = new AwsError(action, cause, inDoubt);
         inDoubt ||= isUncertain(error);

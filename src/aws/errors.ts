@@ -1,7 +1,14 @@
 import { KubeUpError, messageOf, systemCode } from '../base/errors.js';
 import type { Action } from './actions.js';
 
-const THROTTLED = ['RequestLimitExceeded', 'SlowDown', 'Throttling', 'ThrottlingException', 'TooManyUpdates'];
+const THROTTLED = [
+  'ConcurrentModificationException',
+  'RequestLimitExceeded',
+  'SlowDown',
+  'Throttling',
+  'ThrottlingException',
+  'TooManyUpdates',
+];
 const NO_CAPACITY = [
   'InsufficientInstanceCapacity',
   'InsufficientCapacity',
@@ -154,6 +161,13 @@ export const isMissing = (error: unknown): boolean => error instanceof AwsError 
 export const isThrottled = (error: unknown): boolean => hasCode(error, ...THROTTLED);
 
 export const isDenied = (error: unknown): boolean => hasCode(error, ...DENIED);
+
+/** For `catch`. To a denial it adds what the call was for, and how to get the right. */
+export const explainDenial =
+  (purpose: string, remedy: string) =>
+  (cause: unknown): never => {
+    throw isDenied(cause) ? new KubeUpError(`${purpose} ${messageOf(cause)}`, { cause, remedy }) : cause;
+  };
 
 export const isBeyondFreePlan = (error: unknown): error is AwsError =>
   error instanceof AwsError && namesFreePlan(error.code, error.message);

@@ -5,6 +5,7 @@ export { Aws, CONSISTENCY_PATIENCE_MS, FAULT_PATIENCE_MS } from './client.js';
 export * from './connect.js';
 export {
   AwsError,
+  explainDenial,
   hasCode,
   isDenied,
   isInUse,
@@ -19,6 +20,7 @@ export * from './instances.js';
 export * from './launch.js';
 export type { Credentials, Login } from './login.js';
 export * from './network.js';
+export * from './objects.js';
 export * from './parameters.js';
 export * from './prices.js';
 export * from './roles.js';

@@ -6,7 +6,7 @@ import { type Aws, FAULT_PATIENCE_MS } from './client.js';
 import { hasCode, isBeyondFreePlan, isMissing } from './errors.js';
 import { type Instance, toInstance } from './instances.js';
 import { tagged, type Tags } from './tags.js';
-import { DATA_DEVICE } from './volumes.js';
+import { DATA_DEVICE, DISK_KIND } from './volumes.js';
 
 export interface LaunchRequest {
   /** A repeat with the same token and request launches nothing more. */
@@ -113,8 +113,7 @@ function machineOf(request: Pick<LaunchRequest, 'count' | 'type' | 'image' | 'in
 
 const disk = (VolumeSize: number, DeleteOnTermination: boolean): EbsBlockDevice => ({
   VolumeSize,
-  VolumeType: 'gp3',
-  Encrypted: true,
+  ...DISK_KIND,
   DeleteOnTermination,
 });
 

@@ -1,4 +1,5 @@
 // IAM: a role for EC2, its one inline policy, and the instance profile of the same name.
+import type * as iam from '@aws-sdk/client-iam';
 import { type Aws, type CallOptions, FAULT_PATIENCE_MS } from './client.js';
 import { hasCode, required, unless } from './errors.js';
 import { tagList, type Tags, tagsFrom } from './tags.js';
@@ -22,6 +23,8 @@ export interface IamRole {
 }
 
 export interface InstanceProfile {
+  /** One that is made again under its old name has another. */
+  readonly id: string;
   readonly tags: Tags;
   readonly role: { readonly name: string; readonly arn: string } | undefined;
 }
@@ -79,23 +82,31 @@ export async function deleteRole(aws: Aws, RoleName: string): Promise<void> {
   await deleteOnceFree(aws, () => aws.call('iam:DeleteRole', { RoleName }));
 }
 
+function toProfile({
+  InstanceProfileId,
+  Tags,
+  Roles: [role] = [],
+}: Partial<iam.InstanceProfile> = {}): InstanceProfile {
+  return {
+    id: required(InstanceProfileId, 'instance profile id'),
+    tags: tagsFrom(Tags),
+    role: role && { name: required(role.RoleName, 'role name'), arn: required(role.Arn, 'ARN') },
+  };
+}
+
 export async function findProfile(aws: Aws, InstanceProfileName: string): Promise<InstanceProfile | undefined> {
-  const found = (await unless(isAbsent, aws.call('iam:GetInstanceProfile', { InstanceProfileName })))?.InstanceProfile;
-  const [role] = found?.Roles ?? [];
-  return (
-    found && {
-      tags: tagsFrom(found.Tags),
-      role: role && { name: required(role.RoleName, 'role name'), arn: required(role.Arn, 'ARN') },
-    }
-  );
+  const found = await unless(isAbsent, aws.call('iam:GetInstanceProfile', { InstanceProfileName }));
+  return found && toProfile(found.InstanceProfile);
 }
 
 /** Gives the profile of that name, which may be one that was there before. */
 export async function createProfile(aws: Aws, InstanceProfileName: string, tags: Tags): Promise<InstanceProfile> {
   const input = { InstanceProfileName, Tags: tagList(tags) };
-  if (await unless(exists, aws.call('iam:CreateInstanceProfile', input))) return { tags, role: undefined };
-  await aws.call('iam:GetInstanceProfile', { InstanceProfileName }, ON_FRESH_ENTITY);
-  return required(await findProfile(aws, InstanceProfileName), 'instance profile');
+  const created = await unless(exists, aws.call('iam:CreateInstanceProfile', input));
+  if (created) return { ...toProfile(created.InstanceProfile), tags };
+  return toProfile(
+    (await aws.call('iam:GetInstanceProfile', { InstanceProfileName }, ON_FRESH_ENTITY)).InstanceProfile,
+  );
 }
 
 export async function tagProfile(aws: Aws, InstanceProfileName: string, tags: Tags): Promise<void> {
@@ -107,7 +118,8 @@ export async function addRoleToProfile(aws: Aws, name: string): Promise<void> {
   try {
     await aws.call('iam:AddRoleToInstanceProfile', { InstanceProfileName: name, RoleName: name }, ON_FRESH_ENTITY);
   } catch (error) {
-    if (!hasCode(error, 'LimitExceededException') || (await findProfile(aws, name))?.role?.name !== name) throw error;
+    const isFull = exists(error) || hasCode(error, 'LimitExceededException');
+    if (!isFull || (await findProfile(aws, name))?.role?.name !== name) throw error;
   }
 }
 

@@ -5,6 +5,9 @@ import { filtersOf, type Resource, type Search, tagged, type Tags, tagsFrom } fr
 
 /** Where a master's data disk is attached. */
 export const DATA_DEVICE = '/dev/xvdf';
+export const DISK_KIND = { VolumeType: 'gp3', Encrypted: true } as const;
+
+const MOST_TOKENS = 20;
 
 export interface Volume extends Resource {
   readonly state: string;
@@ -37,9 +40,15 @@ interface NewVolume {
   readonly tags: Tags;
 }
 
+/** EC2 refuses the token of a disk that was deleted, or that failed as it was made. The next one is as easy to repeat. */
 export async function createVolume(aws: Aws, { token, zone, sizeGb, tags }: NewVolume): Promise<Volume> {
-  const input = { ClientToken: token, AvailabilityZone: zone, Size: sizeGb, TagSpecifications: tagged(tags, 'volume') };
-  return { ...toVolume(await aws.call('ec2:CreateVolume', { ...input, VolumeType: 'gp3', Encrypted: true })), tags };
+  const input = { AvailabilityZone: zone, Size: sizeGb, TagSpecifications: tagged(tags, 'volume') };
+  for (let n = 1; ; n++) {
+    const isSpent = (error: unknown): boolean => n < MOST_TOKENS && hasCode(error, 'IdempotentParameterMismatch');
+    const ClientToken = `${token}-${n}`;
+    const made = await unless(isSpent, aws.call('ec2:CreateVolume', { ...input, ...DISK_KIND, ClientToken }));
+    if (made) return { ...toVolume(made), tags };
+  }
 }
 
 /** EC2 gives a disk to one instance at a time. It may still be leaving its last one, or be too new. */

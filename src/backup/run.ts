@@ -68,23 +68,20 @@ async function attempt(options: RunOptions, term: AbortSignal): Promise<Taken> {
   const { clock, log, settings, endpoint, credentials } = options;
   const onCall = (line: string): void => log.debug(line);
   const connection = await connectAws({ region: settings.region, endpoint, credentials, clock, onCall });
-  const stop = new AbortController();
-  const end = (): void => stop.abort(term.reason);
+  const deadline = new AbortController();
   const late = new DeadlineError(`The backup took more than ${formatDuration(BACKUP_WITHIN_MS)}.`);
-  const cancel = clock.after(BACKUP_WITHIN_MS, () => stop.abort(late));
-  term.addEventListener('abort', end);
-  // This also breaks off an upload, which could otherwise land after the next leader's.
-  stop.signal.addEventListener('abort', () => connection.close());
+  const cancel = clock.after(BACKUP_WITHIN_MS, () => deadline.abort(late));
+  // It also breaks off an upload, which could otherwise land after the next leader's.
+  const signal = AbortSignal.any([term, deadline.signal]);
   try {
-    term.throwIfAborted();
-    const { signal } = stop;
+    signal.throwIfAborted();
     return await takeBackup(options, connection.aws.with({ patienceMs: AWS_PATIENCE_MS, signal }), signal);
   } catch (error) {
-    throw stop.signal.aborted ? stop.signal.reason : error;
+    throw signal.aborted ? signal.reason : error;
   } finally {
     cancel();
-    term.removeEventListener('abort', end);
-    stop.abort();
+    deadline.abort();
+    connection.close();
   }
 }
 

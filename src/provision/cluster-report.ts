@@ -137,7 +137,9 @@ export function reportAfterChange(session: Session, justTaken?: Survey): Promise
   return waitFor('the report', { clock, signal, everyMs: SECOND, withinMs: Infinity }, async () => {
     const report = await reportOn(session, unused ?? (await takeSurvey(session, { awaits: 'network' })));
     unused = undefined;
-    const mayBeLag = report.problems.some(({ code }) => /^(route|rule|resource|source|tags|instance|disk)-/.test(code));
+    const mayBeLag = report.problems.some(({ code }) =>
+      /^(role|route|rule|resource|source|tags|instance|disk)-/.test(code),
+    );
     return mayBeLag && clock.now() < giveUpAt ? notYet('drift') : done(report);
   });
 }

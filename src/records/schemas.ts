@@ -115,6 +115,8 @@ const cluster = z.looseObject({
       recipient: z.string().optional(),
       /** A hash of the settings that the bucket was last set up for. Absent while backups are off. */
       madeFor: z.string().optional(),
+      /** When that was. */
+      setUpAt: z.number().optional(),
       /** Whether a backup has been stored since they were turned on. */
       started: z.boolean().optional(),
     })

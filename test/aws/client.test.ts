@@ -1,6 +1,6 @@
 import { describe, expect, test } from 'vitest';
 import { Aws, type Manner, ON_FRESH_IDS } from '../../src/aws/client.js';
-import { createVpc, findVpcs, getInstances, isRefusal } from '../../src/aws/index.js';
+import { addRoleToProfile, createVpc, deleteBucket, findVpcs, getInstances, isRefusal } from '../../src/aws/index.js';
 import { Pacer } from '../../src/aws/pacing.js';
 import { MINUTE, SECOND } from '../../src/base/clock.js';
 import { VirtualClock } from '../support/virtual-clock.js';
@@ -132,3 +132,49 @@ test('one unknown id does not hide the other instances, and no filter has over 2
   });
   expect(await getInstances(aws, ids)).toHaveLength(449);
 });
+
+describe('a bucket', () => {
+  const bucket = { name: 'ours', account: '123456789012' };
+
+  test('is deleted although S3 throttles one of its keys', async () => {
+    const replies = [{ Errors: [{ Key: 'a', Code: 'SlowDown' }] }, refusal('BucketNotEmpty', 409), {}, {}];
+    const { aws, settle } = scripted((action) =>
+      action === 's3:ListBucketVersions' ? { Versions: [{ Key: 'a' }] } : replies.shift()!,
+    );
+    expect([await settle(deleteBucket(aws, bucket)), replies]).toEqual([undefined, []]);
+  });
+
+  const denied = refusal('AccessDenied', 403);
+  test.each([
+    { rule: 'is gone if the account does not list it', error: denied, listing: {}, isGone: true },
+    {
+      rule: 'is gone if it is in another region now',
+      error: refusal('PermanentRedirect', 301),
+      listing: {},
+      isGone: true,
+    },
+    {
+      rule: 'is there if the account lists it',
+      error: denied,
+      listing: { Buckets: [{ Name: 'ours' }] },
+      isGone: false,
+    },
+    { rule: 'may be there if the list is denied too', error: denied, listing: denied, isGone: false },
+  ])('that refuses us $rule', async ({ error, listing, isGone }) => {
+    const { aws, settle } = scripted((action) => (action === 's3:ListAllMyBuckets' ? listing : error));
+    expect(await settle(deleteBucket(aws, bucket))).toEqual(
+      isGone ? undefined : expect.objectContaining({ code: error.name }),
+    );
+  });
+});
+
+test.each(['LimitExceededException', 'EntityAlreadyExistsException'])(
+  '%s is no error if the profile has our role',
+  async (code) => {
+    const InstanceProfile = { InstanceProfileId: 'AIPA1', Roles: [{ RoleName: 'ours', Arn: 'arn' }] };
+    const { aws, settle } = scripted((action) =>
+      action === 'iam:GetInstanceProfile' ? { InstanceProfile } : refusal(code, 409),
+    );
+    expect(await settle(addRoleToProfile(aws, 'ours'))).toBeUndefined();
+  },
+);

@@ -5,7 +5,7 @@ import { list, text, type Xml } from './xml.js';
 export const DEBIAN_ACCOUNT = '136693071363';
 
 /** Its machines fail their boot. It is no release, so only a client that names it gets it. */
-export const BAD_IMAGE = 'ami-0deb13a0d64000bad';
+const BAD_IMAGE = 'ami-0deb13a0d64000bad';
 
 function debianImage(imageId: string, debianArch: string, day: string, kind = ''): Xml {
   return {

@@ -24,7 +24,6 @@ import { isForS3, type Message } from './wire.js';
 import { zoneOutages } from './zone-outages.js';
 
 export { INSPECTOR_KEY } from './call.js';
-export { BAD_IMAGE } from './debian-images.js';
 export type { CallRecord } from './exchange.js';
 export type { Fault } from './faults.js';
 
@@ -89,7 +88,7 @@ export async function startFront(options: FrontOptions): Promise<Front> {
       ...upstream,
       ec2: ec2Service(parts, roles.directory),
       ssm: ssmService(parts, upstream.ssm),
-      s3: s3Service(upstream.send, roles),
+      s3: s3Service(parts, upstream.send, roles),
     },
     roles,
     onCall,

@@ -31,6 +31,7 @@ import { buckets, ownersAndRegions } from './s3/buckets.js';
 import { objects } from './s3/objects.js';
 import { payloads } from './s3/payloads.js';
 import type { S3 } from './s3/request.js';
+import { settling } from './s3/settling.js';
 import { Store } from './s3/store.js';
 import type { Upstream } from './upstream.js';
 
@@ -90,11 +91,12 @@ export function ssmService({ context, emptyPages }: Parts, emulator: Ssm): Ssm {
   return (call) => inTurn(store, call);
 }
 
-export function s3Service(send: Upstream['send'], roles: RoleSessions): S3 {
+export function s3Service({ context }: Parts, send: Upstream['send'], roles: RoleSessions): S3 {
   const store = new Store(send);
   // As with SSM, a conditional write must be atomic.
   const inTurn = pLimit(1);
-  const rules = [payloads, ownersAndRegions(store), buckets(store), objects(store, roles)];
+  const delays = context.delays.visibleAfterMs > 0 ? [settling(context)] : [];
+  const rules = [payloads, ownersAndRegions(store), ...delays, buckets(store), objects(store, roles)];
   const s3 = chain(rules, ({ request }) => store.forward(request));
   return (call) => inTurn(s3, call);
 }

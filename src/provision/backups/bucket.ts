@@ -2,7 +2,8 @@
 import { createHash, randomBytes } from 'node:crypto';
 import { isDeepStrictEqual } from 'node:util';
 import * as cloud from '../../aws/index.js';
-import { KubeUpError, messageOf } from '../../base/errors.js';
+import { MINUTE } from '../../base/clock.js';
+import { KubeUpError } from '../../base/errors.js';
 import type { Settings } from '../../config/index.js';
 import { tagsFor } from '../../machines/index.js';
 import { HISTORY } from '../../records/backups/bucket.js';
@@ -11,9 +12,18 @@ import type { Store } from '../../records/store.js';
 import { type Facts, type Finding, step, type StepContext, will } from '../graph/step.js';
 import { records } from '../records.js';
 import type { Session } from '../session.js';
-import { damagedKey, ensureKey, keyParameterOf, privateKeyIn } from './key.js';
+import { damagedKey, ensureKey, keyParameterOf, missingKey, privateKeyIn } from './key.js';
 
 type BackupsRecord = NonNullable<ClusterRecord['backups']>;
+
+/** How long S3 may go on showing a bucket's former settings. */
+const SETTLING_MS = 5 * MINUTE;
+
+// Some accounts turn versioning on for every bucket. S3 would then keep, and bill, each backup for ever.
+const EXPIRIES: readonly cloud.Expiry[] = [
+  { prefix: '', days: 0, formerVersionDays: HISTORY.days },
+  { ...HISTORY, formerVersionDays: 0 },
+];
 
 /** A bucket's name has 63 characters at most. */
 export const bucketPrefixOf = (cluster: string): string => `kube-up-backups-${cluster.slice(0, 34)}-`;
@@ -22,24 +32,25 @@ const newBucketName = (cluster: string): string => bucketPrefixOf(cluster) + ran
 
 const shapeOf = ({ tags }: Settings): string =>
   createHash('sha256')
-    .update(JSON.stringify([HISTORY, Object.entries(tags).sort()]))
+    .update(JSON.stringify([EXPIRIES, Object.entries(tags).sort()]))
     .digest('hex')
     .slice(0, 16);
 
 const isSetUp = ({ tags, isPrivate, expiries }: cloud.BucketSetup, settings: Settings): boolean =>
   isPrivate &&
-  isDeepStrictEqual(expiries, [HISTORY]) &&
+  isDeepStrictEqual(expiries, EXPIRIES) &&
   Object.entries(tagsFor(settings)).every(([key, value]) => tags[key] === value);
 
 /** If S3 could not be read, only a change of settings shows. */
-function* reviewBucket({ store, settings, backups }: Facts): Iterable<Finding> {
+function* reviewBucket({ store, settings, backups, machines }: Facts): Iterable<Finding> {
   const record = store.cluster?.backups;
+  const hasSettled = Math.abs(machines.now - (record?.setUpAt ?? 0)) >= SETTLING_MS;
   const subject = record?.bucket ?? `${bucketPrefixOf(settings.name)}*`;
   const { setup } = backups?.bucket ?? {};
   if (!record || (backups?.bucket && !setup)) {
     const message = `The S3 bucket for backups, ${subject}, is missing.`;
     yield { code: 'resource-missing', subject, message, ...will('create', 'S3 bucket for backups') };
-  } else if (record.madeFor !== shapeOf(settings) || (setup && !isSetUp(setup, settings))) {
+  } else if (record.madeFor !== shapeOf(settings) || (setup && hasSettled && !isSetUp(setup, settings))) {
     const what = `retention, tags and public access block of the S3 bucket ${subject}`;
     const message = `The ${what} are not as kube-up sets them.`;
     yield { code: 'resource-differs', subject, message, ...will('change', `The ${what}`) };
@@ -53,34 +64,23 @@ function* reviewKey({ store, backups }: Facts): Iterable<Finding> {
     const message = 'The key for backups has not been made.';
     yield { code: 'backup-key-missing', subject, message, ...will('create', 'Key for backups, in SSM') };
   } else if (!privateKeyIn(store)) {
-    yield {
-      code: 'backup-key-missing',
-      subject,
-      message: `The SSM parameter ${subject} is gone, and no backup can be read without it.`,
-      remedy: 'If you have a copy, store it there again as a SecureString. If not, `kube-up up` makes a new key.',
-      ...will('create', 'A new key for backups, which opens none of the earlier ones'),
-    };
+    const { message, remedy } = missingKey(store);
+    const change = will('create', 'A new key for backups, which opens none of the earlier ones');
+    yield { code: 'backup-key-missing', subject, message, remedy, ...change };
   } else if (backups && backups.recipient !== recipient) {
     const { message, remedy } = damagedKey(store);
     yield { code: 'backup-key-damaged', subject, message, remedy, tolerated: true };
   }
 }
 
-async function needingRights(work: () => Promise<unknown>): Promise<void> {
-  try {
-    await work();
-  } catch (cause) {
-    if (!cloud.isDenied(cause)) throw cause;
-    throw new KubeUpError(`Backups need a bucket in S3. ${messageOf(cause)}`, {
-      cause,
-      remedy: 'Add the statements of docs/iam-policy.json whose names start with OnlyForBackups, or give --no-backups.',
-    });
-  }
-}
+const explainRights = cloud.explainDenial(
+  'Backups need a bucket in S3.',
+  'Add the statements of docs/iam-policy.json whose names start with OnlyForBackups, or give --no-backups.',
+);
 
 /** S3 has no dry run, so one read stands for the rights that turning backups on needs. */
 export async function checkMayUseS3({ aws }: Session, store: Store, { name, backups }: Settings): Promise<void> {
-  if (backups && !store.cluster?.backups) await needingRights(() => cloud.bucketsNamed(aws, bucketPrefixOf(name)));
+  if (backups && !store.cluster?.backups) await cloud.bucketsNamed(aws, bucketPrefixOf(name)).catch(explainRights);
 }
 
 /** Changes some fields of what the record says of backups. */
@@ -89,20 +89,19 @@ export function recordBackups(store: Store, fields: Partial<BackupsRecord>): Pro
   return store.update('cluster', { backups: { ...backups, bucket: cloud.required(backups.bucket, 'bucket') } });
 }
 
-async function makeBucket({ aws, store, settings, place }: StepContext): Promise<void> {
+async function makeBucket({ aws, clock, store, settings, place }: StepContext): Promise<void> {
   const claim = async (name: string): Promise<cloud.Bucket | undefined> => {
     // Stored first, so that `down` finds whatever comes of this.
     await recordBackups(store, { bucket: name, madeFor: undefined });
     const bucket = { name, account: place.account };
     return (await cloud.createBucket(aws, bucket)) ? bucket : undefined;
   };
-  // Anyone can take the name of a bucket that was deleted.
   const stored = store.cluster?.backups?.bucket;
   const bucket = (stored ? await claim(stored) : undefined) ?? (await claim(newBucketName(place.name)));
-  if (!bucket) throw new KubeUpError('Another account has the name that was drawn for the bucket.');
-  await cloud.setUpBucket(aws, bucket, tagsFor(settings), HISTORY);
+  if (!bucket) throw new KubeUpError('S3 refused the name that was drawn for the bucket.');
+  await cloud.setUpBucket(aws, bucket, tagsFor(settings), EXPIRIES);
   if (privateKeyIn(store)) await cloud.tagParameter(aws, keyParameterOf(store), tagsFor(settings));
-  await recordBackups(store, { madeFor: shapeOf(settings) });
+  await recordBackups(store, { madeFor: shapeOf(settings), setUpAt: Math.floor(clock.now()) });
 }
 
 export const backupBucket = step({
@@ -119,7 +118,7 @@ export const backupBucket = step({
     // A new bucket has no backup, and a new key opens none.
     const isAfresh = lacksKey || (context.backups?.bucket && !context.backups.bucket.setup);
     if (isAfresh && store.cluster?.backups?.started) await recordBackups(store, { started: undefined });
-    if ([...reviewBucket(context)].length > 0) await needingRights(() => makeBucket(context));
+    if ([...reviewBucket(context)].length > 0) await makeBucket(context).catch(explainRights);
     if (!lacksKey) return;
     await recordBackups(store, { recipient: undefined });
     await recordBackups(store, { recipient: await ensureKey(context, store, tagsFor(settings)) });

@@ -25,6 +25,11 @@ export const damagedKey = (store: Store): KubeUpError =>
       'Or delete it and run `kube-up up`, which makes a new key that opens only later backups.',
   });
 
+export const missingKey = (store: Store): KubeUpError =>
+  new KubeUpError(`The SSM parameter ${keyParameterOf(store)} is gone, and no backup can be read without it.`, {
+    remedy: 'If you have a copy, store it there again as a SecureString. If not, `kube-up up` makes a new key.',
+  });
+
 /** Returns the public half of the key that SSM holds afterwards. A key that is there is never replaced. */
 export async function ensureKey({ aws, clock, signal }: Session, store: Store, tags: Tags): Promise<string> {
   const stored = (): Promise<string> =>

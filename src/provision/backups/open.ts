@@ -9,7 +9,7 @@ import type { Store } from '../../records/store.js';
 import type { BackupSummary, StoredBackup } from '../../reports/types.js';
 import type { Session } from '../session.js';
 import { existingRecord } from '../survey/survey.js';
-import { damagedKey, keyParameterOf, privateKeyIn, publicHalfOf } from './key.js';
+import { damagedKey, missingKey, privateKeyIn, publicHalfOf } from './key.js';
 
 export interface OpenedBackup {
   readonly id: string;
@@ -98,11 +98,7 @@ const unknownId = (id: string | undefined): UsageError =>
 
 async function readKey(store: Store): Promise<string> {
   const privateKey = privateKeyIn(store);
-  if (!privateKey) {
-    throw new KubeUpError(`The SSM parameter ${keyParameterOf(store)} is gone, and no backup can be read without it.`, {
-      remedy: 'If you have a copy of the key, store it there again as a SecureString.',
-    });
-  }
+  if (!privateKey) throw missingKey(store);
   if (!(await publicHalfOf(privateKey))) throw damagedKey(store);
   return privateKey;
 }

@@ -1,7 +1,6 @@
 // What `down` does with backups.
 import * as cloud from '../../aws/index.js';
 import { SECOND } from '../../base/clock.js';
-import { KubeUpError, messageOf } from '../../base/errors.js';
 import { CLUSTER_TAG, tagsFor } from '../../machines/index.js';
 import { pathOfCluster, type Store } from '../../records/store.js';
 import type { Change, KeptBackups } from '../../reports/types.js';
@@ -65,15 +64,10 @@ export async function keepBucket({ aws, place }: Session, store: Store, bucket: 
 
 /** No master may be running. */
 export async function removeBucket({ aws, place }: Session, name: string): Promise<void> {
-  try {
-    await cloud.deleteBucket(aws, { name, account: place.account });
-  } catch (cause) {
-    if (!cloud.isDenied(cause)) throw cause;
-    throw new KubeUpError(`Could not delete the S3 bucket ${name}. ${messageOf(cause)}`, {
-      cause,
-      remedy: 'Add the statement OnlyForBackups of docs/iam-policy.json, or leave the bucket with --keep-backups.',
-    });
-  }
+  const remedy = 'Add the statement OnlyForBackups of docs/iam-policy.json, or leave the bucket with --keep-backups.';
+  await cloud
+    .deleteBucket(aws, { name, account: place.account })
+    .catch(cloud.explainDenial(`Could not delete the S3 bucket ${name}.`, remedy));
   // A `down --keep-backups` that did not finish may have left it.
   await cloud.deleteParameters(aws, [keptKeyOf(name)]);
 }

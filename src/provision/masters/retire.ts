@@ -1,6 +1,6 @@
 // Ends a master that is to be replaced. Its slot is then empty, and the steps fill it as after a loss.
 import * as cloud from '../../aws/index.js';
-import { KubeUpError, messageOf } from '../../base/errors.js';
+import { KubeUpError } from '../../base/errors.js';
 import { reported } from '../../base/progress.js';
 import { masterCountOf } from '../../config/index.js';
 import { inSlot, slotOf, tagsFor, terminateMasters } from '../../machines/index.js';
@@ -39,13 +39,10 @@ export async function checkMayAttach({ aws }: Session, facts: Facts): Promise<vo
     .catch(explainAttaching);
 }
 
-export function explainAttaching(cause: unknown): never {
-  if (!cloud.isDenied(cause)) throw cause;
-  throw new KubeUpError(`A new master must be given the old one's disk. ${messageOf(cause)}`, {
-    cause,
-    remedy: 'Add the statement OnlyForReplacingAMaster of docs/iam-policy.json.',
-  });
-}
+export const explainAttaching = cloud.explainDenial(
+  "A new master must be given the old one's disk.",
+  'Add the statement OnlyForReplacingAMaster of docs/iam-policy.json.',
+);
 
 /** The master goes on serving from the new disk, so a failure here loses nothing. */
 async function moveData(session: Session, facts: Facts, master: cloud.Instance): Promise<void> {
@@ -56,7 +53,7 @@ async function moveData(session: Session, facts: Facts, master: cloud.Instance):
   const known = slotIn(inventory, 0).disk;
   // So that the next command knows to wait for it, however this one ends.
   if (!known) await store.update('recent', { diskAt: clock.now() });
-  const disk = known ?? (await cloud.createVolume(aws, fresh));
+  const disk = known ?? (await cloud.createVolume(aws, fresh).catch(explainAttaching));
   await cloud.attachDataVolume(aws, disk.id, id);
   if (cluster) await runOnMaster(cluster.client, { script: 'move-data', node: id, image: settings.nodeImage }, session);
   await cloud.keepVolume(aws, id, cloud.required(rootDevice, 'root device'));

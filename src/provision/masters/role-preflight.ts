@@ -1,6 +1,6 @@
 // What is checked before the settings that need a role are stored.
 import * as cloud from '../../aws/index.js';
-import { KubeUpError, messageOf, UsageError } from '../../base/errors.js';
+import { UsageError } from '../../base/errors.js';
 import { podsOnMasters } from '../../install/index.js';
 import { idsOf } from '../../machines/index.js';
 import type { Facts } from '../graph/step.js';
@@ -15,20 +15,11 @@ import { makesRole, needsRole, viewOwn } from './role-view.js';
 // Only to see whether the call is allowed.
 const NO_INSTANCE = 'i-00000000000000000';
 
-async function needingRights(work: () => Promise<void>): Promise<void> {
-  try {
-    await work();
-  } catch (cause) {
-    if (!cloud.isDenied(cause)) throw cause;
-    throw new KubeUpError(`The scaler and backups need a role on the masters. ${messageOf(cause)}`, {
-      cause,
-      remedy:
-        'Add the statements of docs/iam-policy.json whose names start with OnlyForTheScaler, which backups need too. ' +
-        'To need fewer, have ' +
-        'someone make an instance profile with docs/scaler-policy.json, and name it with --master-profile.',
-    });
-  }
-}
+const explainRights = cloud.explainDenial(
+  'The scaler and backups need a role on the masters.',
+  'Add the statements of docs/iam-policy.json whose names start with OnlyForTheScaler, which backups need too. ' +
+    'To need fewer, have someone make an instance profile with docs/scaler-policy.json, and name it with --master-profile.',
+);
 
 async function checkProfile(aws: cloud.Aws, name: string, flag: string): Promise<void> {
   const profile = await cloud.findProfile(aws, name);
@@ -58,27 +49,28 @@ function refuseMisuse({ session, seen, settings: { masterProfile, instanceProfil
   }
 }
 
-/** It only reads, and makes no call unless the role or the master's profile is about to change. */
+/** It makes no call unless the role or the masters' profile is about to change. */
+async function checkProfiles({ session, seen, settings }: Outlook, masters: readonly string[]): Promise<void> {
+  const { aws, place } = session;
+  if (changesOwnRole({ ...seen, settings })) {
+    const view = await viewOwn(session, { ...settings, ...(!makesRole(settings) && { instanceProfile: undefined }) });
+    if (makesRole(settings)) refuseStrangers(view, place.name);
+    if (view.minions.profile && !view.minions.role) await checkProfile(aws, view.minions.profile, '--instance-profile');
+  }
+  if (lackingProfile({ ...seen, settings }).length === 0) return;
+  await cloud.findAssociation(aws, masters[0] ?? NO_INSTANCE);
+  if (needsRole(settings) && settings.masterProfile)
+    await checkProfile(aws, settings.masterProfile, '--master-profile');
+}
+
+/** It only reads. */
 export async function checkRole(outlook: Outlook): Promise<void> {
   const { session, catalog, seen, settings } = outlook;
-  const { aws, place } = session;
   const stored = seen.store.cluster?.role;
   if (!stored && !needsRole(settings)) return;
   if (needsRole(settings)) refuseMisuse(outlook);
   const masters = idsOf(mastersIn(seen.inventory));
-  const changesProfile = lackingProfile({ ...seen, settings }).length > 0;
-  await needingRights(async () => {
-    if (changesOwnRole({ ...seen, settings })) {
-      const view = await viewOwn(session, { ...settings, ...(!makesRole(settings) && { instanceProfile: undefined }) });
-      if (makesRole(settings)) refuseStrangers(view, place.name);
-      if (view.minions.profile && !view.minions.role)
-        await checkProfile(aws, view.minions.profile, '--instance-profile');
-    }
-    if (!changesProfile) return;
-    await cloud.findAssociation(aws, masters[0] ?? NO_INSTANCE);
-    if (needsRole(settings) && settings.masterProfile)
-      await checkProfile(aws, settings.masterProfile, '--master-profile');
-  });
+  await checkProfiles(outlook, masters).catch(explainRights);
   const api = seen.cluster?.client;
   if (stored || masters.length === 0 || !api) return;
   await catalog.once('pods on the master', async () => {
@@ -94,5 +86,5 @@ const changesOwnRole = (facts: Wanting): boolean =>
 
 /** Many may read IAM and not write it. The call that tells is a write in name, so a dry run leaves it out. */
 export async function checkMayChangeRole({ aws, place }: Session, facts: Wanting): Promise<void> {
-  if (changesOwnRole(facts)) await needingRights(() => cloud.tryChangingRole(aws, roleNameOf(place)));
+  if (changesOwnRole(facts)) await cloud.tryChangingRole(aws, roleNameOf(place)).catch(explainRights);
 }

@@ -28,12 +28,17 @@ export interface OwnView extends Named {
 /** A part is absent if it could not be read. Most commands need no rights to IAM, also on a cluster with a role. */
 export interface RoleView {
   readonly own: OwnView | undefined;
-  /** Each master's instance profile, by its id. */
+  /** Each master's instance profile, by its id. A stale one counts as none. */
   readonly profiles: ReadonlyMap<string, string | undefined>;
+  /** The ids of the associations with a profile that has been deleted or emptied since. */
+  readonly stale: readonly string[];
   readonly guard: GuardView | undefined;
   /** Only with no role. A restore can bring back a guard, and it would refuse every master but the old ones. */
   readonly hasStrayGuard?: boolean;
 }
+
+/** What EC2 says of one master's profile. */
+type Given = Partial<cloud.Association> & { readonly master: string };
 
 /** Whether a program on the masters calls AWS. */
 export const needsRole = (settings: ClusterSettings): boolean => hasScaler(settings) || settings.backups === true;
@@ -72,19 +77,26 @@ export async function viewRole(
   };
   if (!record.role) {
     const hasStrayGuard = api && (await hasGuard(api).catch(unread));
-    return { own: undefined, profiles: new Map(), guard: undefined, hasStrayGuard };
+    return { own: undefined, profiles: new Map(), stale: [], guard: undefined, hasStrayGuard };
   }
-  const profileOf = ({ id, profile }: cloud.Instance): Promise<[string, string | undefined]> =>
-    cloud.findAssociation(session.aws, id).then(
-      (found) => [id, found?.profile],
-      (error: unknown) => unread(error) ?? [id, profile],
-    );
+  const givenTo = async ({ id, profile }: cloud.Instance): Promise<Given> => ({
+    master: id,
+    ...(await cloud.findAssociation(session.aws, id).catch((error: unknown) => unread(error) ?? { profile })),
+  });
   // IAM is one service for all regions, and its trouble must not hold up a `grow`.
   const brief = { ...session, aws: session.aws.with({ patienceMs: IAM_PATIENCE_MS }) };
-  const [own, profiles, guard] = await Promise.all([
+  const { masterProfile } = record.settings;
+  const [own, brought, given, guard] = await Promise.all([
     record.role.own ? viewOwn(brief, record.settings).catch(unread) : undefined,
-    Promise.all(masters.map(profileOf)),
+    masterProfile ? cloud.findProfile(brief.aws, masterProfile).catch(unread) : undefined,
+    Promise.all(masters.map(givenTo)),
     api && viewGuard(api, idsOf(masters)).catch(unread),
   ]);
-  return { own, profiles: new Map(profiles), guard };
+  const isStale = ({ profile, profileId }: Given): boolean => {
+    if (!profileId) return false;
+    if (own && profile === own.name) return own.profile?.id !== profileId || own.profile.role?.name !== own.name;
+    return brought !== undefined && cloud.isSameProfile(profile, masterProfile) && brought.id !== profileId;
+  };
+  const profiles = new Map(given.map((one) => [one.master, isStale(one) ? undefined : one.profile]));
+  return { own, profiles, stale: given.filter(isStale).flatMap(({ id }) => id ?? []), guard };
 }

@@ -17,7 +17,7 @@ import { makesRole, needsRole } from './role-view.js';
 const GUARD = 'Admission policy that keeps pods off the master';
 
 /** The instance profile that the masters should have. */
-export function masterProfileOf(settings: Settings): string | undefined {
+function masterProfileOf(settings: Settings): string | undefined {
   if (!needsRole(settings)) return settings.instanceProfile;
   return settings.masterProfile ?? roleNameOf({ name: settings.name, region: settings.region ?? '' });
 }
@@ -93,7 +93,8 @@ async function settle(context: StepContext, running: readonly Instance[], api: K
     if (!stored) return api && !needsRole(settings) ? removeGuard(api) : undefined;
     const ids = await mastersNow(locked, running);
     if (api && needsRole(settings)) await enforceGuard(api, ids, locked);
-    for (const { id } of running) if (ids.includes(id)) await setProfile(locked.aws, id, masterProfileOf(settings));
+    for (const id of idsOf(running).filter((one) => ids.includes(one)))
+      await setProfile(locked.aws, id, masterProfileOf(settings), context.role?.stale ?? []);
     if (makesRole(settings)) return;
     if (stored.own) await removeRole(locked);
     if (api && !needsRole(settings)) await removeGuard(api);

@@ -22,9 +22,10 @@ export interface SlotFacts {
   readonly boots: boolean;
 }
 
+/** The state `error` means that EBS has lost the data. */
 export const isDataDisk = (volume: Volume): boolean =>
   isMaster(volume) &&
-  !volume.state.startsWith('delet') &&
+  !['deleting', 'deleted', 'error'].includes(volume.state) &&
   (volume.attachment ? volume.attachment.device === DATA_DEVICE : !volume.isFromSnapshot);
 
 export function slotIn({ instances, addresses, volumes }: Inventory, number: number): Slot {

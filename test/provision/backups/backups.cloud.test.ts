@@ -5,6 +5,8 @@ import { S3 } from '@aws-sdk/client-s3';
 import { SSM } from '@aws-sdk/client-ssm';
 import { generateX25519Identity } from 'age-encryption';
 import { afterAll, afterEach, beforeAll, expect, test } from 'vitest';
+import { deleteBucket } from '../../../src/aws/index.js';
+import { MINUTE } from '../../../src/base/clock.js';
 import { openBackup } from '../../../src/provision/backups/open.js';
 import { backup, listBackups } from '../../../src/provision/index.js';
 import { withSession } from '../../../src/provision/session.js';
@@ -61,6 +63,8 @@ test('up makes one bucket, one key and a role, although it is stopped and replie
   const lift = cloud.inject({ kind: 'deny', action: 'PutBucketTagging' });
   await failureOf(me.up(ON));
   lift();
+  // As many organizations do. A new bucket is private without it.
+  cloud.inject({ kind: 'deny', action: 'PutPublicAccessBlock' });
   cloud.inject({ kind: 'drop-reply', action: 'CreateBucket', times: 1 });
   cloud.inject({ kind: 'drop-reply', action: 'PutParameter', mentions: 'backup-key', times: 1 });
   expect(problemCodes(await me.up({ tags: { team: 'games' } }))).toEqual([]);
@@ -72,8 +76,14 @@ test('up makes one bucket, one key and a role, although it is stopped and replie
   expect(profiles).toHaveLength(1);
   expect((await cloud.s3.getBucketTagging({ Bucket })).TagSet).toContainEqual({ Key: 'team', Value: 'games' });
   const { Rules } = await cloud.s3.getBucketLifecycleConfiguration({ Bucket });
-  expect(Rules).toMatchObject([{ Filter: { Prefix: 'backups/' }, Expiration: { Days: 7 } }]);
+  expect(Rules?.map((rule) => [rule.Filter?.Prefix, rule.Expiration, rule.NoncurrentVersionExpiration])).toEqual([
+    ['', undefined, { NoncurrentDays: 7 }],
+    ['backups/', { Days: 7 }, undefined],
+  ]);
+  // S3 does not show those rules yet.
   expect(await me.changesOf(() => me.up())).toEqual([]);
+  await cloud.pass(5 * MINUTE);
+  expect(problemCodes(await me.status())).toEqual([]);
   expect(await refusalOf(open())).toMatch('holds none');
 });
 
@@ -160,7 +170,37 @@ test('up mends the retention, and the cluster can be used with no rights to S3',
   expect(problemCodes(await me.status())).toEqual([]);
   lift();
   expect(problemCodes(await me.status())).toEqual(['resource-differs']);
+  await cloud.s3.deletePublicAccessBlock({ Bucket: await bucket() });
   expect(problemCodes(await me.up())).toEqual([]);
+  await cloud.pass(5 * MINUTE);
+  expect(problemCodes(await me.status())).toEqual([]);
+});
+
+test.each([
+  { name: 'S3 holds back', faults: [] },
+  {
+    name: 'another account has taken',
+    faults: [
+      { kind: 'error', action: 'CreateBucket', code: 'BucketAlreadyExists', status: 409 },
+      { kind: 'deny', action: 'GetBucketTagging' },
+      { kind: 'deny', action: 'GetPublicAccessBlock' },
+      { kind: 'deny', action: 'GetBucketLifecycleConfiguration' },
+    ] as const,
+  },
+])('a deleted bucket whose name $name gets another, which the masters may write to', async ({ faults }) => {
+  const former = await bucket();
+  await withStore(cloud, 'kube-up', (_, aws) => deleteBucket(aws, { name: former, account: '123456789012' }));
+  for (const fault of faults) cloud.inject({ ...fault, mentions: former });
+  expect(problemCodes(await me.status())).toEqual(['resource-missing']);
+  expect(problemCodes(await me.up())).toEqual([]);
+
+  const Bucket = await bucket();
+  expect(Bucket).not.toBe(former);
+  expect((await cloud.snapshot()).buckets).toMatchObject([{ Name: Bucket }]);
+  await cloud.pass(MINUTE);
+  const credentials = await cloud.credentialsOf((await me.instances('master'))[0]!.InstanceId!);
+  const s3 = new S3({ endpoint: cloud.endpoint, region: cloud.region, credentials });
+  await expect(s3.putObject({ Bucket, Key: 'newest.age', Body: 'new' })).resolves.toHaveProperty('ETag');
 });
 
 test('turned off, the role goes and the backups stay; a lost key is told of, and replaced', async () => {

@@ -98,6 +98,18 @@ describe('a data disk with no instance', () => {
     expect(await cloud.snapshot()).toEqual(empty);
   });
 
+  test('is made again for a first-release master, though EC2 refuses the token of one that was deleted', async () => {
+    const ids = masterIds(await upAsFirstRelease(cloud));
+    const lift = cloud.inject({ kind: 'deny', action: 'AttachVolume', skip: 1 });
+    await failureOf(me.replace(ids));
+    lift();
+    const { VolumeId } = (await cloud.snapshot()).volumes.find(({ State }) => State === 'available')!;
+    await cloud.ec2.deleteVolume({ VolumeId });
+    await cloud.pass(2 * MINUTE);
+    const [next] = masterIds(await me.replace(ids));
+    expect([ids.includes(next!), await diskIdOf(next!)]).toEqual([false, expect.stringMatching(/^vol-/)]);
+  });
+
   test('is on the bill and in the list once nothing else is left', async () => {
     await inspector(cloud).up({ minions: 0 });
     cloud.inject({ kind: 'deny', action: 'DeleteVolume' });

@@ -19,6 +19,12 @@ test("each cluster's role has a name of its own that IAM takes", () => {
   for (const name of names) expect(name).toMatch(/^kube-up-masters-[\w.-]{1,48}$/);
 });
 
+test('the longest policy fits in an inline policy', () => {
+  const scope = { name: 'a'.repeat(63), partition: 'aws', region: 'ap-southeast-2', account: '123456789012' };
+  const uses = { hasScaler: true, hasSpot: true, bucket: 'b'.repeat(63), minionsRole: 'r'.repeat(606) };
+  expect(JSON.stringify(rolePolicy({ ...scope, ...uses })).length).toBeLessThanOrEqual(10_240);
+});
+
 test('the role has only what the scaler or the backups need', () => {
   const scope = {
     name: 'game',

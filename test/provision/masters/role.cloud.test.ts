@@ -64,6 +64,49 @@ test("the role follows the settings of a live cluster, and the user's profiles a
   expect(cloud.calls.slice(before).filter(({ service }) => service === 'iam')).toEqual([]);
 });
 
+test('a master gets keys again after its role or its profile was deleted and made anew', async () => {
+  const me = new Operator(cloud);
+  const { id } = (await inspector(cloud).up(SCALED)).nodes[0]!;
+  const roleOfMaster = async () => (await cloud.front.credentialsOf(id))?.role;
+  const associationId = async () =>
+    (await cloud.ec2.describeIamInstanceProfileAssociations()).IamInstanceProfileAssociations![0]!.AssociationId;
+  const empty = (InstanceProfileName: string, RoleName: string) =>
+    cloud.iam.removeRoleFromInstanceProfile({ InstanceProfileName, RoleName });
+
+  // EC2 would see the role only at its next refresh.
+  const first = await associationId();
+  await empty(RoleName, RoleName);
+  expect(problemCodes(await me.up(settings))).toEqual([]);
+  expect(await associationId()).not.toBe(first);
+
+  // The first `up` stops once it has made the profile, so that only the ids tell.
+  await empty(RoleName, RoleName);
+  await cloud.iam.deleteInstanceProfile({ InstanceProfileName: RoleName });
+  cloud.inject({ kind: 'deny', action: 'DisassociateIamInstanceProfile', times: 1 });
+  cloud.inject({
+    kind: 'error',
+    action: 'CreateInstanceProfile',
+    code: 'ConcurrentModification',
+    status: 409,
+    times: 1,
+  });
+  expect((await failureOf(me.up(settings))).message).toContain('DisassociateIamInstanceProfile');
+  expect([await roleOfMaster(), problemCodes(await me.status(settings))]).toEqual([
+    undefined,
+    ['instance-profile-differs'],
+  ]);
+  expect([problemCodes(await me.up(settings)), await roleOfMaster()]).toEqual([[], RoleName]);
+
+  await makeProfile(cloud, 'mine');
+  await inspector(cloud).up({ ...settings, masterProfile: 'mine' });
+  await empty('mine', 'mine-role');
+  await cloud.iam.deleteInstanceProfile({ InstanceProfileName: 'mine' });
+  await cloud.iam.deleteRole({ RoleName: 'mine-role' });
+  await makeProfile(cloud, 'mine');
+  expect(await roleOfMaster()).toBeUndefined();
+  expect([problemCodes(await me.up(settings)), await roleOfMaster()]).toEqual([[], 'mine-role']);
+});
+
 test('what cannot work is refused before anything is stored', async () => {
   const me = new Operator(cloud);
   await makeProfile(cloud, 'nodes');

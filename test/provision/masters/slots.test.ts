@@ -6,7 +6,7 @@ import { nextToRetire } from '../../../src/provision/masters/retire.js';
 import { hasLostData, startOf } from '../../../src/provision/masters/slots.js';
 
 interface Situation {
-  /** A letter for each slot: `m` has a master and its disk, `d` only the disk, and `-` neither. */
+  /** A letter for each slot: `m` has a master and its disk, `d` only the disk, `e` a disk that has failed, and `-` neither. */
   slots: string;
   members?: number;
   hasBooted?: boolean;
@@ -27,7 +27,10 @@ function factsOf({ slots, members, hasBooted = true, isFirstRelease, phase, serv
   const inventory = {
     addresses: [],
     instances: having('m').map((one) => ({ ...one, state: 'running' }) as Instance),
-    volumes: having(isFirstRelease ? '' : 'md').map((one) => ({ ...one, state: 'available' }) as Volume),
+    volumes: [
+      ...having(isFirstRelease ? '' : 'md').map((one) => ({ ...one, state: 'available' }) as Volume),
+      ...having('e').map((one) => ({ ...one, state: 'error' }) as Volume),
+    ],
   };
   const cluster = { settings, layout: isFirstRelease ? undefined : { members }, restore: phase && { phase } };
   return {
@@ -39,6 +42,7 @@ function factsOf({ slots, members, hasBooted = true, isFirstRelease, phase, serv
 
 test.each([
   { rule: 'a disk is enough', slots: 'd', lost: false },
+  { rule: 'one that EBS has lost is not', slots: 'e', lost: true },
   { rule: 'no master and no disk', slots: '-', lost: true },
   { rule: 'a first-release master takes its data with it', slots: '-', isFirstRelease: true, lost: true },
   { rule: 'a master that never booted had none', slots: '-', hasBooted: false, lost: false },

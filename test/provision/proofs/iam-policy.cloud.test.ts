@@ -1,6 +1,8 @@
 import { readFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { packagePath } from '../../../src/base/package-files.js';
+import { accessesOf } from '../../../src/local/front/iam/accesses.js';
+import { isAllowed } from '../../../src/local/front/iam/policy.js';
 import { permissionFor } from '../../../src/local/front/s3/operations.js';
 import { checkAccount, consoleLog, list, listBackups } from '../../../src/provision/index.js';
 import { putBackup } from '../../support/backups.js';
@@ -16,8 +18,10 @@ interface Policy {
   Statement: { Sid: string; Effect: string; Action: string | string[] }[];
 }
 
-function allowedActions(file = 'docs/iam-policy.json', sids = /./) {
-  const { Statement } = JSON.parse(readFileSync(packagePath(file), 'utf8')) as Policy;
+const readPolicy = (file = 'docs/iam-policy.json') => JSON.parse(readFileSync(packagePath(file), 'utf8')) as Policy;
+
+function allowedActions(file?: string, sids = /./) {
+  const { Statement } = readPolicy(file);
   return Statement.filter(({ Sid, Effect }) => Effect === 'Allow' && sids.test(Sid)).flatMap(({ Action }) => Action);
 }
 
@@ -30,6 +34,26 @@ function neededActions() {
     ...('InstanceMarketOptions.MarketType' in params ? ['iam:CreateServiceLinkedRole'] : []),
   ]);
 }
+
+/** What the calls so far did in SSM, S3 and IAM to a resource that the policy does not name. */
+async function outsideResources() {
+  const account = { id: '123456789012', tagsOf: async () => ({}), roleIn: async () => undefined };
+  const caller = { region: cloud.region, accessKeyId: '', authorization: '' };
+  const accesses = cloud.calls.map(async ({ service, action, params }) => {
+    if (service === 'ssm' || service === 's3') return accessesOf({ caller, service, action, params }, account);
+    const { InstanceProfileName, RoleName } = params as Record<string, string>;
+    const path = InstanceProfileName ? `instance-profile/${InstanceProfileName}` : `role/${RoleName}`;
+    return service === 'iam'
+      ? [{ action: `iam:${action}`, resource: `arn:aws:iam::${account.id}:${path}`, keys: {} }]
+      : [];
+  });
+  const policy = readPolicy();
+  return (await Promise.all(accesses)).flat().filter((access) => !isAllowed([policy], access));
+}
+
+test('the documented policy fits in one managed policy', () => {
+  expect(JSON.stringify(readPolicy()).length).toBeLessThanOrEqual(6144);
+});
 
 test('the documented policy allows every call that the commands make, and nothing else', async () => {
   const me = new Operator(cloud);
@@ -74,6 +98,7 @@ test('the documented policy allows every call that the commands make, and nothin
 
   await me.replace(masterIds(await upAsFirstRelease(cloud)));
   await me.up({ minions: 0, maxMinions: 1, backups: true });
+  await cloud.s3.deletePublicAccessBlock({ Bucket: (await cloud.snapshot()).buckets[0]!.Name });
   await me.up({ tags: { team: 'games' } });
   await me.up({ masterProfile: 'nodes' });
   await me.up({ maxMinions: 'off', backups: false });
@@ -81,6 +106,7 @@ test('the documented policy allows every call that the commands make, and nothin
   await listBackups(me.options());
   await me.down();
   expect([...new Set(neededActions())].sort()).toEqual([...new Set(allowedActions())].sort());
+  expect(await outsideResources()).toEqual([]);
 });
 
 test("a new default cluster goes up, grows, shrinks and goes down under the first release's policy", async () => {

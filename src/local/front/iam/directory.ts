@@ -56,10 +56,12 @@ export class Directory {
     return (await this.ask(call.caller, 'GetInstanceProfile', { InstanceProfileName: profile })) !== undefined;
   }
 
-  async roleIn(caller: Caller, InstanceProfileName: string): Promise<Role | undefined> {
+  /** With an id, a later profile of the same name does not count. */
+  async roleIn(caller: Caller, InstanceProfileName: string, id?: string): Promise<Role | undefined> {
     const reply = await this.ask(caller, 'GetInstanceProfile', { InstanceProfileName });
-    const [role] = membersOf(child(reply ?? {}, 'InstanceProfile'), 'Roles');
-    if (typeof role !== 'object') return undefined;
+    const profile = child(reply ?? {}, 'InstanceProfile');
+    const [role] = membersOf(profile, 'Roles');
+    if (typeof role !== 'object' || (id && id !== text(profile, 'InstanceProfileId'))) return undefined;
     return { id: text(role, 'RoleId'), name: text(role, 'RoleName'), arn: text(role, 'Arn') };
   }
 

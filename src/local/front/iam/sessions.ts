@@ -107,7 +107,7 @@ export class RoleSessions {
     const asked = ec2Call(caller, 'DescribeIamInstanceProfileAssociations', where('instance-id', instanceId));
     const [association = {}] = items(await emulator(asked), 'iamInstanceProfileAssociationSet');
     const profile = text(association, 'iamInstanceProfile', 'arn').split('/').at(-1);
-    return profile ? this.directory.roleIn(caller, profile) : undefined;
+    return profile ? this.directory.roleIn(caller, profile, text(association, 'iamInstanceProfile', 'id')) : undefined;
   }
 
   private async tagsOf({ caller }: Call, id: string): Promise<Tags> {

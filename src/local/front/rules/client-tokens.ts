@@ -18,8 +18,12 @@ const fingerprintOf = (params: Query): string =>
 /** A repeat with the same token gets the first reply and makes nothing. Tokens are never forgotten. */
 export function clientTokens({ records }: FrontContext): Rule {
   const uses = new Map<string, Use>();
+  const deletedVolumes = new Set<string>();
 
   function replay(reply: Xml): Xml {
+    if (deletedVolumes.has(text(reply, 'volumeId'))) {
+      throw new AwsError('IdempotentParameterMismatch', 'The resource of this client token has been deleted.');
+    }
     for (const launched of items(reply, 'instancesSet')) {
       const state = records.instances.get(text(launched, 'instanceId'))?.state ?? 'terminated';
       if (state === 'terminated') {
@@ -49,5 +53,12 @@ export function clientTokens({ records }: FrontContext): Rule {
     }
   };
 
-  return forActions({ RunInstances: once, CreateRouteTable: once, CreateNetworkInterface: once, CreateVolume: once });
+  return forActions({
+    ...{ RunInstances: once, CreateRouteTable: once, CreateNetworkInterface: once, CreateVolume: once },
+    async DeleteVolume(call, next) {
+      const reply = await next(call);
+      deletedVolumes.add(call.params.VolumeId ?? '');
+      return reply;
+    },
+  });
 }
