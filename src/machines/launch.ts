@@ -2,7 +2,7 @@
 import { randomUUID } from 'node:crypto';
 import * as cloud from '../aws/index.js';
 import { SECOND } from '../base/clock.js';
-import { sum } from '../base/collections.js';
+import { groupBy, sum } from '../base/collections.js';
 import { architectureOf, type NodeGroup } from '../config/index.js';
 import { joinTokenFor } from './boot/join-token.js';
 import { type Boot, type MasterBoot, renderUserData } from './boot/user-data.js';
@@ -12,8 +12,8 @@ import { inSlot, tagsFor } from './tags.js';
 /** How long a search gets to show what a command may or may not have made before it stopped. */
 export const DOUBT_MS = 45 * SECOND;
 
-// An SSM record holds 8 KB, which a scaler that launches every few seconds would pass.
-const MOST_ANSWERED_KEPT = 24;
+// What the record of launches may take. A scaler that launches every few seconds would pass it.
+const RECORD_BYTES = cloud.PARAMETER_BYTES - 256;
 
 /** With the settings, all that is needed to repeat one RunInstances call exactly. */
 export interface Launch {
@@ -172,7 +172,13 @@ function answered({ aws }: LaunchSite, { subnetId: _, ...stored }: Launch, launc
 /** Stores or forgets one launch, and drops those that any search shows by now. */
 function keep({ aws, launches, saveLaunches }: LaunchSite, token: string, launch: Launch | undefined): Promise<void> {
   const others = launches().filter((other) => other.token !== token && isRecent(other, aws.clock.now()));
-  const all = launch ? [...others, launch] : others;
-  const oldest = all.filter(isAnswered).slice(0, -MOST_ANSWERED_KEPT);
-  return saveLaunches(all.filter((one) => !oldest.includes(one)));
+  return saveLaunches(fitting(launch ? [...others, launch] : others));
+}
+
+/** Forgets the oldest answered launches of the busiest group. Until a search shows its newer ones, it launches no more. */
+function fitting(launches: Launch[]): Launch[] {
+  if (Buffer.byteLength(JSON.stringify(launches)) <= RECORD_BYTES) return launches;
+  const byGroup = groupBy(launches.filter(isAnswered), ({ group }) => group);
+  const [[oldest] = []] = [...byGroup.values()].sort((a, b) => b.length - a.length);
+  return oldest ? fitting(launches.filter((one) => one !== oldest)) : launches;
 }

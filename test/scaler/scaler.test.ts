@@ -4,6 +4,7 @@ import { HOUR, MINUTE, SECOND } from '../../src/base/clock.js';
 import type { GivenSettings } from '../../src/config/index.js';
 import { drainReasonOf } from '../../src/machines/index.js';
 import { Event, Node, Secret } from '../../src/resources/core/index.js';
+import { ZONES } from './model/account.js';
 import { BOOT_MS, World } from './model/world.js';
 
 const SERVING_MS = BOOT_MS + 20 * SECOND;
@@ -140,6 +141,21 @@ describe('size', () => {
       await world.pass(SECOND);
     }
     expect([world.warnings, launches().length > 35]).toEqual([[], true]);
+  });
+
+  test("a restart in such a ramp forgets no group's launch, though no search shows it yet", async () => {
+    const groups = [{ name: 'x'.repeat(30), min: 0, max: 99 }];
+    await running(0, { minMinions: 0, maxMinions: 1, zones: ZONES, groups });
+    world.account.searchLagMs = 85 * SECOND;
+    for (let second = 1; second <= 50; second++) {
+      world.scale(5 * second);
+      await world.pass(SECOND);
+    }
+    const before = launches();
+    world.start();
+    await world.pass(10 * SECOND);
+    expect(before.length).toBeGreaterThan(30);
+    expect([launches(), world.warnings]).toEqual([before, []]);
   });
 
   test('while idle, it writes only its lease and calls AWS nine times a minute', async () => {

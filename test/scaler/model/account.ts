@@ -7,7 +7,7 @@ import { tagList } from '../../../src/aws/tags.js';
 import { tagsFor } from '../../../src/machines/index.js';
 
 /** Each way. RunInstances takes a second longer to answer. */
-export const CALL_MS = 50;
+const CALL_MS = 50;
 const PENDING_MS = 10 * SECOND;
 export const ZONES = ['us-east-1a', 'us-east-1b', 'us-east-1c'] as const;
 export const [ZONE] = ZONES;
@@ -30,6 +30,8 @@ export class Account {
   refuses: (action: string, input: Input) => string | undefined = () => undefined;
   /** The zone of each subnet. */
   readonly subnets = new Map<string, string>([['subnet-1', ZONE]]);
+  /** How long a new instance is missing from searches. */
+  searchLagMs = 0;
   private launched = 0;
 
   constructor(
@@ -127,12 +129,11 @@ export class Account {
         return { Instances: this.run(input) };
       case 'TerminateInstances':
         return InstanceIds!.forEach((id) => this.terminate(id));
-      case 'DescribeInstances':
-        return {
-          Reservations: [
-            { Instances: [...instances.values()].filter((one) => InstanceIds?.includes(one.InstanceId) ?? true) },
-          ],
-        };
+      case 'DescribeInstances': {
+        const isShown = (one: Machine) =>
+          InstanceIds?.includes(one.InstanceId) ?? this.clock.now() - one.LaunchTime!.getTime() >= this.searchLagMs;
+        return { Reservations: [{ Instances: [...instances.values()].filter(isShown) }] };
+      }
       case 'ModifyInstanceAttribute':
         return void (instances.get(InstanceId!)!.SourceDestCheck = false);
       case 'GetConsoleOutput':
