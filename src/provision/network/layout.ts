@@ -3,7 +3,7 @@ import type { Subnet } from '../../aws/index.js';
 import { type Cidr, cidrSize, formatCidr, numberToAddress, parseCidr } from '../../base/cidr.js';
 import { sum } from '../../base/collections.js';
 import { type ClusterSettings, masterCountOf, zonesOf } from '../../config/index.js';
-import { HOLDS_TAG } from '../../machines/index.js';
+import { HOLDS_TAG, slotOf } from '../../machines/index.js';
 import type { ClusterRecord, Layout } from '../../records/schemas.js';
 import type { Inventory } from '../survey/inventory.js';
 
@@ -26,6 +26,10 @@ function slicesOf(nodeCidr: string): Cidr[] {
   return [at(0, 1), at(1 / 2, 2), at(3 / 4, 2)];
 }
 
+/** Also while the zones are only a number. */
+const zoneCountOf = (settings: ClusterSettings): number =>
+  typeof settings.zones === 'number' ? settings.zones : zonesOf(settings).length;
+
 /** A cluster keeps its layout with its node range. A small range is cut up only if several zones are asked for from the start. */
 export function layoutFor(
   record: ClusterRecord | undefined,
@@ -33,9 +37,9 @@ export function layoutFor(
   subnets: readonly Subnet[],
 ): Layout | undefined {
   if (record?.settings.nodeCidr === settings.nodeCidr) return record.layout;
-  const { nodeCidr, zones = masterCountOf(settings) } = settings;
+  const { nodeCidr, zones } = settings;
   const range = parseCidr(nodeCidr);
-  const isSpread = (typeof zones === 'number' ? zones : zones.length) > 1;
+  const isSpread = (zones === undefined ? masterCountOf(settings) : zoneCountOf(settings)) > 1;
   const sliced =
     range.prefix <= (isSpread ? SMALLEST_SLICED_PREFIX : ROOMY_PREFIX) &&
     subnets.every(({ cidr }) => cidr !== nodeCidr);
@@ -50,7 +54,10 @@ export interface Shape {
 }
 
 export const subnetCountOf = ({ settings, layout }: Shape): number =>
-  layout?.sliced ? Math.max(zonesOf(settings).length, masterCountOf(settings)) : 1;
+  layout?.sliced ? Math.max(zoneCountOf(settings), masterCountOf(settings)) : 1;
+
+export const missingSlotsOf = (shape: Shape, subnets: readonly Subnet[]): number[] =>
+  [0, 1, 2].slice(0, subnetCountOf(shape)).filter((slot) => !subnets.some((subnet) => slotOf(subnet) === slot));
 
 /** A slice's interface is made with its subnet, master or not, so that no minion gets its address. */
 export const interfaceCountOf = (shape: Shape): number => Math.max(subnetCountOf(shape), masterCountOf(shape.settings));
@@ -73,10 +80,14 @@ export function subnetFor({ settings, layout }: Shape, slot: number): { cidr: st
   return { cidr: slice ? formatCidr(slice) : settings.nodeCidr, zone: zones[slot % zones.length] };
 }
 
+const addressesIn = (shape: Shape, slot: number): number =>
+  cidrSize(parseCidr(subnetFor(shape, slot).cidr)) - KEPT_BY_AWS;
+
 /** How many minions its subnets hold. */
-export function roomForMinions(shape: Shape): number {
-  const sizes = Array.from({ length: subnetCountOf(shape) }, (_, slot) =>
-    cidrSize(parseCidr(subnetFor(shape, slot).cidr)),
-  );
-  return sum(sizes, (size) => size - KEPT_BY_AWS) - interfaceCountOf(shape);
-}
+export const roomForMinions = (shape: Shape): number =>
+  sum(missingSlotsOf(shape, []), (slot) => addressesIn(shape, slot)) - interfaceCountOf(shape);
+
+/** How many more, in the subnets that there are and in those that are still to be made, each with a master's interface. */
+export const freeAddressesOf = (shape: Shape, subnets: readonly Subnet[]): number =>
+  sum(subnets, ({ freeAddresses }) => freeAddresses) +
+  sum(missingSlotsOf(shape, subnets), (slot) => addressesIn(shape, slot) - 1);

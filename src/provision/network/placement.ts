@@ -7,13 +7,12 @@ import {
   type Ranges,
   refuseFixedChanges,
 } from '../../config/index.js';
-import { slotOf } from '../../machines/index.js';
 import type { Session } from '../session.js';
 import { rangesOn } from '../survey/borrowed-vpc.js';
 import { settingsOf } from '../survey/facts.js';
 import type { Survey } from '../survey/survey.js';
 import { chooseRanges, clashOf, subnetUses } from './free-ranges.js';
-import { heldSlotsOf, holderOf, isEmpty, type Shape, subnetCountOf, subnetFor } from './layout.js';
+import { heldSlotsOf, holderOf, isEmpty, missingSlotsOf, type Shape, subnetFor } from './layout.js';
 import { checkVpc, requireUsable } from './vpc-checks.js';
 
 export interface Placement {
@@ -58,9 +57,7 @@ export async function placementOf(session: Session, survey: Survey, given: Given
 /** Refuses to go on if a subnet that is still to be made has no place. A cluster that has run does without a held range. */
 export function refuseTakenRange(survey: Survey, shape: Shape): void {
   const uses = subnetUses(survey.borrowed?.subnets ?? []);
-  const missing = Array.from({ length: subnetCountOf(shape) }, (_, slot) => slot).filter(
-    (slot) => !survey.inventory.subnets.some((subnet) => slotOf(subnet) === slot),
-  );
+  const missing = missingSlotsOf(shape, survey.inventory.subnets);
   for (const slot of [...missing, ...(hasHadMaster(survey) ? [] : heldSlotsOf(shape))]) {
     const { cidr } = subnetFor(shape, slot);
     const holder = holderOf(survey, slot);

@@ -63,9 +63,9 @@ export function checkDns({ id, blocks, dhcpOptionsId }: cloud.VpcDetails, isOn: 
   const isIn = (ranges: readonly string[], server: string): boolean =>
     isIPv4(server) && ranges.some((range) => cidrHasAddress(parseCidr(range), server));
   const asks = `By the DHCP options ${dhcpOptionsId} of ${id}, machines ask ${others.join(', ')} for names.`;
-  if (named.every((server) => isIn(PRIVATE_RANGES, server) && !isIn(blocks, server))) {
+  if ((isOn ? named : others).every((server) => isIn(PRIVATE_RANGES, server) && !isIn(blocks, server))) {
     throw new UsageError(`${asks} The cluster's route table would have no way there, so no machine could boot.`, {
-      remedy: `Add ${AWS_RESOLVER} or a server inside the VPC to those options, or leave --vpc out and use peering.`,
+      remedy: `Add a server inside the VPC to those options, or ${AWS_RESOLVER} with DNS support on. Or leave --vpc out and use peering.`,
     });
   }
   return [`${asks} A boot fails unless they answer the node range, for public names too.`];

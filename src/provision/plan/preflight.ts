@@ -18,7 +18,7 @@ import { checkMayUseS3 } from '../backups/bucket.js';
 import { createClientAuthority } from '../masters/access.js';
 import { checkRole } from '../masters/role-preflight.js';
 import { hasData } from '../masters/slots.js';
-import { layoutFor } from '../network/layout.js';
+import { freeAddressesOf, layoutFor, type Shape } from '../network/layout.js';
 import { refuseTakenRange } from '../network/placement.js';
 import type { Session } from '../session.js';
 import { masterIn } from '../survey/inventory.js';
@@ -47,7 +47,7 @@ export async function preflight(
   const launching = minions + masters;
   // A lost master must come back even if the minions that would follow it have no room.
   const isRecovery = !masterIn(seen.inventory) && hasData({ ...seen, boots: session.boots });
-  if (launching > 0 && !isRecovery) checkRoom(seen, settings, minions, masters);
+  if (launching > 0 && !isRecovery) checkRoom(seen, { settings, layout }, minions, masters);
 
   const needsMaster = masters > 0 || settings.masterType !== stored?.masterType;
   const gainsZone = asked.count > asked.kept.length;
@@ -106,16 +106,12 @@ function checkSpelling(
   });
 }
 
-function checkRoom({ inventory }: Survey, settings: Settings, minions: number, masters: number): void {
-  // A master's address is its interface's, which may be there already.
-  const free = sum(inventory.subnets, ({ freeAddresses }) => freeAddresses);
+function checkRoom({ inventory }: Survey, shape: Shape, minions: number, masters: number): void {
+  const { settings } = shape;
+  const free = freeAddressesOf(shape, inventory.subnets);
   if (inventory.subnets.length > 0 && minions > free) {
-    throw new UsageError(
-      `The subnet has ${counted(free, 'free address', 'free addresses')}, and this needs ${minions}.`,
-      {
-        remedy: 'Ask for fewer minions.',
-      },
-    );
+    const room = counted(free, 'free address', 'free addresses');
+    throw new UsageError(`The subnets have ${room}, and this needs ${minions}.`, { remedy: 'Ask for fewer minions.' });
   }
   const routes = inventory.routeTables[0]?.routes ?? [];
   const alive = inventory.instances.filter(isAlive);

@@ -112,6 +112,18 @@ test('two clusters that start at once choose the same range, and the slower move
   expect(await studio.describe()).toEqual(before);
 });
 
+test('the subnets that are still to be made count as room for minions', async () => {
+  const me = inspector(cloud);
+  await me.up({ vpc, nodeCidr: '10.0.200.0/26', zones: 2, minions: 0 });
+  const more = (minions: number) => me.up({ zones: 3, minions }, { dryRun: true });
+  // The subnets have 27, 11 and 11 addresses, and each keeps one for a master.
+  expect((await more(46)).plan.changes).toContainEqual({
+    action: 'create',
+    what: expect.stringMatching(/^46 minions/),
+  });
+  await expect(more(47)).rejects.toThrow('46 free addresses, and this needs 47');
+});
+
 test('what the studio puts in a held range is reported, and stops a new zone but nothing else', async () => {
   const [me, { ec2 }] = [inspector(cloud), cloud];
   await me.up({ vpc, minions: 0 });

@@ -76,6 +76,12 @@ test.each<Sketch & { rule: string; gets: Partial<Ranges> }>([
     gets: { nodeCidr: '10.0.2.0/23' },
   },
   {
+    rule: 'each zone adds room, also before it has a name',
+    blocks: ['10.0.0.0/26'],
+    given: { minions: 40, zones: 3 },
+    gets: { nodeCidr: '10.0.0.0/26' },
+  },
+  {
     rule: 'a given pod range limits the nodes',
     given: { podCidr: '10.200.0.0/16' },
     gets: { nodeCidr: '10.0.255.0/24' },

@@ -21,6 +21,7 @@ test("DNS: AWS's resolver must be on if it is the only one, and a studio's own g
   expect(() => checkDns(details, false, ['AmazonProvidedDNS'])).toThrow('vpc-1 has DNS support off');
   expect(checkDns(details, false, ['10.0.0.53'])).toEqual([expect.stringMatching(/dopt-1.* 10\.0\.0\.53 .*too\.$/)]);
   expect(() => checkDns(details, true, ['10.9.0.53'])).toThrow('would have no way there');
+  expect(() => checkDns(details, false, ['AmazonProvidedDNS', '10.9.0.53'])).toThrow('would have no way there');
   for (const other of ['AmazonProvidedDNS', '192.0.2.53'])
     expect(checkDns(details, true, ['10.9.0.53', other])).toHaveLength(1);
 });
