@@ -3,25 +3,34 @@ import { dirname, resolve } from 'node:path';
 import { parseDocument, stringify } from 'yaml';
 import * as z from 'zod';
 import { messageOf, UsageError } from '../base/errors.js';
+import { pasteFaultIn } from '../base/pasted.js';
 import { encodingOf } from '../base/text.js';
 import { type Connection, tokenFromFile } from './connection.js';
 
 const text = z.string().nullish();
+// Node skips what is not base64, and with no authority left it would trust the public ones.
+const base64 = z
+  .string()
+  .regex(/^[\w+/=\s-]*$/, 'must be base64')
+  .nullish();
 const clusterSchema = z.object({
   server: z.string(),
   'certificate-authority': text,
-  'certificate-authority-data': text,
+  'certificate-authority-data': base64,
   'tls-server-name': text,
   'insecure-skip-tls-verify': z.boolean().nullish(),
   'proxy-url': text,
 });
 const userSchema = z.looseObject({
-  token: text,
+  token: z
+    .string()
+    .regex(/^[ -~]*$/, 'must be printable ASCII')
+    .nullish(),
   tokenFile: text,
   'client-certificate': text,
-  'client-certificate-data': text,
+  'client-certificate-data': base64,
   'client-key': text,
-  'client-key-data': text,
+  'client-key-data': base64,
 });
 const name = z.coerce.string();
 const kubeconfigSchema = z.object({
@@ -112,7 +121,11 @@ function entriesIn(source: string): Entries {
   // A pretty error would quote the line, which may hold a key.
   const document = parseDocument(source, { prettyErrors: false });
   const [error] = document.errors;
-  if (error) throw new Error(`line ${source.slice(0, error.pos[0]).split('\n').length}: ${error.message}`);
+  if (error) {
+    const { length: line } = source.slice(0, error.pos[0]).split('\n');
+    throw new Error(`line ${line}: ${pasteFaultIn(source.split('\n')[line - 1] ?? '')?.join(' ') ?? error.message}`);
+  }
+  if (!document.contents) throw new Error('it is empty');
   const parsed = kubeconfigSchema.safeParse(document.toJS());
   if (!parsed.success) {
     throw new Error(

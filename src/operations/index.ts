@@ -17,7 +17,7 @@ export { grow, shrink } from './cluster/resize.js';
 export { explainSettings, readStored } from './cluster/settings.js';
 export { status } from './cluster/status.js';
 export { up } from './cluster/up.js';
-export { asOperator, type Cluster, requireInfo, withCluster } from './context.js';
+export { asOperator, type Cluster, withCluster } from './context.js';
 export { allocateFromFleet, readAllocation, sendAllocation } from './games/allocate.js';
 export { deleteObjects, findDescribed, findNamed } from './games/delete.js';
 export { serveDevServer } from './games/dev-server.js';

@@ -78,7 +78,12 @@ test.each([
   [config({ server: 'http://a' }), 'always verifies'],
   [config({}, { exec: { command: 'aws' } }), '"exec"'],
   [config({}, {}, { 'current-context': 'lost' }), 'no context named "lost"'],
-  ['', 'expected object'],
+  ['', 'it is empty'],
+  ['[]', 'expected object'],
+  [config({ 'certificate-authority-data': '…' }), 'certificate-authority-data: must be base64'],
+  [config({}, { token: '\u201csecret\u201d' }), 'token: must be printable ASCII'],
+  [`\`\`\`yaml\n${clean}\`\`\``, 'line 1: this is a Markdown fence'],
+  [clean.replace('kind: ', 'kind:\u00a0'), 'line 2: this holds a curly quote or an invisible space'],
   ['clusters:\n\t- name: c', 'line 2: Tabs'],
 ])('refuses %s', async (source, reason) => {
   const path = await temporaryFile(source);

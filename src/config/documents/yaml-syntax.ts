@@ -1,14 +1,11 @@
 import * as yaml from 'yaml';
+import { pasteFaultIn } from '../../base/pasted.js';
 import { LIMITS } from '../defaults.js';
 import type { Source } from './source.js';
 
 /** The parser's memory grows with the tokens of one document, and its time with those of the file. */
 export const MOST_TOKENS = { document: 300_000, file: 1_200_000 } as const;
 const MOST_DOCUMENTS = 50_000;
-
-// What a web page or a word processor leaves in pasted text.
-export const STRAY_CHARACTER = /^[\u00a0\u200b\u2018\u201c]|[\u00a0\u200b]$|:\u00a0/;
-export const STRAY = ['this holds a curly quote or an invisible space.', 'Type the line again.'] as const;
 
 // kubectl refuses control characters, and takes U+0085, U+2028 and U+2029 for line ends.
 const UNPRINTABLE = /[^\t\n\r -~\u00a0-\u2027\u202a-\ufffd]/;
@@ -32,8 +29,7 @@ export function* yamlTrees(source: Source): Generator<yaml.ParsedNode | null> {
 function explain({ code, message, pos }: yaml.YAMLError, source: Source): readonly [cause: string, remedy?: string] {
   const line = source.text.split('\n', source.lineAt(pos[0])).at(-1) ?? '';
   if (code === 'TAB_AS_INDENT') return ['a tab indents this line.', 'Indent with spaces.'];
-  if (line.startsWith('```')) return ['this is a Markdown fence.', 'Delete the line.'];
-  return STRAY_CHARACTER.test(line) ? STRAY : [`${message}.`];
+  return pasteFaultIn(line) ?? [`${message}.`];
 }
 
 function checkCharacters(source: Source): void {

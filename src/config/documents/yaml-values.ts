@@ -1,9 +1,9 @@
 import { isUtf8 } from 'node:buffer';
 import * as yaml from 'yaml';
+import { STRAY, STRAY_CHARACTER } from '../../base/pasted.js';
 import { LIMITS } from '../defaults.js';
 import { isNull, type Scalar, scalarOf } from './scalars.js';
 import type { Document, Source } from './source.js';
-import { STRAY, STRAY_CHARACTER } from './yaml-syntax.js';
 
 /** `text` leaves every scalar as it was written. `kubernetes` types them as kubectl does. */
 export type Dialect = 'text' | 'kubernetes';

@@ -30,7 +30,7 @@ const [ROLE, NAMESPACE, DEPLOYS_TO] = ['kube-up.dev/grant-role', 'kube-up.dev/na
 const READING = ['kube-up-view', 'kube-up-view-workloads'];
 const WRITING = ['kube-up-edit', 'kube-up-edit-workloads'];
 
-export const recordName = (name: string): string => `kube-up-grant:${name}`;
+const recordName = (name: string): string => `kube-up-grant:${name}`;
 
 export const accountOf = ({ metadata }: RoleBinding): string => metadata.labels?.[ACCOUNT_LABEL] ?? '';
 

@@ -25,7 +25,7 @@ interface Contents {
 }
 
 /** A pod on a master could be entered. The others would reach a new master, or their successors would be refused. */
-export function openRoads({ masters, pods, servers }: Contents): string[] {
+function openRoads({ masters, pods, servers }: Contents): string[] {
   const ofPod = (pod: Pod): string[] => {
     const name = `The pod ${keyOf(pod.metadata)}`;
     if (hasFinished(pod)) return [];
