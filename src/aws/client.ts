@@ -1,4 +1,5 @@
 import { type Clock, MINUTE, SECOND } from '../base/clock.js';
+import { anySignal } from '../base/signals.js';
 import { type Action, type Input, isRead, type Output, serviceOf } from './actions.js';
 import { AwsError, hasCode, isMissing, isThrottled, isUncertain } from './errors.js';
 import type { Pacer } from './pacing.js';
@@ -110,7 +111,7 @@ export class Aws {
     const cancel = this.clock.after(withinMs, () => over.abort());
     const { signal } = this.manner;
     try {
-      return await work(this.with({ signal: signal ? AbortSignal.any([signal, over.signal]) : over.signal }));
+      return await work(this.with({ signal: anySignal(signal, over.signal) }));
     } catch {
       signal?.throwIfAborted();
       return undefined;

@@ -1,5 +1,6 @@
 import { SECOND } from '../base/clock.js';
 import { KubeUpError, messageOf } from '../base/errors.js';
+import { anySignal } from '../base/signals.js';
 
 export interface Cloud {
   /** Whatever does not say that it is an emulator is taken to bill like AWS. */
@@ -33,7 +34,7 @@ async function askHealth(endpoint: string, path: string, signal?: AbortSignal): 
     const timeout = AbortSignal.timeout(HEALTH_TIMEOUT_MS);
     const reply = await fetch(new URL(path, endpoint), {
       redirect: 'manual',
-      signal: signal ? AbortSignal.any([signal, timeout]) : timeout,
+      signal: anySignal(signal, timeout),
     });
     const text = await reply.text();
     return reply.ok ? text : '';

@@ -2,6 +2,7 @@ import { setMaxListeners } from 'node:events';
 import type { Aws } from '../aws/index.js';
 import type { Clock } from '../base/clock.js';
 import type { Progress } from '../base/progress.js';
+import { anySignal } from '../base/signals.js';
 
 /** Whoever may take a cluster's lock: a command, or the scaler. */
 export interface Holder {
@@ -16,7 +17,7 @@ export interface Holder {
 
 /** The same holder, which this signal also stops. */
 export function alsoStoppedBy<H extends Holder>(holder: H, stop: AbortSignal | undefined): H {
-  const signal = AbortSignal.any([holder.signal ?? [], stop ?? []].flat());
+  const signal = anySignal(holder.signal, stop);
   // Every call in flight listens to it, and Node warns at the eleventh listener.
   setMaxListeners(0, signal);
   return { ...holder, signal, aws: holder.aws.with({ signal }) };

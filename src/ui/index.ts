@@ -2,6 +2,7 @@
 import { setMaxListeners } from 'node:events';
 import { systemClock as clock } from '../base/clock.js';
 import { foldersFrom } from '../base/folders.js';
+import { anySignal } from '../base/signals.js';
 import { Masters } from '../kube/index.js';
 import type { OperationContext } from '../operations/context.js';
 import { machinePrices, withCluster } from '../operations/index.js';
@@ -13,7 +14,7 @@ import { resumeKeyIn } from './secrets.js';
 import { type PageServer, servePage } from './server.js';
 import { Watches } from './watches.js';
 
-export interface UiOptions {
+interface UiOptions {
   readonly port: number;
   readonly hints: Hints;
   readonly onListening: (place: Pick<PageServer, 'url' | 'port'>) => void;
@@ -40,7 +41,7 @@ export function runUi(context: OperationContext, { port, hints, onListening }: U
     const resumeKey = await resumeKeyIn(foldersFrom(context.env).state);
     const server = await servePage({ port, resumeKey, clock, onPage: (socket) => broadcast.add(socket) });
     const ending = new AbortController();
-    const signal = AbortSignal.any([ending.signal, ...(cluster.signal ? [cluster.signal] : [])]);
+    const signal = anySignal(ending.signal, cluster.signal);
     setMaxListeners(0, signal);
     try {
       onListening({ url: server.url, port: server.port });

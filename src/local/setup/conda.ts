@@ -5,6 +5,7 @@ import { KubeUpError, messageOf } from '../../base/errors.js';
 import { replaceFile } from '../../base/files.js';
 import { foldersFrom } from '../../base/folders.js';
 import { reported } from '../../base/progress.js';
+import { anySignal } from '../../base/signals.js';
 import type { WorkContext } from '../context.js';
 import { withLock } from '../lock.js';
 import { findProgram, run } from '../programs.js';
@@ -63,7 +64,7 @@ export async function downloadProgram(url: string, path: string, signal?: AbortS
   const download = async (address: string): Promise<Buffer> => {
     try {
       const deadline = AbortSignal.timeout(10 * MINUTE);
-      const reply = await fetch(address, { signal: signal ? AbortSignal.any([signal, deadline]) : deadline });
+      const reply = await fetch(address, { signal: anySignal(signal, deadline) });
       if (!reply.ok) throw new Error(`the server answered ${reply.status}`);
       return Buffer.from(await reply.arrayBuffer());
     } catch (cause) {

@@ -1,5 +1,6 @@
 // The way into a cluster for someone who has a kubeconfig and no AWS credentials.
 import { pause, SECOND, systemClock } from '../../base/clock.js';
+import { anySignal } from '../../base/signals.js';
 import {
   type Connection,
   ifPresent,
@@ -75,7 +76,7 @@ export async function withKubeconfig<T>(
   const others = masters.filter(({ server }) => server !== connection.server);
   const clients = [connection, ...others].map((one) => new KubeClient(one));
   const ending = new AbortController();
-  const signal = AbortSignal.any([ending.signal, ...(outer ? [outer] : [])]);
+  const signal = anySignal(ending.signal, outer);
   const invalid = (cause?: unknown): Error => noLongerValid(path, connection, systemClock.now(), cause);
   const client = (await firstReady(clients, signal)) as KubeClient;
   try {

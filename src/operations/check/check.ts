@@ -1,5 +1,6 @@
 import { MINUTE, SECOND } from '../../base/clock.js';
 import { KubeUpError, messageOf, UsageError } from '../../base/errors.js';
+import { anySignal } from '../../base/signals.js';
 import { isForbidden } from '../../kube/index.js';
 import { HOST_DOMAIN } from '../../local/index.js';
 import { type NetworkSurvey, surveyNetwork } from '../../provision/index.js';
@@ -57,12 +58,12 @@ function namesFor({ target, region }: ClusterInfo): DnsNames {
 
 /** The check goes on without it, and can then say less about a cause. */
 async function askAws(context: OperationContext, end: AbortSignal): Promise<NetworkSurvey | undefined> {
-  const stop = AbortSignal.any([end, ...(context.signal ? [context.signal] : [])]);
+  const stop = anySignal(end, context.signal);
   // Opening the cluster has given every notice already.
   const progress: OperationContext['progress'] = (event) => event.kind === 'debug' && context.progress(event);
   const timeout = AbortSignal.timeout(SURVEY_MS);
   try {
-    return await surveyNetwork(await requireCloud({ ...context, progress, signal: AbortSignal.any([stop, timeout]) }));
+    return await surveyNetwork(await requireCloud({ ...context, progress, signal: anySignal(stop, timeout) }));
   } catch (error) {
     const text = `Cannot read the routes and the security groups: ${timeout.aborted ? 'AWS is slow.' : messageOf(error)}`;
     if (!stop.aborted) context.progress({ kind: 'notice', text });

@@ -3,6 +3,7 @@ import { setMaxListeners } from 'node:events';
 import { SECOND, systemClock } from '../../base/clock.js';
 import { formatDuration } from '../../base/duration.js';
 import { DeadlineError, KubeUpError } from '../../base/errors.js';
+import { anySignal } from '../../base/signals.js';
 import { done, notYet, waitFor } from '../../base/wait.js';
 import { ifPresent, isUnreachable, keyOf, type KubeApi, WatchCache, writeEach } from '../../kube/index.js';
 import { hasCondition, hasFinished, Node, Pod } from '../../resources/core/index.js';
@@ -110,7 +111,7 @@ export class Games {
   async allocate(nodes: readonly string[], withinMs: number, update: Update): Promise<Map<string, string>> {
     const results = new Map(nodes.map((node) => [node, 'The controller did not answer the allocation in time.']));
     const timeout = AbortSignal.timeout(withinMs);
-    const signal = AbortSignal.any([this.signal, timeout]);
+    const signal = anySignal(this.signal, timeout);
     setMaxListeners(0, signal);
     const pending = new Set(nodes);
     const allocateOn = async (node: string): Promise<void> => {

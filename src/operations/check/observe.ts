@@ -5,6 +5,7 @@ import { systemClock } from '../../base/clock.js';
 import { formatDuration } from '../../base/duration.js';
 import { KubeUpError, messageOf } from '../../base/errors.js';
 import { reported } from '../../base/progress.js';
+import { anySignal } from '../../base/signals.js';
 import { CONTROLLER } from '../../install/readiness.js';
 import { ifPresent, type KubeApi } from '../../kube/index.js';
 import type { NetworkSurvey } from '../../provision/index.js';
@@ -67,7 +68,7 @@ async function withGames<T>(
   work: (games: Games, signal: AbortSignal) => Promise<T>,
 ): Promise<T> {
   const end = new AbortController();
-  const stop = AbortSignal.any([end.signal, ...(signal ? [signal] : [])]);
+  const stop = anySignal(end.signal, signal);
   setMaxListeners(0, stop);
   const games = new Games(api, run, stop);
   const following = games.follow();

@@ -3,6 +3,7 @@ import { SECOND, systemClock } from '../../base/clock.js';
 import { formatDuration } from '../../base/duration.js';
 import { KubeUpError, messageOf } from '../../base/errors.js';
 import type { Progress } from '../../base/progress.js';
+import { anySignal } from '../../base/signals.js';
 import { SETTING_KEYS, type SettingKey, TARGET_KEYS } from '../../config/catalog.js';
 import { DEFAULTS } from '../../config/defaults.js';
 import {
@@ -39,7 +40,7 @@ export async function readStored(context: OperationContext): Promise<StoredSetti
     if (!late.aborted) cancel = start();
     context.progress(event);
   };
-  const signal = AbortSignal.any([late, ...(context.signal ? [context.signal] : [])]);
+  const signal = anySignal(late, context.signal);
   const read = async (): Promise<StoredSettings | undefined> => {
     const cloud = await findCloud({ ...context, signal, progress, login: { ...context.login, mfaCode } });
     return cloud && storedSettings(cloud);

@@ -4,6 +4,7 @@ import { once } from 'node:events';
 import { connect } from 'node:tls';
 import type { Identity } from '../../base/certificates.js';
 import { type Clock, MINUTE, SECOND } from '../../base/clock.js';
+import { anySignal } from '../../base/signals.js';
 import { joinTokenParts } from '../../machines/index.js';
 
 const HANDSHAKE_MS = 3 * SECOND;
@@ -49,7 +50,7 @@ export async function handOver(
   // The certificate is checked below, before anything is sent.
   const socket = connect({ host, port, cert: operator.cert, key: operator.key, rejectUnauthorized: false });
   const over = new AbortController();
-  const ended = { signal: signal ? AbortSignal.any([signal, over.signal]) : over.signal };
+  const ended = { signal: anySignal(signal, over.signal) };
   socket.on('error', () => over.abort()).on('close', () => over.abort());
   let cancel = clock.after(HANDSHAKE_MS, () => over.abort());
   try {

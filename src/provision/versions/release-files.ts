@@ -1,6 +1,7 @@
 // The small files that Kubernetes publishes beside each release.
 import { SECOND } from '../../base/clock.js';
 import { KubeUpError, messageOf, UsageError } from '../../base/errors.js';
+import { anySignal } from '../../base/signals.js';
 import type { Architecture } from '../../config/index.js';
 
 export const RELEASE_SITE = 'https://dl.k8s.io';
@@ -37,7 +38,7 @@ async function readWord(
       remedy: `Check that this machine can reach ${new URL(site).host}, then run the same command.`,
     });
   const deadline = AbortSignal.timeout(WITHIN_MS);
-  const { status, text } = await fetch(url, { signal: signal ? AbortSignal.any([signal, deadline]) : deadline })
+  const { status, text } = await fetch(url, { signal: anySignal(signal, deadline) })
     .then(async (reply) => ({ status: reply.status, text: await reply.text() }))
     .catch((cause: unknown) => {
       signal?.throwIfAborted();
