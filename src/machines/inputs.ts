@@ -93,14 +93,15 @@ export function comparingWith(stored: StoredInputs): (instance: Instance) => str
     const group = groups.find(({ name }) => name === groupOf(instance));
     if (!group && !isMaster(instance)) return [];
     const own = inputsOf(instance);
-    // A master with a slot was launched with this tag too, so the search is only late, as after an upgrade rewrote it.
+    // `upgrade` moves a master in place and rewrites its tag, and a late search shows the old tag or none. So a master's
+    // Kubernetes never counts, nor does a missing tag on one with a slot, which was launched with both.
     if (!own) return hasSlot(instance) ? [] : ['launched by an earlier release'];
     const wanted = known.get(group) ?? wantedInputs(stored, group);
     known.set(group, wanted);
     const types = group?.instanceTypes ?? [masterType];
     const differs = (name: keyof Inputs): boolean => wanted[name] !== undefined && wanted[name] !== own[name];
     return [
-      differs('kubernetes') && `Kubernetes ${own.kubernetes}, not ${wanted.kubernetes}`,
+      group && differs('kubernetes') && `Kubernetes ${own.kubernetes}, not ${wanted.kubernetes}`,
       differs('image') && `image ${own.image}, not ${wanted.image}`,
       !types.includes(own.type ?? '') && `${own.type}, not ${types.join(' or ')}`,
       group && group.spot !== instance.spot && (group.spot ? 'on-demand, not spot' : 'spot, not on-demand'),

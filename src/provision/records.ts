@@ -3,13 +3,27 @@ import { isDeepStrictEqual } from 'node:util';
 import { tagParameter } from '../aws/index.js';
 import { clusterSettingsOf, hasScaler, type Settings } from '../config/index.js';
 import type { InstallSettings } from '../install/index.js';
-import { BOOT_VERSIONS, type LaunchSite, minionsOf, renewalOf, tagsFor } from '../machines/index.js';
+import {
+  BOOT_VERSIONS,
+  type LaunchSite,
+  minionsOf,
+  type Renewal,
+  renewalOf,
+  type Seen,
+  tagsFor,
+} from '../machines/index.js';
 import { type Facts, type Finding, step } from './graph/step.js';
 import { createClientAuthority } from './masters/access.js';
 import type { Shape } from './network/layout.js';
 import { changesOfSettings } from './plan/settings-changes.js';
 import { hasWholeNetwork } from './survey/lag.js';
-import { BORROWING_FORMAT, type ClusterRecord, PING_FORMAT, RECOVERY_FORMAT, SCALING_FORMAT } from '../records/schemas.js';
+import {
+  BORROWING_FORMAT,
+  type ClusterRecord,
+  PING_FORMAT,
+  RECOVERY_FORMAT,
+  SCALING_FORMAT,
+} from '../records/schemas.js';
 import { pathOfCluster, type Store } from '../records/store.js';
 
 /** A cluster keeps its versions, and the settings that only a later release knows. */
@@ -51,9 +65,9 @@ function review(facts: Facts): Finding[] {
 
 /** The scaler leaves a finished renewal stored, and new settings would make minions due for it again. */
 function revivesRenewal({ store, settings, machines }: Facts): boolean {
-  const { renewal, settings: stored } = store.cluster ?? {};
-  if (!renewal || !stored || changesOfSettings(stored, clusterSettingsOf(settings)).length === 0) return false;
-  return renewalOf(minionsOf(machines), launchSiteOf(store, { ...settings, ...stored }), renewal).due.size === 0;
+  const stored = store.cluster?.settings;
+  if (!stored || changesOfSettings(stored, clusterSettingsOf(settings)).length === 0) return false;
+  return storedRenewal(store, { ...settings, ...stored }, machines)?.due.size === 0;
 }
 
 /** Comes first, so that whatever is made can be found and finished by the next command. */
@@ -100,6 +114,12 @@ export const launchSiteOf = (store: Store, settings: Settings): Omit<LaunchSite,
   launches: () => store.recent.launches,
   saveLaunches: (launches) => store.update('recent', { launches }),
 });
+
+/** What the renewal in the records, if there is one, means for these machines. */
+export function storedRenewal(store: Store, settings: Settings, seen: Seen): Renewal | undefined {
+  const renewal = store.cluster?.renewal;
+  return renewal && renewalOf(minionsOf(seen), launchSiteOf(store, settings), renewal);
+}
 
 /** Only a cluster whose record has that format can have a scaler to remove. */
 export function installSettingsOf(store: Store, settings: Settings): InstallSettings {

@@ -4,6 +4,7 @@ import {
   BOOT_VERSIONS,
   comparingWith,
   inputsTag,
+  kubernetesOf,
   planMachines,
   type Renewal,
   renewalOf,
@@ -61,11 +62,11 @@ describe('what makes a machine outdated', () => {
     expect(machines.map(comparingWith(stored()))).toEqual([['launched by an earlier release'], []]);
   });
 
-  test('a master that was upgraded in place is not', () => {
+  test('a master that was upgraded in place is not, whichever of its tags a search shows', () => {
     const master = launchedFrom(stored(), { id: 'm', tags: { 'kube-up.dev/role': 'master' } });
     const differencesOf = comparingWith(stored({}, { versions: { ...BOOT_VERSIONS, kubernetes: 'v1.35.0' } }));
     const retagged = { ...master, tags: { ...master.tags, ...withKubernetes(master, 'v1.35.0') } };
-    expect([differencesOf(master).length, differencesOf(retagged).length]).toEqual([1, 0]);
+    expect([kubernetesOf(retagged), differencesOf(retagged), differencesOf(master)]).toEqual(['v1.35.0', [], []]);
   });
 
   test('a master is renewed for its image, and never for a version that a late search still shows', () => {

@@ -7,13 +7,14 @@ import { MasterBootError } from '../masters/boot-watch.js';
 import { MachinesFailedError } from '../minions/deadlines.js';
 import type { ReplaceOptions } from '../options.js';
 import { Catalog } from '../plan/catalog.js';
-import { launchSiteOf } from '../records.js';
+import { launchSiteOf, storedRenewal } from '../records.js';
 import { relockFor } from '../relock.js';
 import { FirstPass, isForAll } from '../renewal/aim.js';
 import { formerPins } from '../renewal/images.js';
-import { renewMinions, storedRenewal } from '../renewal/minions.js';
+import { renewMinions } from '../renewal/minions.js';
 import { checkRenewalRequest, outdatedMasters } from '../renewal/plan.js';
 import { notice, type Session } from '../session.js';
+import { storedSettingsOf } from '../survey/facts.js';
 import { mastersIn } from '../survey/inventory.js';
 import { existingRecord, type Survey, takeSurvey } from '../survey/survey.js';
 import { convergeIn, type Run } from './converge.js';
@@ -69,7 +70,7 @@ async function renew(run: Run, options: ReplaceOptions): Promise<ChangeReport> {
   await reported(session.progress, 'Instances terminated', () => waitForEnd(session.aws, ending));
   await relock(session, async (_, fresh) => {
     // Another command may have added to the renewal meanwhile, and then it is that one's to end.
-    if (storedRenewal(session, last, fresh)?.due.size) return;
+    if (storedRenewal(fresh, storedSettingsOf(session, fresh), last)?.due.size) return;
     const record = existingRecord(session, fresh);
     await fresh.update('cluster', { renewal: undefined, formerImages: formerPins(last, record, record.images) });
   });

@@ -75,26 +75,26 @@ export function aimOfUp(session: Session, survey: Survey, given: GivenSettings, 
       `kube-up ${record.deployedBy} installed this cluster's controller, so this older release leaves it alone.`,
     );
   }
-  const gainsMasters = masterCountOf(settings) > masterCountOf(record.settings);
-  // More masters mean more zones, unless those were given too.
-  if (gainsMasters && given.zones === undefined) settings = { ...settings, zones: undefined };
-  return { settings, resize, notices, retiring: outdatedMasters(survey, record.settings, settings) };
-}
-
-/** Only a change of settings makes one so. A master whose type someone changed in EC2 is left as it is. */
-function outdatedMasters(survey: Survey, stored: ClusterSettings, settings: Settings): string[] {
-  if (masterCountOf(settings) < masterCountOf(stored) && mastersIn(survey.inventory).length > 0) {
+  if (masterCountOf(settings) < masterCountOf(record.settings) && masterIn(survey.inventory)) {
     throw new UsageError('A cluster with three masters cannot go back to one.', {
       remedy: 'Leave --masters out, or make a second cluster with --name.',
     });
   }
-  const isOutdated = ({ id, type }: Instance): boolean =>
+  const gainsMasters = masterCountOf(settings) > masterCountOf(record.settings);
+  // More masters mean more zones, unless those were given too.
+  if (gainsMasters && given.zones === undefined) settings = { ...settings, zones: undefined };
+  return { settings, resize, notices, retiring: mastersToReplace(survey, record.settings, settings) };
+}
+
+/** Only for a change of settings. A master whose type someone changed in EC2 is left as it is. */
+function mastersToReplace(survey: Survey, stored: ClusterSettings, settings: Settings): string[] {
+  const isDue = ({ id, type }: Instance): boolean =>
     (settings.masterType === stored.masterType
       ? survey.store.cluster?.retiring?.includes(id) === true
       : type !== settings.masterType) ||
     (masterCountOf(settings) > 1 && hasFirstReleaseMaster(survey));
   return mastersIn(survey.inventory)
-    .filter(isOutdated)
+    .filter(isDue)
     .map(({ id }) => id);
 }
 

@@ -7,8 +7,8 @@ import { step, type StepContext } from '../graph/step.js';
 import { launchSiteOf } from '../records.js';
 import { loadBackup } from '../restore/load.js';
 import { mastersIn } from '../survey/inventory.js';
-import { learnClusterCa } from './access.js';
 import { consoleOfLiving, replaceRemedy, untilServing, withConsole } from './boot-watch.js';
+import { learnClusterCa } from './cluster-ca.js';
 import { connectToCluster } from './connection.js';
 import { type Master, mastersRunning } from './instance.js';
 

@@ -13,7 +13,7 @@ import { askIfReady } from './connection.js';
 import { type Contents, handOver } from './hand-over.js';
 import { type Master, masterEnded } from './instance.js';
 
-const CONSOLE_EVERY_MS = 10 * SECOND;
+export const CONSOLE_EVERY_MS = 10 * SECOND;
 
 /** A new master has not come to serve. */
 export class MasterBootError extends KubeUpError {

@@ -10,7 +10,7 @@ import { storedSettingsOf } from '../survey/facts.js';
 import { kubernetesApi as api } from './api.js';
 import { mastersRunning as masters } from './instance.js';
 
-export const deploy = step({
+const deploy = step({
   title: 'Controller and agent',
   needs: { api },
   *review({ needsDeploy, store, settings }) {

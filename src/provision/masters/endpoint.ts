@@ -4,13 +4,12 @@ import { done } from '../../base/wait.js';
 import { counted } from '../../base/text.js';
 import { type KubeApi, type Ref, waitOnCluster } from '../../kube/index.js';
 import { API_ENDPOINT, dialingOneMaster } from '../../machines/index.js';
-import { DaemonSet } from '../../install/dns-plan.js';
+import { CLUSTER_INFO, DaemonSet } from '../../install/dns-plan.js';
 import { ConfigMap } from '../../resources/core/index.js';
 import { type Facts, step, will } from '../graph/step.js';
 import { anyMaster } from './api.js';
 
-const CLUSTER_INFO = { namespace: 'kube-public', name: 'cluster-info' };
-const KUBE_PROXY = { namespace: 'kube-system', name: 'kube-proxy' };
+export const KUBE_PROXY = { namespace: 'kube-system', name: 'kube-proxy' };
 
 const olderMinions = ({ machines, layout }: Facts): Instance[] => dialingOneMaster(machines, layout?.addressesSince);
 

@@ -59,10 +59,10 @@ export const mastersServing = step({
       masters.find(({ publicIp }) => serverAt(publicIp) === api.connection.server),
       'master that serves',
     );
-    const errand = { script: 'share-keys', node: source.id, image: settings.nodeImage } as const;
+    const job = { script: 'share-keys', node: source.id, image: settings.nodeImage } as const;
     let shared: Promise<Contents> | undefined;
     const contents = (): Promise<Contents> =>
-      (shared ??= runOnMaster(api, errand, context).then((text) => ({ keys: JSON.parse(text) as Contents['keys'] })));
+      (shared ??= runOnMaster(api, job, context).then((text) => ({ keys: JSON.parse(text) as Contents['keys'] })));
 
     const silent = new Set(silentMasters(context).map(({ id }) => id));
     const awaited = masters.filter(({ id }) => id !== source.id && !context.serving.has(id) && !silent.has(id));

@@ -20,7 +20,7 @@ import { hasFinished, Pod } from '../../resources/core/index.js';
 const NAMESPACE = 'kube-system';
 const LABEL = 'kube-up.dev/master-script';
 
-export interface Errand {
+export interface MasterJob {
   readonly script: 'share-keys' | 'move-data' | `upgrade-${'prepare' | 'etcd' | 'master' | 'addons'}`;
   readonly node: string;
   readonly image: string;
@@ -28,7 +28,7 @@ export interface Errand {
   readonly variables?: Readonly<Record<string, string>>;
 }
 
-export function scriptFor({ script, variables = {} }: Pick<Errand, 'script' | 'variables'>): string {
+export function scriptFor({ script, variables = {} }: Pick<MasterJob, 'script' | 'variables'>): string {
   const shared = ['boot/common.sh', 'boot/control-plane.sh', 'master/common.sh'];
   const helpers = script.startsWith('upgrade-') ? ['boot/install.sh', 'master/upgrade-common.sh'] : ['boot/disk.sh'];
   return [
@@ -38,10 +38,10 @@ export function scriptFor({ script, variables = {} }: Pick<Errand, 'script' | 'v
   ].join('\n');
 }
 
-function podFor(errand: Errand, name: string, recipient: KeyObject): Draft<Pod> {
-  const { script, node, image } = errand;
+function podFor(job: MasterJob, name: string, recipient: KeyObject): Draft<Pod> {
+  const { script, node, image } = job;
   const env = {
-    SCRIPT: Buffer.from(scriptFor(errand)).toString('base64'),
+    SCRIPT: Buffer.from(scriptFor(job)).toString('base64'),
     RECIPIENT: recipient.export({ type: 'spki', format: 'pem' }).toString(),
   };
   return {
@@ -76,20 +76,18 @@ function unseal(log: string, privateKey: KeyObject): string | undefined {
 }
 
 /** Returns what the script printed. It may take the API server away for a while. */
-export async function runOnMaster(api: KubeClient, errand: Errand, waiting: Waiting): Promise<string> {
+export async function runOnMaster(api: KubeClient, job: MasterJob, waiting: Waiting): Promise<string> {
   const { publicKey, privateKey } = generateKeyPairSync('rsa', { modulusLength: 3072 });
-  const ref = { namespace: NAMESPACE, name: `kube-up-${errand.script}-${randomBytes(4).toString('hex')}` };
+  const ref = { namespace: NAMESPACE, name: `kube-up-${job.script}-${randomBytes(4).toString('hex')}` };
   const log = await waitOnCluster(
-    `${errand.script} to run on ${errand.node}`,
+    `${job.script} to run on ${job.node}`,
     { withinMs: BOOT_MS, ...waiting },
     async () => {
       try {
-        const pod =
-          (await ifPresent(api.get(Pod, ref))) ?? (await api.create(Pod, podFor(errand, ref.name, publicKey)));
+        const pod = (await ifPresent(api.get(Pod, ref))) ?? (await api.create(Pod, podFor(job, ref.name, publicKey)));
         if (!hasFinished(pod))
           return notYet(
-            pod.status?.containerStatuses?.[0]?.state?.waiting?.message ??
-              `${errand.script} is running on ${errand.node}`,
+            pod.status?.containerStatuses?.[0]?.state?.waiting?.message ?? `${job.script} is running on ${job.node}`,
           );
         return done(await api.text({ path: pathOf(Pod, ref, 'log'), signal: waiting.signal }));
       } catch (error) {
@@ -100,12 +98,12 @@ export async function runOnMaster(api: KubeClient, errand: Errand, waiting: Wait
     },
   );
   // Those of a command that was stopped go too.
-  const fieldSelector = `spec.nodeName=${errand.node},status.phase!=Pending,status.phase!=Running`;
+  const fieldSelector = `spec.nodeName=${job.node},status.phase!=Pending,status.phase!=Running`;
   const query = { labelSelector: LABEL, fieldSelector };
   await api.text({ method: 'DELETE', path: pathOf(Pod, { namespace: NAMESPACE }), query }).catch(() => undefined);
   const output = unseal(log, privateKey);
   if (output !== undefined) return output;
-  throw new KubeUpError(`${errand.script} failed on the master ${errand.node}.`, {
+  throw new KubeUpError(`${job.script} failed on the master ${job.node}.`, {
     output: lastLines(log, 20),
     remedy: waiting.remedy,
   });

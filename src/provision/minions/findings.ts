@@ -7,7 +7,7 @@ import { pressureProblems } from '../../reports/pressure.js';
 import { isNodeReady } from '../../resources/core/index.js';
 import { SYSTEM_NAMESPACE } from '../../resources/index.js';
 import { type Facts, type Finding, will } from '../graph/step.js';
-import { launchSiteOf } from '../records.js';
+import { storedRenewal } from '../records.js';
 import { withoutRoutine } from './routine.js';
 
 type Unnamed = Omit<Finding, 'subject'>;
@@ -16,9 +16,7 @@ export function* reviewMachines(
   facts: Pick<Facts, 'machines' | 'wanted'> & Partial<Pick<Facts, 'store'>>,
 ): Generator<Finding> {
   const { machines: seen, wanted, store } = facts;
-  const stored = store?.cluster?.renewal;
-  const renewal =
-    store && stored && machines.renewalOf(machines.minionsOf(seen), launchSiteOf(store, wanted.settings), stored);
+  const renewal = store && storedRenewal(store, wanted.settings, seen);
   const [due] = renewal?.due ?? [];
   if (renewal && due) {
     const message = `A renewal has yet to replace ${counted(renewal.due.size, 'minion')}, such as ${due}.`;

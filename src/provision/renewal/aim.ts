@@ -11,12 +11,12 @@ import { hasData, hasFirstReleaseMaster } from '../masters/slots.js';
 import { instanceNamed } from '../minions/departures.js';
 import type { ReplaceOptions } from '../options.js';
 import type { Catalog } from '../plan/catalog.js';
-import { launchSiteOf } from '../records.js';
+import { launchSiteOf, storedRenewal } from '../records.js';
 import type { Session } from '../session.js';
+import { storedSettingsOf } from '../survey/facts.js';
 import { mastersIn } from '../survey/inventory.js';
 import { existingRecord, type Survey } from '../survey/survey.js';
 import { formerPins } from './images.js';
-import { storedRenewal } from './minions.js';
 import { describeRenewal, outdatedMasters, renewalToStore } from './plan.js';
 
 export const isForAll = ({ nodes, group }: ReplaceOptions): boolean => !nodes?.length && group === undefined;
@@ -37,7 +37,7 @@ export class FirstPass {
     const { catalog, options } = this;
     const { machines: seen, store } = survey;
     // The scaler cannot drop a renewal that it has finished.
-    const isUnfinished = Boolean(storedRenewal(session, seen, store)?.due.size);
+    const isUnfinished = Boolean(storedRenewal(store, storedSettingsOf(session, store), seen)?.due.size);
     const record = { ...existingRecord(session, store), ...(!isUnfinished && { renewal: undefined }) };
     const usual = aimOfUp(session, survey, {});
     const { settings } = usual;

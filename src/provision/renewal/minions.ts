@@ -5,11 +5,10 @@ import { formatDuration } from '../../base/duration.js';
 import { DeadlineError } from '../../base/errors.js';
 import { counted } from '../../base/text.js';
 import * as machines from '../../machines/index.js';
-import type { Store } from '../../records/store.js';
 import { launchingInto } from '../minions/launching.js';
 import { MachineLoop, type Round } from '../minions/settle.js';
 import type { Catalog } from '../plan/catalog.js';
-import { launchSiteOf } from '../records.js';
+import { storedRenewal } from '../records.js';
 import type { Relock } from '../relock.js';
 import type { Session } from '../session.js';
 import { storedSettingsOf } from '../survey/facts.js';
@@ -23,12 +22,6 @@ export interface Renewing {
   readonly deadlineMs: number;
   /** The minions on which the matches that still run at the deadline are ended. */
   readonly forcible: ReadonlySet<string>;
-}
-
-export function storedRenewal(session: Session, seen: machines.Seen, store: Store): machines.Renewal | undefined {
-  const { renewal } = store.cluster ?? {};
-  const inputs = launchSiteOf(store, storedSettingsOf(session, store));
-  return renewal && machines.renewalOf(machines.minionsOf(seen), inputs, renewal);
 }
 
 /** Those that have no stand-in yet. In a group that scales itself, the scaler launches it. */
@@ -58,7 +51,7 @@ export async function renewMinions(renewing: Renewing, survey: Survey, until: 'h
     wanted.renewal?.due.has(minion.id) === true && (until === 'gone' || machines.isHandingOver(seen, minion));
   const loop = new MachineLoop(session, survey, place, {
     wants(seen, store) {
-      const renewal = storedRenewal(session, seen, store);
+      const renewal = storedRenewal(store, storedSettingsOf(session, store), seen);
       return { renewal: renewal && { ...renewal, forced: isOverdue() ? forcible : undefined } };
     },
     awaitsDrain,

@@ -53,13 +53,9 @@ export function renewalToStore(
   return earlier || movesImage || machines.renewalOf(minions, inputs, renewal).due.size > 0 ? renewal : undefined;
 }
 
-/** Never for its Kubernetes: `upgrade` moves that in place, and a search may still show the tag from before. */
 export function outdatedMasters(masters: readonly Instance[], inputs: machines.StoredInputs): Instance[] {
   const differencesOf = machines.comparingWith(inputs);
-  return masters.filter((one) => {
-    const tags = { ...one.tags, ...machines.withKubernetes(one, inputs.versions.kubernetes) };
-    return differencesOf({ ...one, tags }).length > 0;
-  });
+  return masters.filter((master) => differencesOf(master).length > 0);
 }
 
 const listed = (instances: readonly Instance[]): string => firstFew(machines.idsOf(instances));

@@ -22,7 +22,7 @@ import { fencedMinions } from './fence.js';
  * The API server's authorizers, as files beside its keys. A kubelet that is refused keeps its pods, where one that is
  * answered ends each pod that the backup lacks. It goes by name, since a later minion may get a fenced one's address.
  */
-export function fenceFiles(ids: readonly string[]): Record<string, string> {
+function fenceFiles(ids: readonly string[]): Record<string, string> {
   const names = JSON.stringify(ids);
   const nodeOfPod = "request.extra['authentication.kubernetes.io/node-name']";
   const expression =
@@ -53,16 +53,12 @@ export function fenceFiles(ids: readonly string[]): Record<string, string> {
 }
 
 /** Safe to repeat. With its Node and its pod gone, the controller hands out no server of the backup. */
-export async function clearFormerNodes(
-  api: KubeApi,
-  masters: readonly string[],
-  fenced: readonly Instance[],
-): Promise<void> {
+async function clearFormerNodes(api: KubeApi, master: string, fenced: readonly Instance[]): Promise<void> {
   const data = fenceData(fenced.map(({ id, privateIp = '' }) => [id, { address: privateIp }]));
   // What the agents said before the backup may no longer hold.
   await ifPresent(api.delete(ConfigMap, FENCE));
   await api.create(ConfigMap, { metadata: FENCE, data });
-  const isFormer = (name: string | undefined): boolean => name !== undefined && !masters.includes(name);
+  const isFormer = (name: string | undefined): boolean => name !== undefined && name !== master;
   const { items: nodes } = await api.list(Node);
   await writeEach(
     nodes.filter(({ metadata }) => isFormer(metadata.name)),
@@ -89,7 +85,7 @@ export async function loadBackup(context: StepContext, master: Master, client: K
     // Another `restore` has got further, and the Nodes may be new ones.
     if (restore?.phase !== 'fenced') return;
     await waitOnCluster('the former nodes to be cleared', locked, async () =>
-      done(await clearFormerNodes(client, [master.id], fenced)),
+      done(await clearFormerNodes(client, master.id, fenced)),
     );
     await store.update('cluster', { restore: { ...restore, phase: 'loaded' } });
   });

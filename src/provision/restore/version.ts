@@ -5,8 +5,8 @@ import { timeOfBackup } from '../../records/backups/bucket.js';
 import type { ClusterRecord } from '../../records/schemas.js';
 import type { OpenedBackup } from '../backups/open.js';
 import type { Session } from '../session.js';
-import { plain } from '../upgrade/rules.js';
 import { versionsFor } from '../versions/resolve.js';
+import { plain } from '../versions/support.js';
 
 export interface VersionChange {
   /** What to store before the new master is launched. */

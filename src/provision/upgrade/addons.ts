@@ -8,10 +8,9 @@ import { pendingDns, startResolvers } from '../../install/dns.js';
 import { ifPresent, type KubeApi, waitOnCluster } from '../../kube/index.js';
 import { minorOf } from '../../machines/index.js';
 import { hasCondition, isNodeReady, Node, Pod, type PodTemplate } from '../../resources/core/index.js';
+import { KUBE_PROXY } from '../masters/endpoint.js';
 import type { Session } from '../session.js';
 import { type Masters, runOn } from './masters.js';
-
-const KUBE_PROXY = { namespace: 'kube-system', name: 'kube-proxy' };
 
 const versionOf = ({ spec }: PodTemplate): string => spec.containers[0]?.image?.replace(/.*:/, '') ?? '';
 

@@ -9,13 +9,13 @@ import { type KubeClient, waitOnCluster } from '../../kube/index.js';
 import { type BootVersions, consoleTail, slotOf } from '../../machines/index.js';
 import { replaceRemedy } from '../masters/boot-watch.js';
 import { askIfReady, connectToCluster } from '../masters/connection.js';
-import { type Errand, runOnMaster } from '../masters/run-script.js';
+import { type MasterJob, runOnMaster } from '../masters/run-script.js';
 import { slotIn } from '../masters/slots.js';
 import type { Session } from '../session.js';
 import { mastersIn } from '../survey/inventory.js';
 import type { Survey } from '../survey/survey.js';
+import { plain } from '../versions/support.js';
 import { etcdInBetween } from './etcd.js';
-import { plain } from './rules.js';
 
 // Long enough for a script to wait for an earlier one, give up on the new version, and go back.
 const SCRIPT_MS = 25 * MINUTE;
@@ -45,8 +45,8 @@ export async function reachMasters(session: Session, survey: Survey, versions: B
 
 interface Run {
   readonly title: string;
-  readonly script: Errand['script'];
-  readonly variables?: Errand['variables'];
+  readonly script: MasterJob['script'];
+  readonly variables?: MasterJob['variables'];
   readonly remedy?: string;
 }
 
@@ -66,13 +66,13 @@ export function runOn(
     ...run.variables,
   };
   const { client } = all.find((other) => other !== master) ?? master;
-  const errand = { script, node: master.id, image: nodeImage, variables };
+  const job = { script, node: master.id, image: nodeImage, variables };
   return reported(session.progress, title, async (update) => {
     // The refusals of an API server that restarts are expected, and would read as failures.
     const onSaw = (saw: string): void =>
       update(/Cannot reach|forbidden|shutting down/.test(saw) ? 'the API server is restarting' : saw);
     try {
-      return await runOnMaster(client, errand, { ...session, onSaw, remedy, withinMs: SCRIPT_MS });
+      return await runOnMaster(client, job, { ...session, onSaw, remedy, withinMs: SCRIPT_MS });
     } catch (cause) {
       if (!(cause instanceof DeadlineError)) throw cause;
       const output = consoleTail(await consoleOutput(session.aws, master.id).catch(() => ''));

@@ -16,10 +16,10 @@ import { settingsOf } from '../survey/facts.js';
 import { mastersIn, minionsIn } from '../survey/inventory.js';
 import { existingRecord, refuseUnknownEndpoint, type Survey } from '../survey/survey.js';
 import { versionsFor } from '../versions/resolve.js';
-import { cautionsAbout } from '../versions/support.js';
+import { cautionsAbout, plain } from '../versions/support.js';
 import { hasOldAddons } from './addons.js';
 import { describeDropped } from './dropped-apis.js';
-import { namesStored, nextStep, plain, refuseBadStep, refuseUnvouchedImage, type Standing } from './rules.js';
+import { namesStored, nextStep, refuseBadStep, refuseUnvouchedImage, type Standing } from './rules.js';
 
 export interface UpgradePlan {
   readonly goal: Upgrade;

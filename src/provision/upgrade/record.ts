@@ -22,7 +22,7 @@ export function beginUpgrade(store: Store, upgrade: Upgrade, backedUpAt: number)
   });
 }
 
-/** Until searches show the new tags, nothing can tell whether the masters are outdated. */
+/** It waits, since the `replace` that follows would pass over a master whose tag it does not see, also for a new image. */
 async function retag(session: Session, masters: readonly Instance[], kubernetes: string): Promise<void> {
   const { aws, clock, signal, place } = session;
   const isBehind = (master: Instance): boolean => (kubernetesOf(master) ?? kubernetes) !== kubernetes;

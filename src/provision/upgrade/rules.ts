@@ -3,6 +3,7 @@ import { KubeUpError, UsageError } from '../../base/errors.js';
 import { counted } from '../../base/text.js';
 import { isNewerVersion } from '../../install/index.js';
 import { minorOf } from '../../machines/index.js';
+import { plain } from '../versions/support.js';
 
 // Kubernetes' own limit, in minors.
 const KUBELET_SKEW = 3;
@@ -16,8 +17,6 @@ export interface Standing {
   /** What each machine runs, by its id, as far as that is known. */
   readonly machines: ReadonlyMap<string, string>;
 }
-
-export const plain = (version: string): string => version.replace(/^v/, '');
 
 /**
  * What to look up when no version is given. Nothing, if there is no step to take, or if the last one has not

@@ -2,7 +2,7 @@
 import type { StoredInputs } from '../../machines/index.js';
 import type { ClusterRecord } from '../../records/schemas.js';
 import type { Finding } from '../graph/step.js';
-import { plain } from './rules.js';
+import { plain } from '../versions/support.js';
 
 export function unfinishedUpgrade(record: ClusterRecord | undefined): Finding | undefined {
   if (!record?.upgrade) return undefined;

@@ -1,14 +1,14 @@
 // What the `kubernetes` setting means to a cluster that exists. Nothing here does I/O.
 import { UsageError } from '../../base/errors.js';
 import type { ClusterRecord } from '../../records/schemas.js';
-import { supportedVersion } from './support.js';
+import { plain, supportedVersion } from './support.js';
 
 /** Every cluster was made with this until the record said so. */
 const FIRST_DEFAULT = 'v1.34.10';
 
 /** Below zero if `given` is the older. A minor alone equals each of its patch releases. */
 function compare(given: string, version: string): number {
-  const numbersOf = (text: string): number[] => text.replace(/^v/, '').split('.').map(Number);
+  const numbersOf = (text: string): number[] => plain(text).split('.').map(Number);
   const known = numbersOf(version);
   const differences = numbersOf(given).map((number, n) => number - (known[n] ?? 0));
   return differences.find((difference) => difference !== 0) ?? 0;
@@ -20,7 +20,7 @@ export function checkAgainstStored(
   { versions, madeWith = FIRST_DEFAULT }: Pick<ClusterRecord, 'versions' | 'madeWith'>,
 ): string[] {
   if (given === undefined || compare(given, versions.kubernetes) === 0) return [];
-  const [wanted, has] = [given.replace(/^v/, ''), versions.kubernetes.slice(1)];
+  const [wanted, has] = [plain(given), plain(versions.kubernetes)];
   if (compare(given, versions.kubernetes) > 0) {
     supportedVersion(given);
     throw new UsageError(`The cluster has Kubernetes ${has}, and up does not change that to ${wanted}.`, {

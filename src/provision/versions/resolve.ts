@@ -18,14 +18,14 @@ export async function versionsFor(
   if (releaseSite === undefined) {
     // Its machines run the same programs whatever their instance type.
     const { version, checksums } = localRelease(wanted);
-    return withKubernetes(version, checksums, checksums);
+    return bootVersionsOf(version, checksums, checksums);
   }
   const pinned = BOOT_VERSIONS.kubernetes;
   if (wanted === undefined || wanted === pinned || wanted === `v1.${minorOf(pinned)}`) return BOOT_VERSIONS;
   const source = { site: releaseSite, signal };
   const version = wanted.split('.').length === 3 ? wanted : await newestPatch(source, wanted);
   const sums = await Promise.all([checksumsOf(source, version, 'amd64'), checksumsOf(source, version, 'arm64')]);
-  return withKubernetes(version, ...sums);
+  return bootVersionsOf(version, ...sums);
 }
 
 async function checksumsOf(source: ReleaseSource, version: string, arch: Architecture): Promise<Checksums> {
@@ -35,7 +35,7 @@ async function checksumsOf(source: ReleaseSource, version: string, arch: Archite
 }
 
 /** One ECR provider serves every version, since the kubelet's API for it is stable. */
-function withKubernetes(kubernetes: string, amd64: Checksums, arm64: Checksums): BootVersions {
+function bootVersionsOf(kubernetes: string, amd64: Checksums, arm64: Checksums): BootVersions {
   const { checksums } = BOOT_VERSIONS;
   return {
     ...BOOT_VERSIONS,

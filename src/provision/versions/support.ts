@@ -10,7 +10,7 @@ interface Minor {
   readonly isTested: boolean;
 }
 
-// 1.38 needs containerd 2, and Debian 13 has 1.7.
+// 1.38 needs containerd 2, and Debian 13 has 1.7. It may also drop the feature gate that a cluster made on 1.33 keeps.
 const MINORS = new Map<number, Minor>([
   [33, { endOfLife: '2026-06-28', isTested: true }],
   [34, { endOfLife: '2026-10-27', isTested: true }],
@@ -21,9 +21,12 @@ const MINORS = new Map<number, Minor>([
 
 const [OLDEST, NEWEST] = [Math.min(...MINORS.keys()), Math.max(...MINORS.keys())];
 
+/** Without its `v`, as messages and flags have it. */
+export const plain = (version: string): string => version.replace(/^v/, '');
+
 /** `v1.34` or `v1.34.3`, if it is a version that a cluster can have. */
 export function supportedVersion(text: string): string {
-  const version = `v${text.trim().replace(/^v/, '')}`;
+  const version = `v${plain(text.trim())}`;
   if (!/^v\d{1,3}(\.(0|[1-9]\d{0,2})){1,2}$/.test(version)) {
     throw new UsageError(`${JSON.stringify(text)} is not a released version of Kubernetes.`, {
       remedy: 'Give a minor, such as 1.34, or a patch release, such as 1.34.3.',
@@ -31,7 +34,7 @@ export function supportedVersion(text: string): string {
   }
   if (version.startsWith('v1.') && MINORS.has(minorOf(version))) return version;
   const isOld = version.startsWith('v1.') && minorOf(version) < OLDEST;
-  throw new UsageError(`This kube-up cannot run Kubernetes ${version.slice(1)}.`, {
+  throw new UsageError(`This kube-up cannot run Kubernetes ${plain(version)}.`, {
     remedy: `Choose a version from 1.${OLDEST} to 1.${NEWEST}${isOld ? '' : ', or look for a newer kube-up'}.`,
   });
 }

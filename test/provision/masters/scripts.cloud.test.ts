@@ -1,8 +1,8 @@
 import { execa } from 'execa';
 import { expect, test } from 'vitest';
-import { type Errand, scriptFor } from '../../../src/provision/masters/run-script.js';
+import { type MasterJob, scriptFor } from '../../../src/provision/masters/run-script.js';
 
-const SCRIPTS: Errand['script'][] = [
+const SCRIPTS: MasterJob['script'][] = [
   'share-keys',
   'move-data',
   'upgrade-prepare',

@@ -3,7 +3,7 @@ import { expect, test } from 'vitest';
 import { systemClock } from '../../../src/base/clock.js';
 import { formatKubeconfig } from '../../../src/kube/index.js';
 import { clusterCaIn } from '../../../src/machines/boot/console-log.js';
-import { learnClusterCa, signedClusterCa } from '../../../src/provision/masters/access.js';
+import { learnClusterCa, signedClusterCa } from '../../../src/provision/masters/cluster-ca.js';
 import { authority } from '../../machines/boot/boots.js';
 
 const TOKEN = 'abcdef.0123456789abcdef';
