@@ -9,6 +9,8 @@ import { retrying } from './retry.js';
 export const FAULT_PATIENCE_MS = 45 * SECOND;
 /** How long a fresh resource may stay unknown to the next call. */
 export const CONSISTENCY_PATIENCE_MS = 2 * MINUTE;
+/** AWS refuses the calls of a machine whose clock is further out than this. */
+export const CLOCK_SKEW_MS = 15 * MINUTE;
 
 /** Sends one request, once. */
 export type Send = <A extends Action>(action: A, input: Input<A>, signal?: AbortSignal) => Promise<Output<A>>;

@@ -1,7 +1,7 @@
 export * from './addresses.js';
 export * from './buckets.js';
 export * from './catalog.js';
-export { Aws, CONSISTENCY_PATIENCE_MS, FAULT_PATIENCE_MS } from './client.js';
+export { Aws, CLOCK_SKEW_MS, CONSISTENCY_PATIENCE_MS, FAULT_PATIENCE_MS } from './client.js';
 export * from './connect.js';
 export {
   AwsError,

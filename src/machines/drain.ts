@@ -10,7 +10,6 @@ import {
   type DrainReason,
   GameServer,
   hasEnded,
-  isCheckGame,
   isCordoned,
   isIdle,
   isMatch,
@@ -18,7 +17,7 @@ import {
   ownerOf,
   SYSTEM_NAMESPACE,
 } from '../resources/index.js';
-import { isTrialGame } from './trial.js';
+import { isTestGame } from './trial.js';
 
 /** Only such a drain is ever undone: `shrink` began it, or the scaler did. */
 export const isForSize = (reason: DrainReason | undefined): boolean => reason === 'shrink' || reason === 'idle';
@@ -119,7 +118,7 @@ export function planDrain(node: NodeContents & { isReady: boolean; isRunning: bo
   };
   const unseen = !isReady && isRunning ? running.filter(mayBePlaying) : [];
 
-  const idle = servers.filter((server) => isIdle(server) && !isTrialGame(server) && !isCheckGame(server));
+  const idle = servers.filter((server) => isIdle(server) && !isTestGame(server));
   const fleetless = idle.filter((server) => !isReplaceable(server));
   return {
     evict,

@@ -13,7 +13,7 @@ export const FENCE_QUERY = { namespace: FENCE.namespace, fieldSelector: `metadat
 export const fencedOf = ({ instances }: Pick<Seen, 'instances'>): Instance[] =>
   instances.filter((one) => isAlive(one) && isMinion(one) && isFenced(one));
 
-export const wordOf = (cluster: ClusterState | undefined, { id }: Instance): FencedMinion | undefined =>
+const wordOf = (cluster: ClusterState | undefined, { id }: Instance): FencedMinion | undefined =>
   cluster?.fence?.get(id);
 
 /** Why it can hold no match. Nothing, while it may. */

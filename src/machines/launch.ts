@@ -72,6 +72,15 @@ export function unlistedOf({ launches, instances, now }: Listing, which: (launch
 
 export const isAnswered = ({ launched }: Launch): boolean => launched !== undefined;
 
+/** A launch that was not there at the last look may be new, though a slow clock has dated it. */
+export function byOwnClock(launches: readonly Launch[], before: readonly Launch[], now: number): Launch[] {
+  return launches.map((launch) => {
+    const firstSeen =
+      before.find(({ token }) => token === launch.token)?.at ?? Math.min(now, launch.at + cloud.CLOCK_SKEW_MS);
+    return { ...launch, at: Math.max(launch.at, firstSeen) };
+  });
+}
+
 /** The launch whose answer was never heard, if it asks for no more than is still missing. */
 export function launchToRepeat(seen: Listing, group: string | undefined, missing: number): Launch | undefined {
   return seen.launches.find((launch) => {

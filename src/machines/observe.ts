@@ -14,6 +14,7 @@ import { FENCE_QUERY } from './fenced.js';
 import { JOIN_TOKENS, TOKEN_SECRET_PREFIX } from './join.js';
 import { needsContents } from './plan.js';
 import type { ClusterState, Seen, Wanted } from './plan-inputs.js';
+import { idsOf } from './remove.js';
 import { ownedBy } from './tags.js';
 
 const NODES_AT_ONCE = 8;
@@ -108,10 +109,12 @@ export function stateOfCluster(
   };
 }
 
+export const readContents = async (api: KubeApi, nodes: readonly string[]): Promise<ClusterState['contents']> =>
+  new Map(await pLimit(NODES_AT_ONCE).map(nodes, async (name) => [name, await contentsOf(api, name)] as const));
+
 /** Adds what the nodes hold, for those where the planner needs it. It is always read afresh. */
 export async function withContents(api: KubeApi | undefined, seen: Seen, wanted: Wanted): Promise<Seen> {
   if (!api || !seen.cluster) return seen;
   const needed = seen.instances.filter((instance) => needsContents(seen, wanted, instance));
-  const contents = await pLimit(NODES_AT_ONCE).map(needed, async ({ id }) => [id, await contentsOf(api, id)] as const);
-  return { ...seen, cluster: { ...seen.cluster, contents: new Map(contents) } };
+  return { ...seen, cluster: { ...seen.cluster, contents: await readContents(api, idsOf(needed)) } };
 }

@@ -104,17 +104,25 @@ export function needsContents(seen: Seen, wanted: Wanted, instance: Instance): b
   if (!node || !isAlive(instance) || isFenced(instance)) return false;
   const isRelabelled = isAdmitted(node) && changesLabels(node, nodeSetUpOf(instance, wanted));
   const isTried = isOnTrial(seen, wanted.renewal, instance) && hasHadAgent(node);
-  return isRelabelled || isTried || isOursToRemove(wanted, instance, drainReasonOf(node));
+  const reason = wanted.leaving?.has(instance.id) ? 'shrink' : drainReasonOf(node);
+  return isRelabelled || isTried || (reason !== undefined && !whyLeftAlone(wanted, instance, node, reason));
 }
 
-/** A command leaves what drains for its size to whoever asked for that, unless it renews it. The scaler finishes every drain. */
-function isOursToRemove(
-  { leaving, choices, renewal }: Wanted,
-  { id }: Instance,
-  reason: DrainReason | undefined,
-): boolean {
-  if (leaving) return leaving.has(id);
-  return reason !== undefined && (choices !== undefined || !isForSize(reason) || renewal?.due.has(id) === true);
+/** Nothing, if it is for this caller to drain and remove the minion. The scaler finishes every drain. */
+function whyLeftAlone(
+  wanted: Wanted,
+  minion: Instance,
+  node: Node | undefined,
+  reason: DrainReason,
+): string | undefined {
+  const { leaving, choices, renewal } = wanted;
+  if (leaving) return leaving.has(minion.id) ? undefined : 'is draining';
+  if (choices) return undefined;
+  // What drains for its size is left to whoever asked for that, unless this command renews it.
+  if (isForSize(reason) && !renewal?.due.has(minion.id)) return 'is draining';
+  // A drain for silence is never undone, and only the scaler has the brake for when many fall silent together.
+  const isSilent = reason === 'broken' && node && !drainReasonOf(node);
+  return isSilent && isInScaledGroup(wanted, minion) ? 'is silent' : undefined;
 }
 
 /** What looks dead may belong to a new minion that EC2 does not list yet. */
@@ -211,10 +219,8 @@ function departure(seen: Seen, wanted: Wanted, instance: Instance, isRenewed: bo
   const reason = reasonToGo(seen, wanted, instance) ?? (isRenewed ? 'outdated' : undefined);
   if (!reason) return undefined;
   if (wanted.renewal?.forced?.has(instance.id) && hasHadTimeToHandOver(seen, instance)) return at({ do: 'remove' });
-  if (!isOursToRemove(wanted, instance, reason)) return at({ do: 'wait', state: 'is draining' });
-  // A drain for silence is never undone, and only the scaler has the brake for when many fall silent together.
-  const isForScaler = !wanted.choices && !wanted.leaving && isInScaledGroup(wanted, instance);
-  if (isForScaler && reason === 'broken' && node && !drainReasonOf(node)) return at({ do: 'wait', state: 'is silent' });
+  const state = whyLeftAlone(wanted, instance, node, reason);
+  if (state) return at({ do: 'wait', state });
   if (wanted.force || (neverServed && !node)) return at({ do: 'remove' });
   if (node && drainReasonOf(node) !== reason) return at({ do: 'drain', reason });
 

@@ -1,7 +1,7 @@
 // A new minion shows that it can host a game before an old one drains for it.
 import { ifPresent, isAlreadyExists, type KubeApi } from '../kube/index.js';
 import { Node } from '../resources/core/index.js';
-import { GameServer, hasEnded, isMatch, isReady, SYSTEM_NAMESPACE } from '../resources/index.js';
+import { GameServer, hasEnded, isCheckGame, isMatch, isReady, SYSTEM_NAMESPACE } from '../resources/index.js';
 
 const HOSTED_GAME = 'kube-up.dev/hosted-game';
 const PREFIX = 'trial-';
@@ -20,6 +20,9 @@ const refOf = ({ metadata }: Node): { namespace: string; name: string } => ({
 
 export const isTrialGame = ({ metadata }: GameServer): boolean =>
   metadata.namespace === SYSTEM_NAMESPACE && metadata.name.startsWith(PREFIX);
+
+/** A trial's, or one of `kube-up check`. It is gone in seconds, so it needs no room and keeps no node. */
+export const isTestGame = (server: GameServer): boolean => isTrialGame(server) || isCheckGame(server);
 
 /** The node that a trial game is for, also if it never got there. */
 export const triedNodeOf = ({ metadata }: GameServer): string => metadata.name.slice(PREFIX.length);

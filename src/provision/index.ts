@@ -4,7 +4,7 @@ export { down } from './commands/down.js';
 export { grow } from './commands/grow.js';
 export { changeLinks, type LinkSite, readLinkSite } from './commands/links.js';
 export { list } from './commands/list.js';
-export { type NetworkFault, type NetworkSurvey, surveyNetwork } from './commands/network.js';
+export { type NetworkFault, type NetworkSurvey, surveyNetwork } from './commands/network-faults.js';
 export { consoleLog, type OpenCluster, openCluster, type StoredSettings, storedSettings } from './commands/open.js';
 export { machinePrices, type PricedMachine } from './commands/prices.js';
 export { replace } from './commands/replace.js';

@@ -12,6 +12,7 @@ import {
   type Seen,
   tagsFor,
 } from '../machines/index.js';
+import { launchRecordOf, storedInputsOf } from '../records/launches.js';
 import { type Facts, type Finding, step } from './graph/step.js';
 import { createClientAuthority } from './masters/access.js';
 import type { Shape } from './network/layout.js';
@@ -105,14 +106,10 @@ export const records = step({
 
 /** What a launch needs of the records. The operators' key stays behind. */
 export const launchSiteOf = (store: Store, settings: Settings): Omit<LaunchSite, 'aws'> => ({
-  settings,
-  versions: store.cluster?.versions ?? BOOT_VERSIONS,
-  images: store.cluster?.images,
+  ...storedInputsOf(store.cluster, settings),
+  ...launchRecordOf(store),
   joinKey: createHash('sha256').update(`join tokens ${store.secrets?.clientAuthority.key}`).digest('hex'),
   clusterCaCert: store.secrets?.clusterCaCert,
-  masterAddresses: store.cluster?.layout?.addresses,
-  launches: () => store.recent.launches,
-  saveLaunches: (launches) => store.update('recent', { launches }),
 });
 
 /** What the renewal in the records, if there is one, means for these machines. */

@@ -1,15 +1,13 @@
 // One parameter of the lock, and the pure decisions about it.
 import * as z from 'zod';
-import type { Parameter } from '../aws/index.js';
-import { MINUTE, SECOND } from '../base/clock.js';
+import { CLOCK_SKEW_MS, type Parameter } from '../aws/index.js';
+import { SECOND } from '../base/clock.js';
 import { timestampOf } from '../base/timestamp.js';
 import { parseRecord } from './schemas.js';
 import { pathOfCluster } from './store.js';
 
 /** A lease that has gone unrenewed for this long is free. */
 export const LEASE_MS = 30 * SECOND;
-// AWS refuses the calls of a machine whose clock is further out than this.
-export const CLOCK_SKEW_MS = 15 * MINUTE;
 
 const holding = z.object({
   /** Tells our own write from a rival's, after a lost reply. */

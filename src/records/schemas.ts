@@ -3,6 +3,7 @@ import * as z from 'zod';
 import type { Image } from '../aws/index.js';
 import type { Identity } from '../base/certificates.js';
 import { KubeUpError } from '../base/errors.js';
+import { jsonIn } from '../base/json.js';
 import type { ClusterSettings } from '../config/index.js';
 import type { BootVersions, Launch } from '../machines/index.js';
 import type { StoredLink, StoredLinks } from '../reports/links.js';
@@ -212,8 +213,7 @@ export const formatRecord = (record: object): string => JSON.stringify({ format:
 
 /** Nothing, if the text is no such record. One from a newer release is refused. */
 export function parseRecord<T>(schema: z.ZodType<T>, { name, value }: { name: string; value: string }): T | undefined {
-  const json = parseJson(value);
-  const format = z.object({ format: z.int().min(1) }).safeParse(json).data?.format;
+  const format = jsonIn(value, z.object({ format: z.int().min(1) }))?.format;
   if (format === undefined) return undefined;
   if (format > NEWEST_FORMAT) {
     throw new KubeUpError(
@@ -223,13 +223,5 @@ export function parseRecord<T>(schema: z.ZodType<T>, { name, value }: { name: st
       },
     );
   }
-  return schema.safeParse(json).data;
-}
-
-function parseJson(text: string): unknown {
-  try {
-    return JSON.parse(text);
-  } catch {
-    return undefined;
-  }
+  return jsonIn(value, schema);
 }

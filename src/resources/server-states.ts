@@ -46,7 +46,7 @@ export const ownerOf = ({ metadata }: KubeObject, kind: string): OwnerReference 
 /** Whether a set would replace this server. */
 export const isReplaceable = (server: GameServer): boolean => ownerOf(server, 'GameServerSet') !== undefined;
 
-/** A game of `kube-up check`. It is gone in seconds, so it needs no room and keeps no node. */
+/** A game of `kube-up check`. */
 export const isCheckGame = ({ metadata }: GameServer): boolean =>
   metadata.namespace === SYSTEM_NAMESPACE && metadata.labels?.[LABELS.check] !== undefined;
 

@@ -1,25 +1,23 @@
 // What the scaler knows of AWS. Three calls refresh it, and they are made only as often as the answer may change.
 import { isDeepStrictEqual } from 'node:util';
-import { CONSISTENCY_PATIENCE_MS, findRouteTables, type Instance, isAlive } from '../aws/index.js';
+import { CLOCK_SKEW_MS, CONSISTENCY_PATIENCE_MS, findRouteTables, type Instance, isAlive } from '../aws/index.js';
 import { HOUR, SECOND } from '../base/clock.js';
 import { KubeUpError } from '../base/errors.js';
 import { resolveSettings, type Settings } from '../config/index.js';
 import type { ScalerSettings } from '../install/scaler.js';
 import {
+  byOwnClock,
   type ClusterState,
   isMaster,
-  type Launch,
   ownedBy,
   readInstances,
   type Seen,
   staleAmong,
-  type StoredInputs,
 } from '../machines/index.js';
 import type { Holder } from '../records/holder.js';
-import { CLOCK_SKEW_MS } from '../records/lease.js';
 import type { ClusterRecord } from '../records/schemas.js';
 import { Store } from '../records/store.js';
-import { type Catalog, readCatalog } from './catalog.js';
+import { type CatalogView, readCatalog } from './catalog.js';
 
 const WHILE_CHANGING_MS = 2 * SECOND;
 const WHILE_STEADY_MS = 20 * SECOND;
@@ -34,17 +32,10 @@ export interface CloudView {
   readonly record: ClusterRecord;
   /** The same object, for as long as the stored settings stay the same. */
   readonly settings: Settings;
-  readonly catalog: Catalog;
+  readonly catalog: CatalogView;
   readonly routeTableId: string;
   readonly seen: Omit<Seen, 'cluster'>;
 }
-
-export const inputsOf = ({ settings, record }: CloudView): StoredInputs => ({
-  settings,
-  versions: record.versions,
-  images: record.images,
-  masterAddresses: record.layout?.addresses,
-});
 
 export class CloudWatch {
   /** The last that was read. */
@@ -118,13 +109,4 @@ export class CloudWatch {
     const seen = { now, boots: true, instances, routes: table.routes, launches, staleNodes };
     return (this.view = { store, record, settings, catalog, routeTableId: table.id, seen });
   }
-}
-
-/** A launch that was not there at the last look may be new, though a slow clock has dated it. */
-function byOwnClock(launches: readonly Launch[], before: readonly Launch[], now: number): Launch[] {
-  return launches.map((launch) => {
-    const firstSeen =
-      before.find(({ token }) => token === launch.token)?.at ?? Math.min(now, launch.at + CLOCK_SKEW_MS);
-    return { ...launch, at: Math.max(launch.at, firstSeen) };
-  });
 }

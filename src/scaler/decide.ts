@@ -66,7 +66,7 @@ export interface Decision {
   /** By minion: why it is to be renewed. */
   readonly causes: ReadonlyMap<string, Cause>;
   readonly groups: readonly GroupDecision[];
-  readonly homeless: readonly Workload[];
+  readonly unplaceable: readonly Workload[];
   /** Why nothing may be terminated. */
   readonly brake: string | undefined;
 }
@@ -165,7 +165,7 @@ export function decide(situation: Situation): Decision {
   const starts = settings.groups.filter(isScaled).map((group) => startOf(situation, group, hosts));
   const booting = bootingBins(situation);
   const bins = [...hosts.map(({ bin }) => bin).reverse(), ...booting];
-  const { growths, homeless } = scaleOut(bins, missing, starts, situation);
+  const { growths, unplaceable } = scaleOut(bins, missing, starts, situation);
   const scaled = starts.map(({ group }) => group.name);
   const brake = hasStrandedMinions(seen, situation.addressesSince)
     ? 'The first master is away, and some minions know no other'
@@ -230,5 +230,5 @@ export function decide(situation: Situation): Decision {
   );
   const returning = new Set(growths.flatMap((growth) => growth.returning.map(({ node }) => node.metadata.name)));
   const causes = new Map(minions.flatMap(({ due, instance }) => (due ? [[instance.id, due]] : [])));
-  return { choices: { launches, drains, returning, ending }, reasons, causes, groups, homeless, brake };
+  return { choices: { launches, drains, returning, ending }, reasons, causes, groups, unplaceable, brake };
 }

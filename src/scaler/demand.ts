@@ -1,6 +1,6 @@
 // What needs room, and where it is now. Nothing here does I/O.
 import { keyOf } from '../kube/index.js';
-import { belongsToNode, isTrialGame, triedNodeOf } from '../machines/index.js';
+import { belongsToNode, isTestGame, isTrialGame, triedNodeOf } from '../machines/index.js';
 import { add, type Amounts } from '../resources/amounts.js';
 import { conditionOf, hasFinished, type Pod } from '../resources/core/index.js';
 import {
@@ -11,7 +11,6 @@ import {
   type GameServer,
   hasEnded,
   hasFailed,
-  isCheckGame,
   isMatch,
   isReplaceable,
   LABELS,
@@ -37,7 +36,7 @@ export interface Demand {
   readonly workloads: readonly Workload[];
   /** By node. */
   readonly loads: ReadonlyMap<string, Load>;
-  /** By node. They are gone in seconds, so they need no room and keep no node. */
+  /** By node. They are no part of any load. */
   readonly trials: ReadonlyMap<string, GameServer>;
 }
 
@@ -52,7 +51,7 @@ export const emptyLoad = (): Load => ({
   ...{ matches: 0, idle: 0, isPinned: false },
 });
 
-class Tally {
+class Counter {
   readonly loads = new Map<string, Load>();
   private readonly byName = new Map<string, Workload>();
 
@@ -86,7 +85,7 @@ class Tally {
 const fleetNamed = (namespace = '', name = ''): string => `the fleet ${namespace}/${name}`;
 
 export function readDemand({ fleets, servers, pods }: Objects, needs: Needs): Demand {
-  const tally = new Tally();
+  const counter = new Counter();
   const byFleet = new Map<string, FleetDemand>();
   for (const fleet of fleets) {
     const { metadata, spec } = fleet;
@@ -98,28 +97,25 @@ export function readDemand({ fleets, servers, pods }: Objects, needs: Needs): De
   for (const pod of pods) {
     const owner = ownerOf(pod, 'GameServer');
     if (owner) gamePods.set(owner.uid, pod);
-    else if (!hasFinished(pod) && !pod.metadata.deletionTimestamp) countPod(tally, pod, needs);
+    else if (!hasFinished(pod) && !pod.metadata.deletionTimestamp) countPod(counter, pod, needs);
   }
   // A game's pod counts only through its server. So one that is on its way out leaves its room to its replacement.
   const trials = new Map<string, GameServer>();
   for (const server of servers) {
-    if (isCheckGame(server)) continue;
-    if (isTrialGame(server)) {
-      trials.set(triedNodeOf(server), server);
-      continue;
-    }
+    if (isTrialGame(server)) trials.set(triedNodeOf(server), server);
+    if (isTestGame(server)) continue;
     const fleet = byFleet.get(fleetNamed(server.metadata.namespace, fleetNameOf(server)));
-    countServer(tally, fleet, server, gamePods.get(server.metadata.uid), needs);
+    countServer(counter, fleet, server, gamePods.get(server.metadata.uid), needs);
   }
   return {
     trials,
-    loads: tally.loads,
-    workloads: [...[...byFleet.values()].flatMap((one) => one.settle()), ...tally.workloads],
+    loads: counter.loads,
+    workloads: [...[...byFleet.values()].flatMap((one) => one.settle()), ...counter.workloads],
   };
 }
 
 function countServer(
-  tally: Tally,
+  counter: Counter,
   fleet: FleetDemand | undefined,
   server: GameServer,
   pod: Pod | undefined,
@@ -129,7 +125,7 @@ function countServer(
   const isKeptToBeLookedAt = hasFailed(server) && !isReplaceable(server) && !metadata.deletionTimestamp;
   if (devAddressOf(server) || (hasEnded(server) && !isKeptToBeLookedAt)) return;
   const node = pod?.spec.nodeName;
-  const load = node === undefined ? undefined : tally.loadOf(node);
+  const load = node === undefined ? undefined : counter.loadOf(node);
   if (pod && load) add(load.used, needs.ofPod(pod));
   if (isKeptToBeLookedAt) return;
 
@@ -140,17 +136,17 @@ function countServer(
   if (load && !set) return;
   const ownWorkload = (): Workload => {
     const name = set ? `the set ${metadata.namespace}/${set.name}` : `the game server ${keyOf(metadata)}`;
-    return tally.find(name) ?? tally.add(name, spec.template.spec, needs.ofServer(spec));
+    return counter.find(name) ?? counter.add(name, spec.template.spec, needs.ofServer(spec));
   };
   const workload = set && fleet ? fleet.workloadOf(set.name, spec) : ownWorkload();
   if (set) workload.replicas++;
   if (pod) needs.raise(workload.needs, pod);
-  tally.count(workload, node);
+  counter.count(workload, node);
 }
 
-function countPod(tally: Tally, pod: Pod, needs: Needs): void {
+function countPod(counter: Counter, pod: Pod, needs: Needs): void {
   const { metadata, spec } = pod;
-  const load = spec.nodeName === undefined ? undefined : tally.loadOf(spec.nodeName);
+  const load = spec.nodeName === undefined ? undefined : counter.loadOf(spec.nodeName);
   if (load) add(load.used, needs.ofPod(pod));
   if (belongsToNode(pod)) return void (load && add(load.overhead, needs.ofPod(pod)));
   // A standby that waits for its master is no reason for a minion.
@@ -163,7 +159,7 @@ function countPod(tally: Tally, pod: Pod, needs: Needs): void {
   const safeToEvict = metadata.annotations?.[ANNOTATIONS.autoscalerSafeToEvict];
   if (load && (safeToEvict === 'false' || (!isKept && safeToEvict !== 'true'))) load.isPinned = true;
   const name = `the ${owner?.kind ?? 'pod'} ${metadata.namespace}/${owner?.name ?? metadata.name}`;
-  const workload = tally.find(name) ?? tally.add(name, { ...spec, nodeName: undefined }, needs.ofPod(pod));
+  const workload = counter.find(name) ?? counter.add(name, { ...spec, nodeName: undefined }, needs.ofPod(pod));
   if (isKept) workload.replicas++;
-  tally.count(workload, spec.nodeName);
+  counter.count(workload, spec.nodeName);
 }

@@ -14,17 +14,18 @@ import {
   type Seen,
   zoneOf,
 } from '../machines/index.js';
+import { storedInputsOf } from '../records/launches.js';
 import { amountsOf } from '../resources/amounts.js';
 import { isNodeOpen, lacksAgent } from '../resources/index.js';
 import { type BootFailure, Boots } from './boots.js';
-import { type CloudView, inputsOf } from './cloud-watch.js';
+import type { CloudView } from './cloud-watch.js';
 import { decide, type Decision } from './decide.js';
 import { type Demand, type Objects, readDemand } from './demand.js';
 import { type Renewals, renewalsOf } from './due.js';
 import { type Minion, readMinions } from './minions.js';
 import { Needs } from './needs.js';
 import { type Pool, poolsOf, type Room, roomKey } from './new-nodes.js';
-import { Setbacks } from './setbacks.js';
+import { StandIns } from './stand-ins.js';
 
 const AVOID_MS = 3 * MINUTE;
 const AGENT_PATIENCE_MS = 5 * MINUTE;
@@ -36,7 +37,7 @@ const shortageKey = (group: string, { type, zone = '' }: Shortage): string => `$
 
 export class Memory {
   readonly boots: Boots;
-  readonly setbacks = new Setbacks();
+  readonly standIns = new StandIns();
   private readonly rooms = new Map<string, Room>();
   private readonly shortages = new Map<string, { until: number; message: string }>();
   private surplusSince = new Map<string, readonly number[]>();
@@ -52,7 +53,7 @@ export class Memory {
     onBootFailure: (failure: BootFailure) => void,
   ) {
     this.boots = new Boots((failure) => {
-      this.setbacks.explain(failure);
+      this.standIns.explain(failure);
       onBootFailure(failure);
     });
   }
@@ -71,7 +72,7 @@ export class Memory {
     this.pools = (group) => poolsOf(group, catalog.offerings).filter(({ zone }) => !closed.has(zone));
     const demand = readDemand(objects, needs);
     const differencesOf = this.comparingUnder(view);
-    const renewals = renewalsOf(minionsOf(seen), inputsOf(view), differencesOf, record.renewal, now);
+    const renewals = renewalsOf(minionsOf(seen), storedInputsOf(record, settings), differencesOf, record.renewal, now);
     this.failTrials(seen, demand, now);
     const history = { failedBoots: boots.failed, nodelessSince: this.nodelessAmong(seen, now) };
     const minions = readMinions(seen, settings, now, history, renewals);
@@ -81,7 +82,7 @@ export class Memory {
       const pool = { type: instance.type, zone: zoneOf(instance, settings) };
       if (!(isReclaimed && group && this.passOver(group, pool, message, now))) boots.fail({ instance, message }, now);
     }
-    this.setbacks.follow(minions, now);
+    this.standIns.follow(minions, now);
     this.learnRooms(minions, demand);
     const decision = decide({
       ...{ now, doubtedAt, seen, minions, demand, settings, rooms, surplusSince, closed },
@@ -92,7 +93,7 @@ export class Memory {
       agentless: this.agentlessAmong(minions, now),
       percents: renewals.percents,
       isOutdated: (instance) => renewals.due.has(instance.id) || differencesOf(instance).length > 0,
-      triesAllowedIn: ({ name }) => this.setbacks.allowedIn(name, now),
+      triesAllowedIn: ({ name }) => this.standIns.allowedIn(name, now),
       limitsOf: ({ name }) => ({
         avoids: (pool) => this.shortageOf(name, pool, now) !== undefined,
         bootsAllowed: boots.allowedIn(name, now),
@@ -134,11 +135,11 @@ export class Memory {
 
   /** Whatever changes the next launch, or asks for it again, may have mended the cause of a failure. */
   private comparingUnder(view: CloudView): ReturnType<typeof comparingWith> {
-    const inputs = inputsOf(view);
+    const inputs = storedInputsOf(view.record, view.settings);
     const key = JSON.stringify([inputs, view.record.renewal]);
     if (this.ordered?.key !== key) {
       this.boots.forgive();
-      this.setbacks.forgive();
+      this.standIns.forgive();
       this.ordered = { key, differencesOf: comparingWith(inputs) };
     }
     return this.ordered.differencesOf;

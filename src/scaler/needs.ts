@@ -11,7 +11,7 @@ import { DEFAULT_PORT_RANGE, isChosenPort, LABELS, type WrittenGameServerSpec } 
 const EXCLUSIVE = 'the ';
 export const isExclusive = (resource: string): boolean => resource.startsWith(EXCLUSIVE);
 
-function lonelinessOf({ affinity }: PodSpec, labels: Record<string, string> | undefined): [string, number][] {
+function antiAffinityOf({ affinity }: PodSpec, labels: Record<string, string> | undefined): [string, number][] {
   return (affinity?.podAntiAffinity?.requiredDuringSchedulingIgnoredDuringExecution ?? []).flatMap(
     ({ topologyKey, labelSelector }): [string, number][] =>
       topologyKey === 'kubernetes.io/hostname' && labelSelector && matchesSelector(labelSelector, labels)
@@ -73,7 +73,7 @@ export class Needs {
 
   private ofTemplate(pod: Pod): Amounts {
     const ports = portsHeldBy(pod).flatMap(({ hostPort, protocol }) => this.ofPort(hostPort, protocol));
-    return add(requestsOfPod(pod.spec), [...ports, ...lonelinessOf(pod.spec, pod.metadata.labels)]);
+    return add(requestsOfPod(pod.spec), [...ports, ...antiAffinityOf(pod.spec, pod.metadata.labels)]);
   }
 
   private ofPort(port: number, protocol: string): [string, number][] {

@@ -126,7 +126,7 @@ export class Growth {
 export interface ScaleOut {
   readonly growths: readonly Growth[];
   /** What no group that scales itself could ever take. */
-  readonly homeless: readonly Workload[];
+  readonly unplaceable: readonly Workload[];
 }
 
 /** The hardest to place goes first. */
@@ -144,7 +144,7 @@ export function scaleOut(
   outlook: Outlook,
 ): ScaleOut {
   const growths = starts.map((start) => new Growth(start, outlook));
-  const homeless: Workload[] = [];
+  const unplaceable: Workload[] = [];
 
   const grow = (candidates: readonly Growth[], reason: string, suits: (bin: Bin) => boolean): Bin | undefined => {
     for (const way of ['takeBack', 'launch'] as const) {
@@ -168,7 +168,7 @@ export function scaleOut(
       const offer = growth.offers().find(({ bin }) => suits(bin));
       if (offer) return void growth.unmet.set(workload, { count: left, minions: left / offer.bin.roomFor(workload) });
     }
-    if (workload.group === undefined) homeless.push(workload);
+    if (workload.group === undefined) unplaceable.push(workload);
   };
 
   const workloads = [...missing.keys()].sort(byDifficulty);
@@ -178,7 +178,7 @@ export function scaleOut(
     for (const [spare, count] of spareRoomOf(growth, bins, workloads)) place(spare, count, [growth]);
     while (growth.size < min && grow([growth], `its min of ${min}`, () => true)) growth.padding++;
   }
-  return { growths, homeless };
+  return { growths, unplaceable };
 }
 
 /** Room for more of the fleets that the group runs, in their proportions. With none, for those that it could run. */

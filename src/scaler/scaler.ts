@@ -1,5 +1,4 @@
 // One term of the scaler: look, decide, plan and execute, for ever. It takes the lock only for a round that needs it.
-import pLimit from 'p-limit';
 import type { Logger } from 'pino';
 import { consoleOutput, isOverLaunchQuota, isRefusal } from '../aws/index.js';
 import { type Clock, pause, SECOND } from '../base/clock.js';
@@ -8,14 +7,16 @@ import type { ScalerSettings } from '../install/scaler.js';
 import type { KubeApi } from '../kube/index.js';
 import * as machines from '../machines/index.js';
 import { alsoStoppedBy, type Holder } from '../records/holder.js';
+import { launchRecordOf, storedInputsOf } from '../records/launches.js';
 import { holdingLock } from '../records/lock.js';
 import { isNodeReady } from '../resources/core/index.js';
-import { ClusterGoneError, type CloudView, CloudWatch, inputsOf } from './cloud-watch.js';
+import { ClusterGoneError, type CloudView, CloudWatch } from './cloud-watch.js';
 import { ClusterWatch } from './cluster-watch.js';
-import { deedOf, failureProblem, problemsOf, reasonOf } from './explain.js';
+import { deedOf, reasonOf } from './explain.js';
 import { Failures } from './failures.js';
 import { Memory } from './memory.js';
 import type { ScalerMetrics } from './metrics.js';
+import { failureProblem, problemsOf } from './problems.js';
 import { Reporter } from './reporter.js';
 import { needsFreshLook, tasksOf } from './tasks.js';
 
@@ -24,7 +25,6 @@ const WHILE_BUSY_MS = SECOND;
 const WHILE_IDLE_MS = 5 * SECOND;
 const LOCK_WITHIN_MS = 5 * SECOND;
 const CONSOLE_WITHIN_MS = 3 * SECOND;
-const NODES_AT_ONCE = 8;
 const LOOKING = 'read the cluster in AWS';
 const LOCKING = 'change the cluster in AWS';
 
@@ -82,10 +82,8 @@ export class Scaler {
 
   /** Ends only when the signal aborts. */
   async run(): Promise<void> {
-    const {
-      signal,
-      context: { clock, log },
-    } = this;
+    const { signal } = this;
+    const { clock, log } = this.context;
     await this.cluster.start(signal);
     await this.reporter.start().catch((error: unknown) => log.warn(messageOf(error)));
     signal.addEventListener('abort', () => this.news.abort(), { once: true });
@@ -174,11 +172,7 @@ export class Scaler {
       const going = [...this.plan(view, state).tasks.values()]
         .flat()
         .flatMap((action) => (action.do === 'remove' ? action.instance.id : []));
-      const contents = await pLimit(NODES_AT_ONCE).map(
-        going,
-        async (id) => [id, await machines.contentsOf(api, id)] as const,
-      );
-      const plan = this.plan(view, state, new Map(contents));
+      const plan = this.plan(view, state, await machines.readContents(api, going));
       await this.carryOut(plan, locked, (action) => action.do !== 'remove' || going.includes(action.instance.id));
       return plan;
     });
@@ -212,17 +206,14 @@ export class Scaler {
     mayDo: (action: machines.Action) => boolean,
   ): Promise<void> {
     if (!holder) return;
-    const {
-      api,
-      settings: { joinKey, clusterCaCert },
-    } = this.context;
-    const { store, catalog, routeTableId } = plan.view;
+    const { api } = this.context;
+    const { joinKey, clusterCaCert } = this.context.settings;
+    const { store, record, settings, catalog, routeTableId } = plan.view;
     const site: machines.Site = {
       ...{ api, joinKey, clusterCaCert, routeTableId, aws: holder.aws },
-      ...inputsOf(plan.view),
+      ...storedInputsOf(record, settings),
+      ...launchRecordOf(store),
       launching: catalog.launching,
-      launches: () => store.recent.launches,
-      saveLaunches: (launches) => store.update('recent', { launches }),
     };
     const work = this.dueIn(plan).map(async ([task, all]) => {
       const actions = all.filter(mayDo);
@@ -279,11 +270,9 @@ export class Scaler {
   }
 
   private async examineBoots(): Promise<void> {
-    const {
-      holder,
-      memory: { boots },
-      context: { clock },
-    } = this;
+    const { holder } = this;
+    const { boots } = this.memory;
+    const { clock } = this.context;
     if (!holder || this.failures.isResting(LOOKING, clock.now())) return;
     const reads = boots.toExamine(clock.now()).map(async (instance) => {
       const log = await holder.aws.briefly(CONSOLE_WITHIN_MS, (aws) => consoleOutput(aws, instance.id));

@@ -134,6 +134,20 @@ describe('size', () => {
     expect([launches().slice(1), world.games.waiting]).toEqual([['2 m5.large', '2 c6i.large', '2 c5.large'], 0]);
   });
 
+  test("an image of the user's that is gone stops only the launches, and says so", async () => {
+    const [first] = await running(2);
+    world.account.refuses = (action) => (action === 'ec2:DescribeImages' ? 'InvalidAMIID.NotFound' : undefined);
+    world.configure({ image: 'ami-0123456789abcdef0' });
+    await world.pass(30 * SECOND);
+    world.account.routes.clear();
+    world.scale(10);
+    await world.pass(MINUTE);
+    expect([launches().length, [...world.account.routes.values()]]).toEqual([1, [first]]);
+    expect(world.status.problems).toMatchObject([
+      { code: 'scaler-failing', message: expect.stringContaining('ami-0123456789abcdef0 is not available') },
+    ]);
+  });
+
   test('keeps up with a ramp that needs a launch every few seconds', async () => {
     await running(5, { maxMinions: 99 });
     for (let second = 1; second <= 120; second++) {

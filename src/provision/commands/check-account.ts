@@ -1,11 +1,11 @@
 import { findAddresses, findVpcs } from '../../aws/index.js';
 import { KubeUpError, messageOf } from '../../base/errors.js';
 import { counted } from '../../base/text.js';
+import { Catalog } from '../../machines/index.js';
 import type { Check } from '../../reports/types.js';
 import { placementOf } from '../network/placement.js';
 import { checkVpc } from '../network/vpc-checks.js';
 import type { CommandOptions } from '../options.js';
-import { Catalog } from '../plan/catalog.js';
 import { preflight } from '../plan/preflight.js';
 import { type Session, withSession } from '../session.js';
 import { settingsOf } from '../survey/facts.js';

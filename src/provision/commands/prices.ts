@@ -1,7 +1,7 @@
 import { Store } from '../../records/store.js';
 import type { NodeReport } from '../../reports/types.js';
 import type { CommandOptions } from '../options.js';
-import { MASTER_DISKS_GB, pricesOf } from '../plan/consent.js';
+import { MASTER_DISKS_GB, pricesOf } from '../plan/cost.js';
 import { withSession } from '../session.js';
 
 export type PricedMachine = Pick<NodeReport, 'role' | 'group' | 'instanceType'>;

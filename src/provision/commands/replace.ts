@@ -1,12 +1,11 @@
 import { KubeUpError } from '../../base/errors.js';
 import { reported } from '../../base/progress.js';
-import { DEFAULT_DEADLINE_MS, idsOf, waitForEnd } from '../../machines/index.js';
+import { Catalog, DEFAULT_DEADLINE_MS, idsOf, waitForEnd } from '../../machines/index.js';
 import { holdingLock } from '../../records/lock.js';
 import type { ChangeReport } from '../../reports/types.js';
 import { MasterBootError } from '../masters/boot-watch.js';
 import { MachinesFailedError } from '../minions/deadlines.js';
 import type { ReplaceOptions } from '../options.js';
-import { Catalog } from '../plan/catalog.js';
 import { launchSiteOf, storedRenewal } from '../records.js';
 import { relockFor } from '../relock.js';
 import { FirstPass, isForAll } from '../renewal/aim.js';

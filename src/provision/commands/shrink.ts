@@ -28,7 +28,8 @@ import { DRAIN_LINE } from '../minions/progress.js';
 import { MachineLoop } from '../minions/settle.js';
 import { checkAmounts } from '../minions/sizes.js';
 import type { ShrinkOptions } from '../options.js';
-import { Consent, hourlyCost } from '../plan/consent.js';
+import { Consent } from '../plan/consent.js';
+import { hourlyCost } from '../plan/cost.js';
 import { changesOfSettings } from '../plan/settings-changes.js';
 import { holdingLock } from '../../records/lock.js';
 import { finishResize, relockFor } from '../relock.js';
@@ -148,7 +149,7 @@ async function planChanges(session: Session, options: ShrinkOptions): Promise<Pl
     ...changesOfSettings(stored, departures.settings).map(change('change')),
     ...[...leaving].map((id) => change('delete')(`Minion ${id}${busy.has(id) ? ', once its matches have ended' : ''}`)),
     ...others.flatMap(({ subject, change }) => (change && !leaving.has(subject) ? change : [])),
-    ...(await homelessFleets(survey, leaving)).map((name) =>
+    ...(await unplaceableFleets(survey, leaving)).map((name) =>
       change('change')(`The fleet ${name} will have nowhere to run`),
     ),
   ];
@@ -156,7 +157,7 @@ async function planChanges(session: Session, options: ShrinkOptions): Promise<Pl
 }
 
 /** Those that want servers, and select a minion that leaves but none that stays. */
-async function homelessFleets({ machines: seen, cluster }: Survey, leaving: ReadonlySet<string>): Promise<string[]> {
+async function unplaceableFleets({ machines: seen, cluster }: Survey, leaving: ReadonlySet<string>): Promise<string[]> {
   const fleets = cluster && leaving.size > 0 ? await ifPresent(cluster.client.list(Fleet)) : undefined;
   const nodes = minionsOf(seen).flatMap((minion) => nodeOf(seen, minion) ?? []);
   return (fleets?.items ?? []).flatMap(({ metadata, spec }) => {

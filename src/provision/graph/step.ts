@@ -1,11 +1,10 @@
 import type { Aws } from '../../aws/index.js';
 import type { Settings } from '../../config/index.js';
 import type { ScalerState } from '../../install/index.js';
-import type { BootVersions, Wanted } from '../../machines/index.js';
+import { type BootVersions, type Catalog, type Wanted } from '../../machines/index.js';
 import type { Change, Problem } from '../../reports/types.js';
 import type { BackupsView } from '../backups/view.js';
 import type { OpenedBackup } from '../backups/open.js';
-import type { Catalog } from '../plan/catalog.js';
 import type { Relock } from '../relock.js';
 import type { ClusterRecord, Layout, Resize } from '../../records/schemas.js';
 import type { Session } from '../session.js';

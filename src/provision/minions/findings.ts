@@ -70,6 +70,9 @@ export function* reviewMachines(
   }
 }
 
+const howToForce = (id: string): string =>
+  `To end it with any match that it has, run \`kube-up shrink --node ${id} --force --deadline 0s\`.`;
+
 function ofFenced({ cluster }: machines.Seen, { settings }: machines.Wanted, minion: Instance): Finding {
   const { id } = minion;
   const finished = machines.whyFinished(cluster, minion);
@@ -77,11 +80,10 @@ function ofFenced({ cluster }: machines.Seen, { settings }: machines.Wanted, min
   const finding = { code: 'node-fenced', subject: id, message };
   if (finished) return { ...finding, ...will('delete', `Minion ${id}, which is fenced and holds no match`) };
   const remover = hasScaler(settings) ? 'The scaler removes it' : 'Run `kube-up up` to remove it';
-  const force = `To end it with any match that it has, run \`kube-up shrink --node ${id} --force --deadline 0s\`.`;
   return {
     ...finding,
     tolerated: true,
-    remedy: `${remover} once its agent says that its matches have ended. ${force}`,
+    remedy: `${remover} once its agent says that its matches have ended. ${howToForce(id)}`,
   };
 }
 
@@ -149,8 +151,7 @@ function* ofDeparture(
     const byHand = machines.isForSize(reason) ? finish : 'Run `kube-up up` once it holds no game.';
     const remedy = isScalers ? 'The scaler removes it once it holds no game.' : byHand;
     if (reason) yield { ...draining, remedy, tolerated: true };
-    const force = `To end it with any match that it has, run \`kube-up shrink --node ${id} --force --deadline 0s\`.`;
-    if (!isNodeReady(node)) yield { ...notReady(id, force), tolerated: true };
+    if (!isNodeReady(node)) yield { ...notReady(id, howToForce(id)), tolerated: true };
   }
 }
 

@@ -46,12 +46,7 @@ export class Looks {
       if (!this.store.cluster?.restore) refuseDuringRestore(store.cluster);
       this.store = store;
       const staleNodes = cluster ? await machines.staleAmong(aws, cluster.nodes, instances) : [];
-      // A launch that was not there at the last look is new, whatever its maker's clock said.
-      const seenAt = new Map(this.seen.launches.map(({ token, at }) => [token, at]));
-      const launches = this.store.recent.launches.map((one) => ({
-        ...one,
-        at: Math.max(one.at, seenAt.get(one.token) ?? startedAt),
-      }));
+      const launches = machines.byOwnClock(store.recent.launches, this.seen.launches, startedAt);
       this.seen = { ...this.seen, now: startedAt, instances, routes: table?.routes ?? [], launches, staleNodes };
       const isSteady = instances.every(({ state }) => state === 'running' || state === 'terminated');
       this.cloudDueAt = startedAt + (isSteady && cluster ? OTHERWISE_MS : WHILE_PENDING_MS);

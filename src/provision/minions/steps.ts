@@ -13,7 +13,6 @@ import { minionGroup } from '../network/security-groups.js';
 import { subnets } from '../network/subnets.js';
 import type { Inventory } from '../survey/inventory.js';
 import { reviewMachines } from './findings.js';
-import { launchingInto } from './launching.js';
 import { MINIONS_READY_LINE } from './progress.js';
 import { MachineLoop } from './settle.js';
 
@@ -35,7 +34,7 @@ export const minions = step({
   async run(context, { subnets, routeTable, minionGroup, masterInterfaces, masterAddresses, masters }) {
     const { catalog, bystanders, needsDeploy } = context;
     const masterPrivateIp = inputFor(masterInterfaces, 0).privateIp;
-    const launching = launchingInto({ subnets, groupId: minionGroup.id, masterPrivateIp }, catalog);
+    const launching = catalog.launchingInto({ subnets, groupId: minionGroup.id, masterPrivateIp });
     const wanted = {
       masterPublicIps: masterAddresses.map(({ publicIp }) => publicIp),
       excusesSilence: context.wanted.excusesSilence,

@@ -4,7 +4,7 @@ import { done, notYet } from '../../base/wait.js';
 import type { Settings } from '../../config/index.js';
 import { isInstalled } from '../../install/index.js';
 import { waitOnCluster } from '../../kube/index.js';
-import { hasRole } from '../../machines/index.js';
+import { isMinion } from '../../machines/index.js';
 import { GameServer, hasEnded, isChosenPort, isIdle, isReplaceable } from '../../resources/index.js';
 import { step } from '../graph/step.js';
 import { kubernetesApi as api } from '../masters/api.js';
@@ -27,7 +27,7 @@ export const formerPortsClosed = step({
   title: 'Former game ports closed',
   needs: { api, serving, minionGroup },
   *review({ settings, inventory, cluster }) {
-    const group = inventory.securityGroups.find((found) => hasRole('minion', found));
+    const group = inventory.securityGroups.find(isMinion);
     if (!group || !cluster) return;
     const rules = closable(settings, group, cluster.servers.filter(keepsItsPorts)).map(describeRule).join(', ');
     if (!rules) return;

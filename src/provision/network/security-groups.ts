@@ -1,5 +1,5 @@
 import * as cloud from '../../aws/index.js';
-import { hasRole, type Role, tagsFor } from '../../machines/index.js';
+import { isMaster, type Role, tagsFor } from '../../machines/index.js';
 import { resource } from '../graph/resource.js';
 import type { Step } from '../graph/step.js';
 import { compareRules, describeRule, wantedRules } from './rules.js';
@@ -53,8 +53,6 @@ const securityGroup = (
     destroy: (aws, group) => cloud.deleteSecurityGroup(aws, group),
   });
 
-const isMasters = (group: cloud.SecurityGroup): boolean => hasRole('master', group);
-
-export const masterGroup = securityGroup('master', "Master's security group", isMasters);
+export const masterGroup = securityGroup('master', "Master's security group", isMaster);
 // `down` must find a group whose role tag was taken off, too.
-export const minionGroup = securityGroup('minion', "Minions' security group", (group) => !isMasters(group));
+export const minionGroup = securityGroup('minion', "Minions' security group", (group) => !isMaster(group));

@@ -4,12 +4,11 @@ import { SECOND } from '../../base/clock.js';
 import { sum } from '../../base/collections.js';
 import { UsageError } from '../../base/errors.js';
 import { architectureOf, DEFAULT_GROUP, masterCountOf, type Settings } from '../../config/index.js';
-import { headcounts } from '../../machines/index.js';
+import { type Catalog, headcounts, type ImageChoice } from '../../machines/index.js';
 import { hasData } from '../masters/slots.js';
 import { notice, type Session } from '../session.js';
 import { masterIn, mastersIn } from '../survey/inventory.js';
 import type { Survey } from '../survey/survey.js';
-import type { Catalog, ImageChoice } from './catalog.js';
 
 const QUOTA_WITHIN_MS = 5 * SECOND;
 

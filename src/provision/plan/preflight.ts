@@ -8,8 +8,10 @@ import { counted } from '../../base/text.js';
 import { architectureOf, masterCountOf, type NodeGroup, type Settings } from '../../config/index.js';
 import {
   BOOT_VERSIONS,
+  type Catalog,
   deadRoutes,
   headcounts,
+  type ImageChoice,
   joinTokenFor,
   podRangeOf,
   renderUserData,
@@ -24,7 +26,6 @@ import type { Session } from '../session.js';
 import { masterIn } from '../survey/inventory.js';
 import type { Survey } from '../survey/survey.js';
 import { checkVcpus, missingMasters, tryLaunches } from './account-limits.js';
-import type { Catalog, ImageChoice } from './catalog.js';
 import { askedZones, chooseZone, chooseZones, refuseCrowding, refuseMovedSubnet, type Want } from './zones.js';
 
 /**
@@ -80,7 +81,7 @@ export async function preflight(
   refuseTakenRange(seen, { settings: zoned, layout });
   if (launching > 0 && !isRecovery) refuseCrowding({ settings: zoned, layout });
   // A group may use any zone that sells its types, but each master is bound to its own.
-  for (const [n, zone] of offerings ? zones.entries() : []) {
+  for (const [n, zone] of zones.entries()) {
     const bound = n === 0 ? wants : n < masterCountOf(settings) && needsMaster ? wants.slice(0, 1) : [];
     if (offerings) chooseZone(offerings, bound, { region, zone });
   }

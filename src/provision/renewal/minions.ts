@@ -5,9 +5,7 @@ import { formatDuration } from '../../base/duration.js';
 import { DeadlineError } from '../../base/errors.js';
 import { counted } from '../../base/text.js';
 import * as machines from '../../machines/index.js';
-import { launchingInto } from '../minions/launching.js';
 import { MachineLoop, type Round } from '../minions/settle.js';
-import type { Catalog } from '../plan/catalog.js';
 import { storedRenewal } from '../records.js';
 import type { Relock } from '../relock.js';
 import type { Session } from '../session.js';
@@ -16,7 +14,7 @@ import type { Survey } from '../survey/survey.js';
 
 export interface Renewing {
   readonly session: Session;
-  readonly catalog: Catalog;
+  readonly catalog: machines.Catalog;
   readonly relock: Relock;
   readonly startedAt: number;
   readonly deadlineMs: number;
@@ -44,7 +42,7 @@ export async function renewMinions(renewing: Renewing, survey: Survey, until: 'h
   };
   const place = {
     routeTableId: required(routeTables[0], 'route table').id,
-    launching: launchingInto(network, catalog),
+    launching: catalog.launchingInto(network),
   };
   const isOverdue = (): boolean => session.clock.now() >= startedAt + deadlineMs;
   const awaitsDrain = (minion: Instance, { seen, wanted }: Round): boolean =>

@@ -63,9 +63,5 @@ async function read(client: KubeClient, signal: AbortSignal | undefined): Promis
     readCluster(freshLister(client, signal)),
     ifPresent(client.list(GameServer, { signal })),
   ]);
-  return {
-    ...state,
-    client,
-    servers: servers?.items ?? [],
-  };
+  return { ...state, client, servers: servers?.items ?? [] };
 }

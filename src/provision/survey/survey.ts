@@ -1,4 +1,5 @@
 import {
+  CLOCK_SKEW_MS,
   CONSISTENCY_PATIENCE_MS,
   FAULT_PATIENCE_MS,
   findInstances,
@@ -14,7 +15,6 @@ import type { Place } from '../../reports/types.js';
 import { askIfReady, connectToCluster } from '../masters/connection.js';
 import { slotIn } from '../masters/slots.js';
 import { type RoleView, viewRole } from '../masters/role-view.js';
-import { CLOCK_SKEW_MS } from '../../records/lease.js';
 import type { ClusterRecord } from '../../records/schemas.js';
 import { Store } from '../../records/store.js';
 import { describePlace, notice, type Session } from '../session.js';

@@ -1,4 +1,5 @@
 // What the `kubernetes` setting means to a cluster that exists. Nothing here does I/O.
+import { compareVersions } from 'compare-versions';
 import { UsageError } from '../../base/errors.js';
 import type { ClusterRecord } from '../../records/schemas.js';
 import { plain, supportedVersion } from './support.js';
@@ -7,12 +8,8 @@ import { plain, supportedVersion } from './support.js';
 const FIRST_DEFAULT = 'v1.34.10';
 
 /** Below zero if `given` is the older. A minor alone equals each of its patch releases. */
-function compare(given: string, version: string): number {
-  const numbersOf = (text: string): number[] => plain(text).split('.').map(Number);
-  const known = numbersOf(version);
-  const differences = numbersOf(given).map((number, n) => number - (known[n] ?? 0));
-  return differences.find((difference) => difference !== 0) ?? 0;
-}
+const compare = (given: string, version: string): number =>
+  compareVersions(given.split('.').length < 3 ? `${given}.x` : given, version);
 
 /** `up` changes no version. One that an upgrade has left behind, as in a settings file, gets only a notice. */
 export function checkAgainstStored(

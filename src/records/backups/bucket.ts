@@ -22,7 +22,7 @@ export const timeOfBackup = (id: string): number =>
 
 const isId = (text: string): boolean => !Number.isNaN(timeOfBackup(text));
 
-export const keyOfBackup = (id: string): string => `${HISTORY.prefix}${id}.age`;
+const keyOfBackup = (id: string): string => `${HISTORY.prefix}${id}.age`;
 
 /** The copy that lasts goes first, so that no backup which expires is ever newer than it. */
 export async function storeBackup(aws: Aws, bucket: Bucket, id: string, file: Omit<Upload, 'metadata'>): Promise<void> {

@@ -6,6 +6,7 @@ import { ReadableStream } from 'node:stream/web';
 import { createGunzip } from 'node:zlib';
 import * as z from 'zod';
 import { KubeUpError } from '../../base/errors.js';
+import { jsonIn } from '../../base/json.js';
 import { checkedSnapshot } from './snapshot.js';
 
 const FORMAT = 1;
@@ -67,15 +68,10 @@ export async function unsealBackup(file: Buffer, privateKey: string): Promise<Ba
 }
 
 function parseHeader(line: string): BackupHeader {
-  let json: unknown;
-  try {
-    json = JSON.parse(line);
-  } catch {
-    // The parser's own message would quote the line, which holds keys.
-  }
-  const format = z.object({ format: z.int() }).safeParse(json).data?.format ?? FORMAT;
+  // A parser's own message would quote the line, which holds keys.
+  const format = jsonIn(line, z.object({ format: z.int() }))?.format ?? FORMAT;
   if (format > FORMAT) throw new NewerFormatError(`Its format is ${format}, and this kube-up reads ${FORMAT}.`);
-  const { data } = header.safeParse(json);
+  const data = jsonIn(line, header);
   if (!data) throw new KubeUpError('It does not start as a backup does.');
   return data;
 }

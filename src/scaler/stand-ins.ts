@@ -6,7 +6,7 @@ import type { Minion } from './minions.js';
 
 const BACKOFF = { firstMs: 5 * MINUTE, longestMs: 2 * HOUR };
 
-export interface Setback {
+interface Pause {
   readonly last: BootFailure;
   /** Stand-ins that were on their way together count once. */
   readonly count: number;
@@ -14,8 +14,8 @@ export interface Setback {
   readonly retryAt: number;
 }
 
-export class Setbacks {
-  private readonly byGroup = new Map<string | undefined, Setback>();
+export class StandIns {
+  private readonly byGroup = new Map<string | undefined, Pause>();
   private readonly trying = new Map<string, { minion: Minion; since: number; failure?: BootFailure }>();
 
   /** Keeps the cause, for when the minion is seen to have left. */
@@ -45,14 +45,14 @@ export class Setbacks {
     }
   }
 
-  of(group: string): Setback | undefined {
+  pauseOf(group: string): Pause | undefined {
     return this.byGroup.get(group);
   }
 
   /** How many old minions may have stand-ins on their way. */
   allowedIn(group: string, now: number): number {
-    const setback = this.of(group);
-    return setback ? Number(now >= setback.retryAt) : Infinity;
+    const pause = this.pauseOf(group);
+    return pause ? Number(now >= pause.retryAt) : Infinity;
   }
 
   forgive(): void {

@@ -1,4 +1,4 @@
-// What AWS says of the links that `check` tries.
+// What AWS says of the rules and routes that `check` depends on.
 import { parsePortRange } from '../../base/port-range.js';
 import { hasRole, type Role } from '../../machines/index.js';
 import type { NodeReport } from '../../reports/types.js';

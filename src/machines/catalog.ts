@@ -1,18 +1,18 @@
-import { anyImage, type Image, imageById, newestDebian, offeringsByZone } from '../../aws/index.js';
-import { UsageError } from '../../base/errors.js';
-import { type Architecture, architectureOf, type Settings } from '../../config/index.js';
-import type { PinnedImages, StoredInputs } from '../../machines/index.js';
-import type { Session } from '../session.js';
+import { anyImage, type Aws, type Image, imageById, newestDebian, offeringsByZone } from '../aws/index.js';
+import { UsageError } from '../base/errors.js';
+import { type Architecture, architectureOf, type Settings } from '../config/index.js';
+import type { PinnedImages, StoredInputs } from './inputs.js';
+import type { Launching } from './launch-minions.js';
 
 export type ImageChoice = Pick<StoredInputs, 'settings' | 'images'>;
 
-/** What the region sells, asked once for each command. */
+/** What the region sells, and which image a new machine gets. It asks AWS each thing once. */
 export class Catalog {
   private readonly answers = new Map<string, Promise<unknown>>();
   /** By id, so that an image that was just pinned is not asked for again. */
   private readonly found = new Map<string, Image>();
 
-  constructor(private readonly session: Session) {}
+  constructor(private readonly session: { readonly aws: Aws; readonly boots: boolean }) {}
 
   /** Which of the cluster's instance types each zone has. */
   offerings({ masterType, groups }: Settings): Promise<Map<string, Set<string>>> {
@@ -37,6 +37,17 @@ export class Catalog {
     const lacking = [...architectures].filter((arch) => !images?.[arch]);
     const newest = await Promise.all(lacking.map(async (arch) => [arch, (await this.debian(arch)).id] as const));
     return { ...images, ...Object.fromEntries(newest) };
+  }
+
+  /** For minions that go into this network. */
+  launchingInto(network: Omit<Launching, 'choicesFor'>): Launching {
+    return {
+      ...network,
+      choicesFor: async ({ arch }, stored) => ({
+        offerings: await this.offerings(stored.settings),
+        image: await this.image(stored, arch),
+      }),
+    };
   }
 
   private async givenImage(id: string, arch: Architecture): Promise<Image> {
