@@ -3,14 +3,23 @@ import { copyFile, mkdir, readFile, symlink, writeFile } from 'node:fs/promises'
 import { basename, join, resolve } from 'node:path';
 import { parse } from 'yaml';
 import { createAuthority, issueCertificate } from '../../../src/base/certificates.js';
-import { DAY } from '../../../src/base/clock.js';
+import { DAY, systemClock } from '../../../src/base/clock.js';
 import type { KubeObject } from '../../../src/base/kube-object.js';
+import { applyInOrder } from '../../../src/install/apply.js';
+import { baseObjects } from '../../../src/install/objects.js';
+import { lookAtKinds } from '../../../src/install/readiness.js';
+import { waitOnCluster } from '../../../src/kube/index.js';
+import { CONTROLLER_NAME, SYSTEM_NAMESPACE } from '../../../src/resources/index.js';
 import { type ApiServer, HOST_ADDRESS } from '../../../test/support/api-server.js';
 
 export interface Contender {
   readonly name: string;
   /** Its names among the API server's programs. */
   readonly programs: readonly string[];
+  /** The namespace and name of its service account. */
+  readonly account: readonly [string, string];
+  /** It only grows a fleet. */
+  readonly isBare?: boolean;
   start(server: ApiServer, kubeconfig: string): Promise<void>;
   /** Restarts what allocates, so that it no longer waits to gather a batch. */
   stopBatching?(server: ApiServer, kubeconfig: string): Promise<void>;
@@ -22,12 +31,28 @@ export function kubeUp(nodeFlags: readonly string[] = []): Contender {
   return {
     name: 'kube-up',
     programs: ['controller'],
+    account: [SYSTEM_NAMESPACE, CONTROLLER_NAME],
     start({ programs }, kubeconfig) {
       const command = [...nodeFlags, CLI, 'controller', '--kubeconfig', kubeconfig, '--install'];
       return Promise.resolve(programs.start('controller', command, process.execPath));
     },
   };
 }
+
+/** Our kinds with no admission, and a client that makes only the writes that our controller makes. */
+export const bareClient: Contender = {
+  name: 'Bare client',
+  programs: ['client'],
+  account: ['bare', 'client'],
+  isBare: true,
+  async start({ admin, programs }, kubeconfig) {
+    const kinds = baseObjects().filter(({ kind }) => kind === 'CustomResourceDefinition' || kind === 'PriorityClass');
+    await applyInOrder(admin, kinds);
+    await waitOnCluster('the new kinds to be served', { clock: systemClock }, () => lookAtKinds(admin));
+    const command = [...process.execArgv, join(import.meta.dirname, 'bare-client.ts'), kubeconfig];
+    programs.start('client', command, process.execPath);
+  },
+};
 
 const SERVICE = { namespace: 'agones-system', name: 'agones-controller-service' };
 const WEBHOOK_PORT = 8081;
@@ -52,15 +77,11 @@ function serviceObjects(): object[] {
     ports: [{ name: 'tls', port: WEBHOOK_PORT }],
   };
   const ports = [{ name: 'tls', port: 443, targetPort: WEBHOOK_PORT }];
-  return [
-    { apiVersion: 'v1', kind: 'Namespace', metadata: { name: SERVICE.namespace } },
-    { apiVersion: 'v1', kind: 'Service', metadata: SERVICE, spec: { ports } },
-    slice,
-  ];
+  return [{ apiVersion: 'v1', kind: 'Service', metadata: SERVICE, spec: { ports } }, slice];
 }
 
-/** `folder` holds Agones's `controller`, `extensions` and `install.yaml`. */
-export async function agones(folder: string): Promise<Contender> {
+/** `folder` holds Agones's `controller`, `extensions` and `install.yaml`. `tuning` overrides its controller's flags. */
+export async function agones(folder: string, tuning: readonly string[]): Promise<Contender> {
   const validity = { now: Date.now(), lifetimeMs: DAY };
   const authority = await createAuthority('agones', validity);
   const host = `${SERVICE.name}.${SERVICE.namespace}.svc`;
@@ -99,6 +120,7 @@ export async function agones(folder: string): Promise<Contender> {
   return {
     name: 'Agones',
     programs: ['controller', 'extensions'],
+    account: [SERVICE.namespace, 'agones-controller'],
     async start(server, kubeconfig) {
       await furnish(server.programs.folder);
       for (const object of [...serviceObjects(), ...published] as KubeObject[]) {
@@ -108,7 +130,7 @@ export async function agones(folder: string): Promise<Contender> {
       }
       runExtensions(server, kubeconfig, '500ms');
       const flags = [...COMMON_FLAGS, `--kubeconfig=${kubeconfig}`, '--min-port=7000', '--max-port=8000'];
-      server.programs.start('controller', flags, resolve(folder, 'controller'));
+      server.programs.start('controller', [...flags, ...tuning], resolve(folder, 'controller'));
     },
     async stopBatching(server, kubeconfig) {
       await server.programs.stop('extensions');

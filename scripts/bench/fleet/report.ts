@@ -49,11 +49,11 @@ function rowsFor(servers: number): Row[] {
       title: '  The better of the two',
       scenario: 'allocation',
       read: (figures) => Math.max(figures.perSecond ?? NaN, figures['unbatched: perSecond'] ?? NaN),
-      target: { text: '1.5 times as many', margin: (ours, peer) => ours - 1.5 * peer },
+      target: { text: '2.5 times as many', margin: (ours, peer) => ours - 2.5 * peer },
     },
     row('allocation', 'refused', '  Requests that got no server', atMost(0)),
     row('busy-allocation', 'medianMs', 'Allocation during a scale-up, median, ms'),
-    row('busy-allocation', 'p99Ms', '  99th percentile'),
+    row('busy-allocation', 'p99Ms', '  99th percentile', atMost(100)),
     row('busy-allocation', 'refused', '  Requests that got no server', atMost(0)),
     row('busy-allocation', 'seconds', '  That scale-up, s'),
   ];
@@ -70,15 +70,26 @@ function withRange(values: readonly number[]): string {
   return figure(median(values)) + range;
 }
 
-export function comparison(servers: number, ourRuns: readonly Run[], peerRuns: readonly Run[]): string {
+export type Runs = Readonly<Record<'ours' | 'peer' | 'bare', readonly Run[]>>;
+
+function besideBareClient({ ours, bare }: Runs): string[] {
+  const secondsOf = (runs: readonly Run[]): number[] =>
+    valuesOf(runs, { scenario: 'scale-up', read: (f) => f.seconds });
+  if (bare.length === 0) return [];
+  const ratio = figure(median(secondsOf(ours)) / median(secondsOf(bare)));
+  return [`A bare client's scale-up takes ${withRange(secondsOf(bare))} s, and ours ${ratio} times that.`];
+}
+
+export function comparison(servers: number, runs: Runs): string {
   const lines = rowsFor(servers).flatMap((row) => {
-    const [ours, peer] = [valuesOf(ourRuns, row), valuesOf(peerRuns, row)];
+    const [ours, peer] = [valuesOf(runs.ours, row), valuesOf(runs.peer, row)];
     if (ours.length === 0) return [];
     const verdict = verdictOf(row.target?.margin(median(ours), median(peer)) ?? NaN);
     const ratio = figure(median(peer) / median(ours));
     return [[row.title, withRange(ours), withRange(peer), ratio, row.target?.text ?? '', verdict]];
   });
-  return table(['Median (range)', 'kube-up', 'Agones', 'Agones / kube-up', 'Target', ''], lines);
+  const header = ['Median (range)', 'kube-up', 'Agones', 'Agones / kube-up', 'Target', ''];
+  return [table(header, lines), ...besideBareClient(runs)].join('\n\n');
 }
 
 /** What a server costs at ten times the size, beside what it costs at the usual one. */

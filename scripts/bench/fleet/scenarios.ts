@@ -71,13 +71,18 @@ const nodeLoss: Scenario = async (testbed, servers) => {
   return { ...figures, lost };
 };
 
-/** One at a time with pauses, one at a time without, and fifty clients at once: nearly a quarter of `servers` in all. */
-async function allocateThreeWays(testbed: Testbed, servers: number): Promise<Figures> {
+/** One at a time with pauses, one at a time without, and fifty clients at once, who take this share of `servers`. */
+async function allocateThreeWays(testbed: Testbed, servers: number, share: number): Promise<Figures> {
   const singles = { fleet: FLEET, count: Math.ceil(servers * 0.02), forMs: 4 * SECOND };
   const spaced = await testbed.allocate({ ...singles, pace: { everyMs: 100 } });
   const backToBack = await testbed.allocate({ ...singles, pace: { clients: 1 } });
   const cpu = testbed.cpuSeconds();
-  const crowd = await testbed.allocate({ fleet: FLEET, count: servers * 0.2, pace: { clients: 50 }, forMs: MINUTE });
+  const crowd = await testbed.allocate({
+    fleet: FLEET,
+    count: Math.floor(servers * share),
+    pace: { clients: 50 },
+    forMs: MINUTE,
+  });
   return {
     spacedMs: median(latenciesOf(spaced)),
     backToBackMs: median(latenciesOf(backToBack)),
@@ -87,11 +92,11 @@ async function allocateThreeWays(testbed: Testbed, servers: number): Promise<Fig
 }
 
 const allocation: Scenario = async (testbed, servers) => {
-  await fill(testbed, servers / 2);
-  const first = await allocateThreeWays(testbed, servers);
+  await fill(testbed, servers);
+  const first = await allocateThreeWays(testbed, servers, 0.2);
   await testbed.stopBatching();
   await testbed.writesAtRest();
-  const unbatched = await allocateThreeWays(testbed, servers);
+  const unbatched = await allocateThreeWays(testbed, servers, 0.7);
   return { ...first, refused: testbed.refusals.length, ...prefixed('unbatched', new Map(Object.entries(unbatched))) };
 };
 
@@ -142,3 +147,6 @@ export const SITTINGS: readonly Readonly<Record<string, Scenario>>[] = [
 
 /** Our controller alone, at ten times the size. */
 export const TENFOLD: Readonly<Record<string, Scenario>> = { 'scale-up': scaleUp, idle };
+
+/** All that the bare client can do. */
+export const BARE: Readonly<Record<string, Scenario>> = { 'scale-up': scaleUp };

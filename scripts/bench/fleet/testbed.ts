@@ -14,8 +14,13 @@ import type { Delivery, Order } from './matchmaker.js';
 import { CountingClient, cpuSecondsOf, growth, residentMibOf, writesAnswered } from './meters.js';
 import { StandIns } from './stand-ins.js';
 
-export const NAMESPACE = 'default';
+const NAMESPACE = 'default';
 export const FIRST_IMAGE = 'game:1';
+const NO_FAIRNESS = [
+  '--enable-priority-and-fairness=false',
+  '--max-requests-inflight=0',
+  '--max-mutating-requests-inflight=0',
+];
 export const nodeName = (n: number): string => `node-${n}`;
 
 export function templateOf(image: string): Fleet['spec']['template'] {
@@ -29,14 +34,23 @@ function groupsOf(server: GameServer): string[] {
   return places.flatMap((place) => (isReady(server) ? [`all ${place}`, `ready ${place}`] : [`all ${place}`]));
 }
 
-/** A service account, as in a real cluster, so that the API server's priority and fairness apply. */
-async function account({ admin }: ApiServer, name: string): Promise<[string, string]> {
-  const metadata = { name };
-  await admin.request({ method: 'POST', path: `/api/v1/namespaces/${NAMESPACE}/serviceaccounts`, body: { metadata } });
-  const subjects = [{ kind: 'ServiceAccount', namespace: NAMESPACE, name }];
-  const body = { metadata, subjects, roleRef: { kind: 'ClusterRole', name: 'cluster-admin' } };
-  await admin.request({ method: 'POST', path: '/apis/rbac.authorization.k8s.io/v1/clusterrolebindings', body });
-  return [NAMESPACE, name];
+/** A service account that may do anything. Unlike for `system:masters`, the API server's priority and fairness apply. */
+async function account({ admin }: ApiServer, namespace: string, name: string): Promise<[string, string]> {
+  const post = (path: string, body: object): Promise<unknown> => admin.request({ method: 'POST', path, body });
+  if (namespace !== NAMESPACE) await post('/api/v1/namespaces', { metadata: { name: namespace } });
+  await post(`/api/v1/namespaces/${namespace}/serviceaccounts`, { metadata: { name } });
+  await post('/apis/rbac.authorization.k8s.io/v1/clusterrolebindings', {
+    metadata: { name: `bench-${name}` },
+    subjects: [{ kind: 'ServiceAccount', namespace, name }],
+    roleRef: { kind: 'ClusterRole', name: 'cluster-admin' },
+  });
+  return [namespace, name];
+}
+
+export interface Setup {
+  readonly nodes: number;
+  /** Turns the API server's priority and fairness off. */
+  readonly noFairness?: boolean;
 }
 
 export class Testbed {
@@ -66,14 +80,23 @@ export class Testbed {
   }
 
   /** Runs `work` once the contender serves, and takes everything down afterwards. */
-  static async use<T>(contender: Contender, nodes: number, work: (testbed: Testbed) => Promise<T>): Promise<T> {
-    const server = await startApiServer();
+  static async use<T>(
+    contender: Contender,
+    { nodes, noFairness }: Setup,
+    work: (testbed: Testbed) => Promise<T>,
+  ): Promise<T> {
+    const server = await startApiServer({ flags: noFairness ? NO_FAIRNESS : [] });
     let testbed: Testbed | undefined;
     try {
-      testbed = new Testbed(contender, server, await server.kubeconfigFor(...(await account(server, 'contender'))), {
-        standIns: await server.connectionFor(...(await account(server, 'stand-ins'))),
-        matchmaker: await server.connectionFor(...(await account(server, 'matchmaker'))),
-      });
+      testbed = new Testbed(
+        contender,
+        server,
+        await server.kubeconfigFor(...(await account(server, ...contender.account))),
+        {
+          standIns: await server.connectionFor(...(await account(server, NAMESPACE, 'stand-ins'))),
+          matchmaker: await server.connectionFor(...(await account(server, NAMESPACE, 'matchmaker'))),
+        },
+      );
       await testbed.start(nodes);
       return await work(testbed);
     } finally {
@@ -171,7 +194,7 @@ export class Testbed {
   private async start(nodes: number): Promise<void> {
     for (let n = 0; n < nodes; n++) await this.standIns.addNode(nodeName(n));
     await this.contender.start(this.server, this.kubeconfig);
-    await this.allocationServed();
+    if (!this.contender.isBare) await this.allocationServed();
     this.playing = this.standIns.run(this.stop.signal);
   }
 
