@@ -8,7 +8,7 @@ export * from './masters.js';
 export type { RawRequest } from './transport.js';
 export * from './backoff.js';
 export * from './leader.js';
-export type { ChangeHandler, Index, View } from './store.js';
+export type { Index, View } from './store.js';
 export * from './wait.js';
 export * from './watch-cache.js';
 export * from './work-queue.js';

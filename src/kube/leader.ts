@@ -51,7 +51,7 @@ export interface LeaseTiming {
 }
 
 /** With nobody to take over, giving up under load only stops the work and lists everything again. */
-export const LONG_LEASE: LeaseTiming = {
+const LONG_LEASE: LeaseTiming = {
   leaseMs: 30 * SECOND,
   giveUpMs: 25 * SECOND,
   renewEveryMs: 4 * SECOND,

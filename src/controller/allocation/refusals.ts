@@ -22,7 +22,7 @@ const WRITE_EVERY_MS = SECOND;
 const LONGEST_ASKED = 200;
 
 /** The first that a selector names or fits. Of several that fit, the largest. */
-export function fleetAskedFor(selectors: readonly ServerSelector[], fleets: readonly Fleet[]): string | undefined {
+function fleetAskedFor(selectors: readonly ServerSelector[], fleets: readonly Fleet[]): string | undefined {
   for (const selector of selectors) {
     const named = selector.matchLabels?.[LABELS.fleet];
     const fits = ({ metadata: { name }, spec }: Fleet): boolean =>

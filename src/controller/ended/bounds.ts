@@ -10,7 +10,7 @@ interface Bounds extends Rate {
   readonly total: number;
 }
 
-export const BOUNDS: Readonly<Record<Outcome, Bounds>> = {
+const BOUNDS: Readonly<Record<Outcome, Bounds>> = {
   failed: { perNode: 50, total: 1000, burst: 100, perSecond: 2 },
   finished: { perNode: 50, total: 1000, burst: 100, perSecond: 2 },
   removed: { perNode: 10, total: 200, burst: 20, perSecond: 0.2 },

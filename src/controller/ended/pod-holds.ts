@@ -1,7 +1,7 @@
 import { type Clock, SECOND } from '../../base/clock.js';
 
 /** All that remembering can add to the time until a server's ports and room are free for another. */
-export const LONGEST_HOLD_MS = SECOND;
+const LONGEST_HOLD_MS = SECOND;
 
 /** The ended servers, by key, whose pods are not deleted yet because their logs are being read. */
 export class PodHolds {
