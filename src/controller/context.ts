@@ -18,6 +18,7 @@ import { Events } from '../runtime/events.js';
 import { Liveness } from './liveness/liveness.js';
 import type { Probe } from './liveness/probe.js';
 import { Occupancy } from './occupancy.js';
+import { Pacer } from './pace.js';
 import { PortAllocator } from './ports/allocator.js';
 import { type PortFaultOf, portFaults } from './ports/allowed.js';
 import { StartFailures } from './sets/start-failures.js';
@@ -43,6 +44,7 @@ interface Caches {
   readonly fleets: WatchCache<Fleet>;
   readonly autoscalers: WatchCache<FleetAutoscaler>;
   readonly sets: WatchCache<GameServerSet>;
+  /** Whole, since an allocation replaces one. */
   readonly servers: WatchCache<GameServer>;
   /** Every pod and node, cut down as in trim.ts: patch them, never replace them. */
   readonly pods: WatchCache<Pod>;
@@ -56,6 +58,7 @@ export interface ControllerContext extends ControllerDependencies, Caches {
   readonly census: Census;
   readonly liveness: Liveness;
   readonly occupancy: Occupancy;
+  readonly pacer: Pacer;
   readonly podHolds: PodHolds;
   readonly ports: PortAllocator;
   readonly portFaultOf: PortFaultOf;
@@ -99,6 +102,7 @@ export function createContext(given: ControllerDependencies): ControllerContext 
     census: new Census(caches, portFaultOf),
     liveness: new Liveness({ ...dependencies, nodes: caches.nodes }),
     occupancy: new Occupancy(caches.servers),
+    pacer: new Pacer(clock),
     podHolds: new PodHolds(clock),
     ports: new PortAllocator(caches, settings, clock),
     portFaultOf,
@@ -123,8 +127,9 @@ export function queueOf(
   name: string,
   concurrency: number,
   reconcile: Reconcile,
+  staggerMs?: () => number,
 ): WorkQueue {
   const onError = (key: string, error: unknown): void =>
     log[isConflict(error) ? 'debug' : 'warn']({ queue: name, key }, messageOf(error));
-  return new WorkQueue({ clock, concurrency, reconcile, onError, meter: meters?.ofQueue(name) });
+  return new WorkQueue({ clock, concurrency, reconcile, staggerMs, onError, meter: meters?.ofQueue(name) });
 }

@@ -49,6 +49,7 @@ export function baseObjects(): KubeObject[] {
     ...RESOURCES.map((resource) => resource.crd()),
     endedServerCrd(),
     ...manifestsIn('manifests/controller-rbac.yaml'),
+    ...manifestsIn('manifests/priority.yaml'),
     ...accessObjects(),
   ];
 }

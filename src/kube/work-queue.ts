@@ -24,12 +24,13 @@ export interface QueueOptions {
   readonly reconcile: Reconcile;
   /** How many keys run at once. */
   readonly concurrency: number;
+  /** A key starts only when the others that run have run for this long. So they take turns, yet none can stop the rest. */
+  readonly staggerMs?: () => number;
   readonly onError: (key: string, error: unknown) => void;
-  /** The delays before a failed key runs again: 20 ms, doubling up to 5 s. */
-  readonly backoff?: Backoff;
   readonly meter?: QueueMeter;
 }
 
+// The delays before a failed key runs again.
 const BACKOFF: Backoff = { firstMs: 20, longestMs: 5 * SECOND };
 // During an outage every key fails; together they retry no faster than one in this time.
 const RETRY_SPACING_MS = 5;
@@ -45,6 +46,7 @@ export class WorkQueue {
   private nextRetrySlot = 0;
   private open = false;
   private startPending = false;
+  private cancelStagger: (() => void) | undefined;
 
   constructor(private readonly options: QueueOptions) {
     options.meter?.follow(() => ({
@@ -87,6 +89,7 @@ export class WorkQueue {
         signal.addEventListener('abort', () => resolve((this.open = false)), { once: true });
       });
     }
+    this.cancelStagger?.();
     await Promise.all(Array.from(this.running.values(), ({ work }) => work));
     for (const [key, { cancel }] of this.delayed) {
       cancel();
@@ -104,7 +107,7 @@ export class WorkQueue {
 
   private startWork(): void {
     for (const [key, addedAt] of this.waiting) {
-      if (!this.open || this.running.size >= this.options.concurrency) return;
+      if (!this.open || this.running.size >= this.options.concurrency || this.staggers()) return;
       this.waiting.delete(key);
       const since = this.options.clock.now();
       this.options.meter?.started(since - addedAt);
@@ -112,6 +115,17 @@ export class WorkQueue {
       const work = Promise.resolve(key).then(() => this.work(key, since));
       this.running.set(key, { work, since });
     }
+  }
+
+  /** Whether the next key must wait for its turn. If so, it is tried again then. */
+  private staggers(): boolean {
+    const { clock, staggerMs } = this.options;
+    if (!staggerMs) return false;
+    this.cancelStagger?.();
+    const latest = Math.max(...Array.from(this.running.values(), ({ since }) => since));
+    const waitMs = Math.min(staggerMs(), latest + staggerMs() - clock.now());
+    if (waitMs > 0) this.cancelStagger = clock.after(waitMs, () => this.startWork());
+    return waitMs > 0;
   }
 
   private async work(key: string, since: number): Promise<void> {
@@ -135,10 +149,10 @@ export class WorkQueue {
   }
 
   private retryDelay(key: string): number {
-    const { clock, backoff = BACKOFF } = this.options;
+    const { clock } = this.options;
     const failures = (this.failures.get(key) ?? 0) + 1;
     this.failures.set(key, failures);
-    const delay = delayAfter(failures, backoff);
+    const delay = delayAfter(failures, BACKOFF);
     if (this.delayed.has(key)) return delay;
     this.nextRetrySlot = Math.max(this.nextRetrySlot + RETRY_SPACING_MS, clock.now());
     return Math.max(delay, this.nextRetrySlot - clock.now());

@@ -3,13 +3,18 @@ import { MINUTE, pause, SECOND } from '../../src/base/clock.js';
 import { type Reconcile, WorkQueue } from '../../src/kube/index.js';
 import { VirtualClock } from '../support/virtual-clock.js';
 
-function start(reconcile: (key: string, clock: VirtualClock) => ReturnType<Reconcile>, concurrency = 2) {
+function start(
+  reconcile: (key: string, clock: VirtualClock) => ReturnType<Reconcile>,
+  concurrency = 2,
+  staggerMs?: () => number,
+) {
   const [clock, stop] = [new VirtualClock(0), new AbortController()];
   const runs: string[] = [];
   const failed: string[] = [];
   const queue = new WorkQueue({
     clock,
     concurrency,
+    staggerMs,
     onError: (key) => failed.push(key),
     reconcile: (key) => (runs.push(`${key}@${clock.now()}`), reconcile(key, clock)),
   });
@@ -24,6 +29,18 @@ test('repeat keys collapse, and only so many run at once', async () => {
   for (const key of 'aabcb') queue.add(key);
   await clock.advance(SECOND);
   expect(runs).toEqual(['a@0', 'b@0', 'c@100']);
+});
+
+test('staggered keys take turns, and one that hangs holds up the next only that long', async () => {
+  let staggerMs = 100;
+  const work = (key: string, clock: VirtualClock) => pause(clock, key === 'b' ? MINUTE : 30);
+  const { queue, clock, runs } = start(work, 9, () => staggerMs);
+  for (const key of 'abcd') queue.add(key);
+  await clock.advance(SECOND);
+  staggerMs = 0;
+  for (const key of 'ef') queue.add(key);
+  await clock.advance(SECOND);
+  expect(runs).toEqual(['a@0', 'b@30', 'c@130', 'd@160', 'e@1000', 'f@1000']);
 });
 
 test('a key touched while it runs runs once more, afterwards', async () => {

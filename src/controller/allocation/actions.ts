@@ -83,26 +83,3 @@ export function missingKeys({ status }: GameServer, { counters, lists }: Allocat
 /** Always later than the last one: its change is how games and the agent notice an allocation. */
 export const nextStamp = (server: GameServer, now: number): string =>
   new Date(Math.max(now, (Date.parse(lastAllocated(server) ?? '') || 0) + 1)).toISOString();
-
-/** One merge patch, which holds only if the server is still at the version that `before` has. */
-export function allocationPatch(
-  before: GameServer,
-  after: GameServer,
-  { stamp, mark }: { readonly stamp: string; readonly mark: string },
-): object {
-  const { labels, annotations } = after.metadata;
-  const { state, counters, lists } = after.status;
-  return {
-    metadata: {
-      resourceVersion: before.metadata.resourceVersion,
-      labels,
-      annotations: {
-        [ANNOTATIONS.servedRequests]: null,
-        ...annotations,
-        [ANNOTATIONS.lastAllocated]: stamp,
-        [ANNOTATIONS.allocationWrite]: mark,
-      },
-    },
-    status: { state, counters, lists },
-  };
-}

@@ -22,7 +22,7 @@ const notLeading = (): Error =>
 
 /** Hands out servers through the Kubernetes API and the allocator service. */
 export function allocationPart(context: ControllerContext, peers?: Peers): Part {
-  const { clock, events, settings, liveness, probe } = context;
+  const { clock, events, settings, liveness, pacer, probe } = context;
   const allocator = new Allocator(context);
   const clusters = new Clusters(context, allocator);
   const measure = allocationMetrics(context);
@@ -37,6 +37,8 @@ export function allocationPart(context: ControllerContext, peers?: Peers): Part 
 
   const allocateLocally = async ({ namespace, request }: Order): Promise<Outcome> => {
     const outcome = await allocator.allocate(namespace, request);
+    // After a refusal, new servers are what players wait for.
+    if (outcome.state === 'Allocated') pacer.noteAllocation();
     const missing = outcome.state === 'Allocated' ? missingKeys(outcome.server, request.spec) : [];
     if (outcome.state === 'Allocated' && missing.length > 0) {
       const message = `An allocation acted on what this server does not have: ${missing.join(', ')}`;

@@ -1,21 +1,17 @@
 import { type Clock, pause, SECOND } from '../../base/clock.js';
-import {
-  isConflict,
-  isNotFound,
-  isTransient,
-  keyOf,
-  type KubeApi,
-  type Ref,
-  refOf,
-  type WatchCache,
-} from '../../kube/index.js';
+import { isConflict, isNotFound, isTransient, keyOf, type KubeApi, refOf, type WatchCache } from '../../kube/index.js';
 import { ANNOTATIONS, GameServer } from '../../resources/index.js';
 import { SERVER_WRITE } from '../writes.js';
-import { allocationPatch, nextStamp } from './actions.js';
+import { nextStamp } from './actions.js';
 
 const WRITE_TIMEOUT_MS = 4 * SECOND;
 const MOST_SENDS = 3;
 const RESEND_AFTER_MS = 100;
+
+const annotated = (server: GameServer, annotations: Record<string, string>): GameServer => ({
+  ...server,
+  metadata: { ...server.metadata, annotations: { ...server.metadata.annotations, ...annotations } },
+});
 
 /** Stores allocations, and finds out what became of a write that got no answer. */
 export class AllocationWriter {
@@ -39,11 +35,12 @@ export class AllocationWriter {
     const mark = this.newMark();
     const isOurs = ({ metadata, status }: GameServer): boolean =>
       status.state === 'Allocated' && metadata.annotations?.[ANNOTATIONS.allocationWrite] === mark;
-    const merge = allocationPatch(before, after, { stamp: nextStamp(before, this.clock.now()), mark });
+    const stamp = nextStamp(before, this.clock.now());
+    const stamped = annotated(after, { [ANNOTATIONS.lastAllocated]: stamp, [ANNOTATIONS.allocationWrite]: mark });
     // Every send names the same version, so at most one of them can be stored.
     for (let sends = 1; ; sends++) {
       try {
-        return await this.patch(ref, merge);
+        return await this.replace(stamped);
       } catch (error) {
         if (isConflict(error) || isNotFound(error)) {
           const fresh = await this.servers.refresh(ref);
@@ -66,12 +63,13 @@ export class AllocationWriter {
     const ref = refOf(key);
     const fresh = await this.servers.refresh(ref);
     // The write may still be on its way. Once the version has moved on, it cannot be stored.
-    if (fresh?.metadata.resourceVersion === resourceVersion) {
-      const annotations = { [ANNOTATIONS.allocationWrite]: this.newMark() };
-      await this.patch(ref, { metadata: { resourceVersion, annotations } }).catch((error: unknown) => {
-        if (!isConflict(error) && !isNotFound(error)) throw error;
-        return this.servers.refresh(ref);
-      });
+    if (fresh && fresh.metadata.resourceVersion === resourceVersion) {
+      await this.replace(annotated(fresh, { [ANNOTATIONS.allocationWrite]: this.newMark() })).catch(
+        (error: unknown) => {
+          if (!isConflict(error) && !isNotFound(error)) throw error;
+          return this.servers.refresh(ref);
+        },
+      );
     }
     if (this.inDoubt.get(key) === resourceVersion) this.inDoubt.delete(key);
   }
@@ -80,8 +78,9 @@ export class AllocationWriter {
     return this.random().toString(36).slice(2);
   }
 
-  private patch(ref: Ref, merge: object): Promise<GameServer> {
+  /** Not a patch: this costs the API server less, and its verb puts it in a queue of its own. */
+  private replace(server: GameServer): Promise<GameServer> {
     const options = { ...SERVER_WRITE, timeoutMs: WRITE_TIMEOUT_MS };
-    return this.servers.track(() => this.api.patch(GameServer, ref, { merge }, options));
+    return this.servers.track(() => this.api.replace(GameServer, server, options));
   }
 }

@@ -40,6 +40,8 @@ function prototypeOf(set: GameServerSet): GameServer | Cause {
 export class ServerCreator {
   /** By set, the names whose create got no answer. They are used again first, so a lost reply makes nothing twice. */
   private readonly unanswered = new Map<string | undefined, string[]>();
+  /** A scale-up takes many passes over the same set. */
+  private readonly prototypes = new WeakMap<GameServerSet, GameServer | Cause>();
   private readonly duration: Histogram;
 
   constructor(private readonly context: ControllerContext) {
@@ -58,7 +60,8 @@ export class ServerCreator {
 
   async create(set: GameServerSet, amount: number): Promise<void> {
     const { servers, startFailures, random } = this.context;
-    const prototype = prototypeOf(set);
+    const prototype = this.prototypes.get(set) ?? prototypeOf(set);
+    this.prototypes.set(set, prototype);
     if ('reason' in prototype) {
       startFailures.failed(set, prototype);
       throw new Error(prototype.message);

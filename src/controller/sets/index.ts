@@ -21,18 +21,13 @@ import { REMOVALS } from './start-failures.js';
 import { totalsOf } from './totals.js';
 
 const CONCURRENCY = 16;
-// Each write brings the set back for another pass.
-const WRITES_PER_PASS = 64;
-// A new server costs three more writes, in a queue that runs several times this many at once. So that queue stays
-// short: the first servers are Ready early, and neither a lost node nor an allocation waits behind thousands of pods.
-const CREATES_PER_PASS = 4;
 // In case a shrink that was foreseen does not come.
 const RECHECK_MS = 1000;
 const UNREADY_STAGES = IDLE_STAGES.filter((stage) => stage !== 'ready');
 
 /** Keeps each set at its size, off cordoned nodes, and with its overflow marked. */
 export function setsPart(context: ControllerContext): Part {
-  const { sets, servers, nodes, census, startFailures } = context;
+  const { sets, servers, nodes, census, pacer, startFailures } = context;
   const creator = new ServerCreator(context);
   const comingShrink = shrinkForecast(context);
   const overflowOf = overflowFinder(context);
@@ -44,7 +39,7 @@ export function setsPart(context: ControllerContext): Part {
     const stays = (server: GameServer): boolean => !leaving.has(server);
     const ranked = (stages: readonly Stage[]): GameServer[] =>
       inRemovalOrder([...census.serversOf(set, stages)].filter(stays), set.spec, (node) => census.servingOn(node));
-    const amount = Math.min(surplus, WRITES_PER_PASS);
+    const amount = Math.min(surplus, pacer.pace.changes);
     const unready = ranked(UNREADY_STAGES).slice(0, amount);
     if (unready.length === amount) return unready;
     return [...unready, ...rankings.take(set, amount - unready.length, () => ranked(['ready']), stays)];
@@ -52,7 +47,7 @@ export function setsPart(context: ControllerContext): Part {
 
   /** The finalizer goes in the same write: a server that has shut down is deleted only after its pod anyway. */
   function shutDown(doomed: readonly GameServer[], cause: Cause): Promise<unknown>[] {
-    return doomed.slice(0, WRITES_PER_PASS).map((server) =>
+    return doomed.slice(0, pacer.pace.changes).map((server) =>
       changeServer(context, server, {
         metadata: { finalizers: withoutOurFinalizers(server) },
         status: { state: 'Shutdown', ...cause },
@@ -63,7 +58,7 @@ export function setsPart(context: ControllerContext): Part {
   function markOverflow(set: GameServerSet): Promise<unknown>[] {
     const metadata = allowedMarks(set.spec.allocationOverflow);
     return overflowOf(set)
-      .slice(0, WRITES_PER_PASS)
+      .slice(0, pacer.pace.changes)
       .map((server) => changeServer(context, server, { metadata }));
   }
 
@@ -81,7 +76,7 @@ export function setsPart(context: ControllerContext): Part {
       failing: startFailures.causeFor(set) !== undefined,
     });
     const needless = add > 0 ? Math.min(add, comingShrink(set)) : 0;
-    const permit = startFailures.permit(set, Math.min(add - needless, CREATES_PER_PASS));
+    const permit = startFailures.permit(set, Math.min(add - needless, pacer.pace.creates));
     await allEnded([
       ...(permit.now > 0 ? [creator.create(set, permit.now)] : []),
       ...shutDown(surplusOf(set, surplus, leaving), REMOVALS.surplus),
@@ -91,7 +86,7 @@ export function setsPart(context: ControllerContext): Part {
     return needless > 0 ? RECHECK_MS : permit.againInMs;
   }
 
-  const queue = queueOf(context, 'sets', CONCURRENCY, reconcile);
+  const queue = queueOf(context, 'sets', CONCURRENCY, reconcile, () => pacer.pace.staggerMs);
   const statuses = statusQueue(context, sets, (set) => ({
     ...totalsOf([set], context),
     shutdownReplicas: census.count(set).ending,

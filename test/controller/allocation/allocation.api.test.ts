@@ -7,7 +7,7 @@ import { DAY, MINUTE } from '../../../src/base/clock.js';
 import { ALLOCATION_API, APIService } from '../../../src/install/endpoints.js';
 import { isConflict, isForbidden, KubeClient, KubeUnreachableError, pathOf } from '../../../src/kube/index.js';
 import { allocateFromFleet } from '../../../src/operations/games/allocate.js';
-import { Node } from '../../../src/resources/core/index.js';
+import { Node, RoleBinding, ServiceAccount } from '../../../src/resources/core/index.js';
 import { GameServer, GameServerAllocation } from '../../../src/resources/index.js';
 import { HOST_ADDRESS } from '../../support/api-server.js';
 import type { GameOptions } from '../../support/arena.js';
@@ -36,6 +36,30 @@ const stored = async (namespace: string) => (await cluster.admin.list(GameServer
 const matchesIn = async (namespace: string) =>
   (await stored(namespace)).filter(({ status }) => status.state === 'Allocated');
 
+// This comes first, since it starts from a controller that has allocated nothing lately.
+test('an allocation does not wait for the creates of a scale-up, which then go one at a time', async () => {
+  const arena = await readyFleet('growing', 1);
+  const held: (() => void)[] = [];
+  const releaseAll = () => held.forEach((go) => go());
+  const holdReplies: Meddler = async ({ method, path, body }, send) => {
+    const reply = await send();
+    if (method === 'POST' && path.endsWith('/growing/gameservers')) await new Promise<void>((go) => held.push(go));
+    if (JSON.stringify(body ?? '').includes('last-allocated')) setImmediate(releaseAll);
+    return reply;
+  };
+  cluster.controllerApi.meddlers.add(holdReplies);
+  onTestFinished(async () => {
+    await arena.scale(0);
+    cluster.controllerApi.meddlers.delete(holdReplies);
+    releaseAll();
+  });
+  await arena.scale(1000);
+  await expect.poll(() => held.length).toBe(4);
+  expect((await allocate(cluster.admin, 'growing')).state).toBe('Allocated');
+  await expect.poll(() => held.length).toBeGreaterThan(4);
+  expect(cluster.controllerApi.writesIn('growing', 'POST', 'gameservers')).toHaveLength(1 + 4 + 1);
+});
+
 test('kubectl creates an allocation, which is one write', async () => {
   const arena = await readyFleet('kubectl', 1, { counters: { rooms: { capacity: 3 } }, lists: { guests: {} } });
   const spec = {
@@ -45,9 +69,13 @@ test('kubectl creates an allocation, which is one write', async () => {
   };
   const input = JSON.stringify({ apiVersion: 'allocation.agones.dev/v1', kind: 'GameServerAllocation', spec });
   const flags = ['--kubeconfig', cluster.server.kubeconfig, '--cache-dir', `${cluster.server.kubeconfig}.cache`];
-  const writes = () => cluster.controllerApi.writesIn('kubectl', 'PATCH', 'gameservers/').length;
+  const writes = () => cluster.controllerApi.writesIn('kubectl', undefined, 'gameservers/').length;
   await expect.poll(async () => (await stored('kubectl'))[0]?.status.addresses).toHaveLength(3);
-  const before = writes();
+  const measured = async () => {
+    const metrics = await (await cluster.http('/metrics')).text();
+    return Number(/allocations_duration_seconds_count\{fleet_name="fleet".*\} (\d+)/.exec(metrics)?.[1] ?? 0);
+  };
+  const [before, measuredBefore] = [writes(), await measured()];
   const { stdout } = await execa('kubectl', [...flags, '-n', 'kubectl', 'create', '-o', 'json', '-f', '-'], { input });
 
   const [{ metadata, status }] = (await stored('kubectl')) as [GameServer];
@@ -70,9 +98,7 @@ test('kubectl creates an allocation, which is one write', async () => {
     gameServerName: '',
     source: 'local',
   });
-  expect(await (await cluster.http('/metrics')).text()).toMatch(
-    /allocations_duration_seconds_count\{fleet_name="fleet".*\} 1/,
-  );
+  expect(await measured()).toBe(measuredBefore + 1);
 });
 
 test('a request that is not valid is refused with its field, and nothing can be listed', async () => {
@@ -165,23 +191,26 @@ test("when the API server's reply to the controller is lost, one server is taken
   expect(cluster.controllerApi.meddlers.size).toBe(0);
 });
 
-test('an allocation does not wait for the creates of a scale-up, of which only a few are under way', async () => {
-  const arena = await readyFleet('growing', 1);
-  const held: (() => void)[] = [];
-  const holdCreates: Meddler = async ({ method, path }, send) => {
-    if (method === 'POST' && path.endsWith('/growing/gameservers')) await new Promise<void>((go) => held.push(go));
-    return send();
-  };
-  cluster.controllerApi.meddlers.add(holdCreates);
-  onTestFinished(async () => {
-    await arena.scale(0);
-    cluster.controllerApi.meddlers.delete(holdCreates);
-    for (const go of held) go();
+test('in the API server, a request, the write that stores it, the lease and the creates each have another queue', async () => {
+  await readyFleet('queues', 1);
+  await cluster.admin.create(ServiceAccount, { metadata: { namespace: 'queues', name: 'matchmaker' } });
+  await cluster.admin.create(RoleBinding, {
+    metadata: { namespace: 'queues', name: 'matchmaker' },
+    roleRef: { apiGroup: 'rbac.authorization.k8s.io', kind: 'ClusterRole', name: 'cluster-admin' },
+    subjects: [{ kind: 'ServiceAccount', namespace: 'queues', name: 'matchmaker' }],
   });
-  await arena.scale(1000);
-  await expect.poll(() => held.length).toBeGreaterThan(0);
-  expect((await allocate(cluster.admin, 'growing')).state).toBe('Allocated');
-  expect(held).toHaveLength(4);
+  const matchmaker = await cluster.server.clientFor('queues', 'matchmaker');
+  await expect.poll(async () => (await allocate(matchmaker, 'queues')).state).toBe('Allocated');
+  const metrics = await cluster.admin.text({ path: '/metrics' });
+  const used = metrics.matchAll(
+    /dispatched_requests_total\{flow_schema="(kube-up-.*|service-accounts)",priority_level="(.*)"\} [1-9]/g,
+  );
+  expect(Object.fromEntries(Array.from(used, ([, schema, level]) => [schema, level]))).toEqual({
+    'kube-up-allocations': 'kube-up-allocations',
+    'kube-up-allocation-writes': 'kube-up-allocation-writes',
+    'kube-up-leases': 'leader-election',
+    'service-accounts': 'workload-low',
+  });
 });
 
 test("the API server keeps no record of field managers for a fleet's server, and keeps it for any other", async () => {
@@ -190,6 +219,10 @@ test("the API server keeps no record of field managers for a fleet's server, and
   await expect.poll(() => arena.tally()).toEqual({ Ready: 2 });
   const tracked = (await stored('untracked')).filter(({ metadata }) => 'managedFields' in metadata);
   expect(tracked.map(({ metadata }) => metadata.name)).toEqual(['single']);
+
+  await expect.poll(async () => (await allocate(cluster.admin, 'untracked'), matchesIn('untracked'))).toHaveLength(2);
+  const stillTracked = (await stored('untracked')).filter(({ metadata }) => 'managedFields' in metadata);
+  expect(stillTracked).toMatchObject([{ metadata: { name: 'single' }, spec: tracked[0]!.spec }]);
 });
 
 test('allocating from a fleet that is missing or empty says which', async () => {

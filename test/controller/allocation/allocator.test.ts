@@ -31,20 +31,16 @@ async function start(servers: GameServer[]) {
     list: async () => ({ items: [...stored.values()], resourceVersion: '' }),
     watch: () => new Promise(() => {}),
     get: async (_: unknown, ref: Ref) => (world.reads++, found(ref)),
-    async patch(_: unknown, ref: Ref, { merge }: { merge: GameServer }) {
+    async replace(_: unknown, written: GameServer) {
       world.writes++;
       world.beforeWrite();
-      const [fault, before] = [world.faults.shift(), await found(ref)];
-      if (fault === 'hold the request up') world.heldUp.push(() => api.patch(GameServer, ref, { merge }));
+      const [fault, before] = [world.faults.shift(), await found(written.metadata)];
+      if (fault === 'hold the request up') world.heldUp.push(() => api.replace(GameServer, written));
       if (fault && fault !== 'lose the reply') throw new KubeUnreachableError('api', fault);
-      const { resourceVersion = before.metadata.resourceVersion, labels } = merge.metadata;
+      const { resourceVersion = before.metadata.resourceVersion, labels } = written.metadata;
       if (resourceVersion !== before.metadata.resourceVersion) throw new KubeApiError({ code: 409 });
       if (labels?.poison) throw new KubeApiError({ code: 422, message: 'poisoned' });
-      const after = put({
-        ...before,
-        metadata: { ...before.metadata, ...merge.metadata },
-        status: { ...before.status, ...merge.status },
-      });
+      const after = put(written);
       if (fault) throw new KubeUnreachableError('api', fault);
       return after;
     },

@@ -104,7 +104,7 @@ export async function pair(namespace: string) {
 export function afterAllocating(namespace: string, after: () => unknown) {
   const meddler: Meddler = async ({ method, path }, send) => {
     const reply = await send();
-    if (method === 'PATCH' && path.includes(`/${namespace}/gameservers/`) && reply.includes('"Allocated"')) {
+    if (method === 'PUT' && path.includes(`/${namespace}/gameservers/`) && reply.includes('"Allocated"')) {
       away.controllerApi.meddlers.delete(meddler);
       await after();
     }

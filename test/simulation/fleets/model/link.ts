@@ -69,7 +69,8 @@ export class Link implements KubeApi {
   }
 
   replace<T extends KubeObject>(kind: Kind<T>, object: T, options?: WriteOptions) {
-    return this.send(options, () => this.model.replace(kind, object, options?.subresource));
+    const write = () => this.model.replace(kind, object, options?.subresource);
+    return this.send(options, write, () => this.meddle(kind, object.metadata));
   }
 
   patch<T extends KubeObject>(kind: Kind<T>, ref: Ref, patch: Patch, options?: WriteOptions) {
