@@ -18,7 +18,8 @@ function rateOf(action: Action): Rate {
   if (serviceOf(action) === 'ec2') {
     return OWN_RATES[action] ?? (isRead(action) ? { burst: 100, perSecond: 20 } : { burst: 50, perSecond: 5 });
   }
-  return isRead(action) ? { burst: 10, perSecond: 10 } : { burst: 3, perSecond: 3 };
+  // AWS allows three writes a second. At that very rate, a call that travels faster than the last is refused.
+  return isRead(action) ? { burst: 10, perSecond: 10 } : { burst: 3, perSecond: 2.8 };
 }
 
 /** Keeps our calls within AWS's rate limits, so that it need not refuse any. */

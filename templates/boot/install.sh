@@ -10,9 +10,10 @@ apt_install() {
 }
 
 install_packages() {
-  local package missing=()
+  local package known missing=()
+  known=$(dpkg-query -W -f ' ${Package}=${db:Status-Status} ')
   for package in "${PACKAGES[@]}" $MORE_PACKAGES; do
-    [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null || true) == installed ]] || missing+=("$package")
+    [[ $known == *" $package=installed "* ]] || missing+=("$package")
   done
   ((${#missing[@]})) || return 0
   say "installing ${missing[*]}"
@@ -51,6 +52,7 @@ check_minor() {
 }
 
 install_software() {
+  local found
   install_packages
   download_kubernetes kubeadm "$KUBEADM_SUM"
   download_kubernetes kubelet "$KUBELET_SUM"
@@ -59,8 +61,9 @@ install_software() {
     download /usr/local/lib/kube-up/ecr-credential-provider https://artifacts.k8s.io \
       "binaries/cloud-provider-aws/$ECR_PROVIDER_VERSION/linux/$ARCH/ecr-credential-provider-linux-$ARCH" "$ECR_PROVIDER_SUM"
   fi
-  check_minor kubeadm "$(kubeadm version -o short)"
+  found=$(kubeadm version -o short || true)
+  check_minor kubeadm "$found"
   check_minor kubelet "$(kubelet --version)"
   # A baked image may hold another patch release than the one we would have fetched.
-  KUBERNETES_VERSION=$(kubeadm version -o short)
+  KUBERNETES_VERSION=$found
 }

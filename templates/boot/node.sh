@@ -16,7 +16,12 @@ set_up_balancer() {
   local address
   FIRST_MASTER=${MASTER_ADDRESSES%% *}
   put balancer.cfg /etc/haproxy/haproxy.cfg
-  for address in $MASTER_ADDRESSES; do echo "  server $address $address:6443" >>/etc/haproxy/haproxy.cfg; done
+  echo 1 >/etc/haproxy/first-state
+  for address in $MASTER_ADDRESSES; do
+    echo "  server $address $address:6443" >>/etc/haproxy/haproxy.cfg
+    # In the format of haproxy's `show servers state`: down, with checks on.
+    echo "0 api 0 $address $address 0 0 1 1 0 1 0 0 6 0 0 0 - 6443 -" >>/etc/haproxy/first-state
+  done
   echo "https://$API_ENDPOINT" >/etc/kube-up/api-endpoint
   SERVICES+=(haproxy)
 }
@@ -55,7 +60,8 @@ prepare_node() {
   set_up_kubelet
   mkdir -p /etc/kube-up/kubelet.d
   systemctl daemon-reload
-  systemctl enable --quiet --no-reload "${SERVICES[@]}" kubelet
+  # haproxy also has an init script, for whose sake systemd would reload twice more.
+  SYSTEMCTL_SKIP_SYSV=1 systemctl enable --quiet --no-reload "${SERVICES[@]}" kubelet
   systemctl restart "${SERVICES[@]}"
 }
 
