@@ -1,6 +1,6 @@
 #!/bin/sh
 # A CNI plugin that records each game's pod and holds it until the agent serves the SDK there. It comes before
-# portmap: a pod that vanished while it was held would otherwise take the players of the next game on its port.
+# kube-up-ports: a pod that vanished while it was held would otherwise take the players of the next game on its port.
 # A node keeps the plugin that it booted with, so every later agent must accept this record and this request.
 folder=${KUBE_UP_AGENT_FOLDER:-/run/kube-up/agent}
 record=$folder/pods/$CNI_CONTAINERID.json
@@ -24,23 +24,26 @@ DEL)
   fi
   ;;
 ADD)
-  config=$(cat)
-  pod=$(printf %s "$config" | jq -c '
+  plan=$(jq -r '
     [.prevResult.ips[]?.address] as $ips
-    | (.runtimeConfig["io.kubernetes.cri.pod-annotations"] // {})
-    | select(has("kube-up.dev/sdk-ports"))
-    | {version: 1, netns: env.CNI_NETNS, args: env.CNI_ARGS, $ips, annotations: with_entries(select(.key | startswith("kube-up.dev/")))}
+    | @sh "result=\(.prevResult | tojson) pod=",
+      (.runtimeConfig["io.kubernetes.cri.pod-annotations"] // {}
+      | select(has("kube-up.dev/sdk-ports"))
+      | {version: 1, netns: env.CNI_NETNS, args: env.CNI_ARGS, $ips, annotations: with_entries(select(.key | startswith("kube-up.dev/")))}
+      | @sh "pod=\(tojson)")
   ') || fail 'its configuration is not JSON'
+  eval "$plan"
   if [ -n "$pod" ]; then
     umask 077
-    { mkdir -p "$folder/pods" && printf %s "$pod" >"$record.tmp" && mv "$record.tmp" "$record"; } || fail "cannot write $record"
+    [ -d "$folder/pods" ] || mkdir -p "$folder/pods"
+    { printf %s "$pod" >"$record.tmp" && mv "$record.tmp" "$record"; } || fail "cannot write $record"
     deadline=$(($(date +%s) + ${KUBE_UP_AGENT_WAIT:-30}))
     until why=$(tell_agent --max-time 25 --fail-with-body --request PUT 2>&1); do
       [ "$(date +%s)" -lt "$deadline" ] || fail "$why"
       sleep 0.2
     done
   fi
-  printf %s "$config" | jq -c .prevResult
+  printf '%s\n' "$result"
   ;;
 esac
 exit 0

@@ -5,6 +5,7 @@ set_up_network() {
   MTU=$(ip -json address show | jq -e --arg ip "$PRIVATE_IP" 'first(.[] | select(any(.addr_info[]; .local == $ip))).mtu')
   echo "$METADATA_ENDPOINT" >/etc/kube-up/metadata-endpoint
   template cni-plugin.sh | install -D -m 755 /dev/stdin /usr/lib/cni/kube-up
+  put cni-ports.sh /usr/lib/cni/kube-up-ports 755
   put cni.conflist /etc/cni/net.d/10-kube-up.conflist
   put veth.link /etc/systemd/network/10-kube-up-veth.link
   put masquerade.nft /etc/kube-up/masquerade.nft

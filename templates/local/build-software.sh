@@ -32,6 +32,7 @@ mkdir -p containerd scratch/{upper,work,machine,node}
 
 copy_from_host "$node" /usr/local/bin/node
 for program in dash bash gzip nsenter; do copy_from_host "$(command -v "$program")" "/bin/$program"; done
+copy_from_host "$(command -v perl)" /usr/bin/perl
 ln -s dash scratch/node/bin/sh
 
 # Mount options cannot hold every character that a path can.

@@ -59,6 +59,7 @@ const ROLE_PARTS = { master: ['control-plane', 'disk', 'etcd', 'master'], minion
 
 const NODE_FILES = [
   'balancer.cfg',
+  'cni-ports.sh',
   'cni.conflist',
   'containerd-limits.conf',
   'containerd.toml',
