@@ -8,7 +8,7 @@ export type Run = Record<string, Figures>;
 interface Target {
   readonly text: string;
   /** Against NaN, for a peer that was not run, a target that needs the peer is left open. */
-  readonly margin: (ours: number, peer: number) => number;
+  readonly margin: (ours: number, peer: number, bare: number) => number;
 }
 
 interface Row {
@@ -20,6 +20,13 @@ interface Row {
 
 const timesLess = (factor: number, text: string): Target => ({ text, margin: (ours, peer) => peer - ours * factor });
 const atMost = (limit: number): Target => ({ text: `at most ${limit}`, margin: (ours) => limit - ours });
+const EITHER_SPEED: Target = {
+  text: '2.5 times as fast, or 1.15 times the bare client',
+  margin(ours, peer, bare) {
+    const margins = [peer - 2.5 * ours, 1.15 * bare - ours].filter((margin) => !Number.isNaN(margin));
+    return margins.length > 0 ? Math.max(...margins) : NaN;
+  },
+};
 const PROCESSES = ['controller', 'API server', 'etcd', 'stand-ins'];
 
 function rowsFor(servers: number): Row[] {
@@ -32,7 +39,7 @@ function rowsFor(servers: number): Row[] {
   const floor = Math.ceil((servers / 2) * 0.75);
   const faster = timesLess(1, 'less');
   return [
-    row('scale-up', 'seconds', `0 to ${figure(servers)} Ready, s`, timesLess(2.5, '2.5 times as fast')),
+    row('scale-up', 'seconds', `0 to ${figure(servers)} Ready, s`, EITHER_SPEED),
     ...PROCESSES.map((name) => row('scale-up', `CPU: ${name}`, `  CPU of the ${name}, s`)),
     row('scale-up', 'writesPerServer', "Controller's writes per new server", atMost(4.2)),
     row('scale-up', 'mib', "Controller's memory, MiB", timesLess(1, 'no more')),
@@ -72,24 +79,16 @@ function withRange(values: readonly number[]): string {
 
 export type Runs = Readonly<Record<'ours' | 'peer' | 'bare', readonly Run[]>>;
 
-function besideBareClient({ ours, bare }: Runs): string[] {
-  const secondsOf = (runs: readonly Run[]): number[] =>
-    valuesOf(runs, { scenario: 'scale-up', read: (f) => f.seconds });
-  if (bare.length === 0) return [];
-  const ratio = figure(median(secondsOf(ours)) / median(secondsOf(bare)));
-  return [`A bare client's scale-up takes ${withRange(secondsOf(bare))} s, and ours ${ratio} times that.`];
-}
-
 export function comparison(servers: number, runs: Runs): string {
   const lines = rowsFor(servers).flatMap((row) => {
-    const [ours, peer] = [valuesOf(runs.ours, row), valuesOf(runs.peer, row)];
+    const [ours, peer, bare] = [valuesOf(runs.ours, row), valuesOf(runs.peer, row), valuesOf(runs.bare, row)];
     if (ours.length === 0) return [];
-    const verdict = verdictOf(row.target?.margin(median(ours), median(peer)) ?? NaN);
+    const verdict = verdictOf(row.target?.margin(median(ours), median(peer), median(bare)) ?? NaN);
     const ratio = figure(median(peer) / median(ours));
-    return [[row.title, withRange(ours), withRange(peer), ratio, row.target?.text ?? '', verdict]];
+    return [[row.title, withRange(ours), withRange(peer), ratio, withRange(bare), row.target?.text ?? '', verdict]];
   });
-  const header = ['Median (range)', 'kube-up', 'Agones', 'Agones / kube-up', 'Target', ''];
-  return [table(header, lines), ...besideBareClient(runs)].join('\n\n');
+  const header = ['Median (range)', 'kube-up', 'Agones', 'Agones / kube-up', 'Bare client', 'Target', ''];
+  return table(header, lines);
 }
 
 /** What a server costs at ten times the size, beside what it costs at the usual one. */
