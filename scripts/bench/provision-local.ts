@@ -6,7 +6,7 @@ import { offlineScript } from '../test/offline-script.js';
 import { CONTEXT } from '../test/tools.js';
 import { figure, hardware, median, table } from './figures.js';
 import { bareKubeadm } from './provision/bare-kubeadm.js';
-import { AS_FLEET, AS_PLAIN_PODS, GAMES, gamesTrial } from './provision/games.js';
+import { AS_FLEET, AS_PLAIN_PODS, AS_PODS_WITH_NO_CALLS, GAMES, gamesTrial } from './provision/games.js';
 import { localTrial } from './provision/local-trial.js';
 import { type Timing, withSpread } from './provision/stopwatch.js';
 import { reportTargets } from './provision/targets.js';
@@ -18,6 +18,7 @@ const WORK = {
   down: 'down',
   fleet: `${GAMES} games of a fleet, until all answer`,
   plain: `${GAMES} plain pods, until all answer`,
+  quiet: 'the same, with no SDK call',
 };
 
 type Work = keyof typeof WORK;
@@ -25,7 +26,11 @@ type Run = Readonly<Partial<Record<Work, Timing>>>;
 
 const PARTS: Readonly<Record<string, (name: string) => Promise<Run>>> = {
   life: async (name) => ({ bare: await bareKubeadm(name), ...(await localTrial(name)) }),
-  games: async (name) => ({ fleet: await gamesTrial(name, AS_FLEET), plain: await gamesTrial(name, AS_PLAIN_PODS) }),
+  games: async (name) => ({
+    fleet: await gamesTrial(name, AS_FLEET),
+    plain: await gamesTrial(name, AS_PLAIN_PODS),
+    quiet: await gamesTrial(name, AS_PODS_WITH_NO_CALLS),
+  }),
 };
 
 const { values } = parseArgs({ options: { runs: { type: 'string', default: '3' }, only: { type: 'string' } } });

@@ -7,7 +7,7 @@ import type { Kind, KubeObject } from '../../../src/base/kube-object.js';
 import { done, notYet, waitFor } from '../../../src/base/wait.js';
 import { DEFAULT_NODE_IMAGE } from '../../../src/config/defaults.js';
 import { type KubeApi, WatchCache } from '../../../src/kube/index.js';
-import { Node, Pod, type PodSpec } from '../../../src/resources/core/index.js';
+import { type EnvVar, Node, Pod, type PodSpec } from '../../../src/resources/core/index.js';
 import { Fleet, GameServer } from '../../../src/resources/index.js';
 import { LocalCluster } from '../../../test/support/local-cluster.js';
 import { play } from '../../../test/support/player.js';
@@ -69,25 +69,29 @@ export const AS_FLEET: Contender<GameServer> = {
     state === 'Ready' && address && first ? { address, port: first.port } : undefined,
 };
 
-function plainPod(n: number): Pod {
+function plainPod(n: number, env: EnvVar[]): Pod {
   const ports = [{ containerPort: GAME_PORT, hostPort: FIRST_PLAIN_PORT + n, protocol: 'UDP' as const }];
   return {
     metadata: { ...REF, name: `plain-${n}`, labels: LABELS },
-    spec: { ...POD, containers: [{ ...CONTAINER, ports }] },
+    spec: { ...POD, containers: [{ ...CONTAINER, ports, env }] },
   };
 }
 
 /** They are created directly and all at once, with no Deployment's batches to wait for. */
-export const AS_PLAIN_PODS: Contender<Pod> = {
+const asPlainPods = (env: EnvVar[]): Contender<Pod> => ({
   kind: Pod,
-  start: (api) => Promise.all(Array.from({ length: GAMES }, (_, n) => api.create(Pod, plainPod(n)))),
+  start: (api) => Promise.all(Array.from({ length: GAMES }, (_, n) => api.create(Pod, plainPod(n, env)))),
   endpointOf({ spec }, nodes) {
     const { addresses } = nodes.find(({ metadata }) => metadata.name === spec.nodeName)?.status ?? {};
     const address = addresses?.find(({ type }) => type === 'ExternalIP')?.address;
     const port = spec.containers[0]?.ports?.[0]?.hostPort;
     return address && port ? { address, port } : undefined;
   },
-};
+});
+
+/** The program makes the calls that it makes in a fleet, and each is refused at once. */
+export const AS_PLAIN_PODS = asPlainPods([{ name: 'AGONES_SDK_HTTP_PORT', value: '9358' }]);
+export const AS_PODS_WITH_NO_CALLS = asPlainPods([]);
 
 /** Each start gets a new cluster: a kubelet clears up after deleted pods a minute later, which would slow the next. */
 export async function gamesTrial<T extends KubeObject>(name: string, contender: Contender<T>): Promise<Timing> {
