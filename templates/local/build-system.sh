@@ -5,7 +5,7 @@ set -euo pipefail
 layer=$1
 packages=(
   systemd systemd-sysv dbus procps util-linux openssl ca-certificates curl jq
-  containerd runc containernetworking-plugins iptables nftables iproute2 conntrack
+  containerd runc crun containernetworking-plugins iptables nftables iproute2 conntrack
   haproxy socat e2fsprogs
   # Container images are made from these two.
   busybox-static etcd-server

@@ -147,6 +147,7 @@ function masterVariables(boot: MasterBoot): Record<string, string> {
     KUBELET_FLAGS: '',
     API_ENDPOINT: boot.masterAddresses ? API_ENDPOINT : '',
     MORE_PACKAGES: boot.masterAddresses ? 'haproxy socat e2fsprogs' : '',
+    RUNTIME: 'runc',
     START: boot.start,
     ELECTS: String(boot.elects ?? false),
     PATIENCE_SECONDS: String(MASTER_PATIENCE_MS / SECOND),
@@ -159,7 +160,9 @@ function minionVariables(boot: MinionBoot): Record<string, string> {
     .map(([resource, quantity]) => `${resource}=${quantity}`);
   return {
     API_ENDPOINT: boot.masterAddresses ? API_ENDPOINT : `${boot.masterPrivateIp}:6443`,
-    MORE_PACKAGES: boot.masterAddresses ? 'haproxy' : '',
+    // crun starts a container in under half of runc's CPU time. The first release's local machines have neither package.
+    MORE_PACKAGES: boot.masterAddresses ? 'haproxy crun' : '',
+    RUNTIME: boot.masterAddresses ? 'crun' : 'runc',
     CLUSTER_CA_PIN: boot.clusterCaCert ? publicKeyPin(boot.clusterCaCert) : '',
     KUBELET_FLAGS: reserved.length > 0 ? `--system-reserved=${reserved.join(',')}` : '',
   };
