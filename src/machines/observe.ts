@@ -4,6 +4,7 @@ import { type Aws, findInstances, getInstances, type Instance, isAlive } from '.
 import type { Clock } from '../base/clock.js';
 import { KubeUpError } from '../base/errors.js';
 import type { Kind, KubeObject } from '../base/kube-object.js';
+import { anySignal } from '../base/signals.js';
 import { type KubeApi, type Query, WatchCache } from '../kube/index.js';
 import { FENCE, fenceIn } from '../reports/fence.js';
 import { AGENT_APP } from '../resources/agent.js';
@@ -66,7 +67,7 @@ export const freshLister =
  */
 export function watchingLister(api: KubeApi, clock: Clock, until: AbortSignal): Lister {
   const broken = new AbortController();
-  const signal = AbortSignal.any([until, broken.signal]);
+  const signal = anySignal(until, broken.signal);
   const caches = new Map<Kind, unknown>();
   return async <T extends KubeObject>(kind: Kind<T>, query?: Query) => {
     if (signal.aborted) return freshLister(api, until)(kind, query);

@@ -14,7 +14,7 @@ import { applyInOrder } from '../../src/install/apply.js';
 import { backUpNow, readBackupState, viewGuard } from '../../src/install/index.js';
 import { objectsForCluster } from '../../src/install/objects.js';
 import { KubeClient, Lease } from '../../src/kube/index.js';
-import { Catalog } from '../../src/machines/index.js';
+import { Catalog, ownedBy } from '../../src/machines/index.js';
 import { firstBackup } from '../../src/provision/backups/first.js';
 import { openBackup } from '../../src/provision/backups/open.js';
 import type { Step } from '../../src/provision/graph/step.js';
@@ -161,7 +161,7 @@ function runStep(step: Step<unknown>, meanwhile?: () => Promise<unknown>) {
     await meanwhile?.();
     const relock = relockFor({ command: 'up' }, survey.store);
     const rest = { relock, catalog: new Catalog(session), resize: undefined, bystanders: new Set<string>() };
-    const masters = mastersIn(await takeInventory(session.aws, 'kube-up'));
+    const masters = mastersIn(await takeInventory(session.aws, ownedBy('kube-up')));
     const inputs = { api: server.admin, masters };
     const role = { ...facts.role!, guard: { isInstalled: true, pods: [] } };
     await step.run({ ...session, ...facts, ...rest, role, onSaw: () => undefined }, inputs);

@@ -4,7 +4,7 @@ import { KubeUpError, messageOf, UsageError } from '../../base/errors.js';
 import { reported } from '../../base/progress.js';
 import { counted } from '../../base/text.js';
 import { hasScaler } from '../../config/index.js';
-import { terminateMasters } from '../../machines/index.js';
+import { ownedBy, terminateMasters } from '../../machines/index.js';
 import { linkedClusters } from '../../reports/links.js';
 import type { DownReport, Plan } from '../../reports/types.js';
 import { isMatch } from '../../resources/index.js';
@@ -173,7 +173,7 @@ async function deleteEverything(session: Session, { everything, borrowed }: Surv
     const failures = await tearDown(CLUSTER, session, inventory);
     const [refused] = failures.filter(({ error }) => !isInUse(error));
     if (refused) throw leftBehind([refused], []);
-    inventory = withoutBorrowed(await takeInventory(aws, place.name), borrowed?.id);
+    inventory = withoutBorrowed(await takeInventory(aws, ownedBy(place.name)), borrowed?.id);
     const left = holdingsOf(CLUSTER, inventory).map(({ what }) => what);
     if (left.length === 0) return;
     const hasNews = resourcesIn(inventory).some(({ id }) => !known.has(id));

@@ -84,7 +84,7 @@ export async function raiseFence(
 function untilListed({ aws, clock, signal, place }: Session, changed: readonly string[]): Promise<void> {
   const waiting = { clock, signal, everyMs: SECOND, withinMs: CONSISTENCY_PATIENCE_MS };
   return waitFor("EC2's searches to show the fence", waiting, async () => {
-    const inventory = await takeInventory(aws, place.name);
+    const inventory = await takeInventory(aws, ownedBy(place.name));
     const unchanged = [
       ...minionsIn(inventory).filter((one) => !isFenced(one)),
       ...inventory.volumes.filter(isDataDisk),

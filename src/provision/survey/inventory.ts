@@ -1,6 +1,6 @@
 import * as cloud from '../../aws/index.js';
 import { groupBy, sum } from '../../base/collections.js';
-import { hasRole, HOLDS_TAG, isMaster, isMinion, ownedBy, type Role, slotOf } from '../../machines/index.js';
+import { hasRole, HOLDS_TAG, isMaster, isMinion, type Role, slotOf } from '../../machines/index.js';
 
 /** What carries a cluster's tag. */
 export interface Inventory {
@@ -21,8 +21,7 @@ export interface Inventory {
 const byId = <T extends cloud.Resource>(found: T[]): T[] => found.sort((a, b) => a.id.localeCompare(b.id));
 
 /** One search for each kind, however large the cluster is. */
-export async function takeInventory(aws: cloud.Aws, name: string): Promise<Inventory> {
-  const ours = ownedBy(name);
+export async function takeInventory(aws: cloud.Aws, ours: cloud.Search): Promise<Inventory> {
   const [vpcs, allSubnets, gateways, routeTables, securityGroups, interfaces, addresses, instances, volumes] =
     await Promise.all([
       cloud.findVpcs(aws, ours).then(byId),

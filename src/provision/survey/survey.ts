@@ -57,7 +57,7 @@ export async function takeSurvey(session: Session, options: SurveyOptions = {}):
   const { awaits = 'launched', insistent } = options;
   const { aws, place } = session;
   const startedAt = session.clock.now();
-  const [store, first] = await Promise.all([Store.read(aws, place.name), takeInventory(aws, place.name)]);
+  const [store, first] = await Promise.all([Store.read(aws, place.name), takeInventory(aws, ownedBy(place.name))]);
   const searched = await outwaitLag(session, store, first, startedAt, awaits);
   const masterId = store.cluster?.master?.id;
   const unlisted = await lookUpUnlisted(aws, searched.instances, masterId ? [masterId] : []);
@@ -132,7 +132,7 @@ async function outwaitLag(
       const [instances, volumes] = await Promise.all([findInstances(aws, ours), findVolumes(aws, ours)]);
       inventory = { ...inventory, instances, volumes };
     } else {
-      inventory = await takeInventory(aws, place.name);
+      inventory = await takeInventory(aws, ownedBy(place.name));
     }
     const still = unseenIn(inventory, searchedAt);
     return still ? notYet(still) : done(inventory);
