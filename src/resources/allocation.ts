@@ -1,4 +1,5 @@
 import * as z from 'zod';
+import { mapValues } from '../base/collections.js';
 import type { Kind, KubeObject } from '../base/kube-object.js';
 import type { FieldPath } from './causes.js';
 import { choice } from './choice.js';
@@ -140,8 +141,18 @@ export const GameServerAllocation: Kind<GameServerAllocation> = {
   namespaced: true,
 };
 
+/** Kubernetes reads a null label as an empty one. Dropped like any other null, it would let a selector match more. */
+function withEmptyLabels(value: unknown, field?: string): unknown {
+  if (Array.isArray(value)) return value.map((item) => withEmptyLabels(item));
+  if (typeof value !== 'object' || value === null) return value;
+  return mapValues(
+    value as Record<string, unknown>,
+    field === 'matchLabels' ? (label) => label ?? '' : withEmptyLabels,
+  );
+}
+
 export function admitAllocation(written: unknown): Checked<AllocationRequest> {
-  const request = check(allocationManifest, written);
+  const request = check(allocationManifest, withEmptyLabels(written));
   if (!request.ok) return request;
   const selected = selectorsOf(request.value.spec).map(({ matchLabels }) => ({ labels: matchLabels }));
   const problems = [

@@ -18,6 +18,14 @@ test('a policy selector is not checked unless it is used', () => {
 
 const selecting = (selector: object) => ({ selectors: [selector] });
 
+test('a label whose value was left blank, as by an unset variable, does not widen its selector', () => {
+  const specWith = (value: string | null) => ({
+    ...selecting({ matchLabels: { 'agones.dev/fleet': value } }),
+    multiClusterSetting: { enabled: true, policySelector: { matchLabels: { region: value } } },
+  });
+  expect(admitAllocation({ spec: specWith(null) })).toMatchObject({ value: { spec: specWith('') } });
+});
+
 test('the largest 64-bit integer, which clients give for no limit, is taken as the largest that is exact', () => {
   const counters = JSON.parse('{"rooms": {"maxAvailable": 9223372036854775807}}') as object;
   expect(admitAllocation({ spec: selecting({ counters }) })).toMatchObject({
