@@ -6,7 +6,7 @@ import { MINUTE } from '../base/clock.js';
 import { KubeUpError, UsageError } from '../base/errors.js';
 import { foldersFrom } from '../base/folders.js';
 import { reported } from '../base/progress.js';
-import { runningRecord } from './clouds.js';
+import { notRunning, runningRecord } from './clouds.js';
 import type { WorkContext } from './context.js';
 import { insideMachine, runningMachines } from './daemon/inside.js';
 import { runInHelper } from './helper.js';
@@ -14,14 +14,9 @@ import type { CloudRecord } from './record.js';
 import { asRoot, obtainRoot } from './root.js';
 
 async function recordWithMachines(name: string, env: NodeJS.ProcessEnv): Promise<CloudRecord> {
-  const record = await runningRecord(name, env);
-  if (record?.site) return record;
-  throw new KubeUpError(
-    record ? `The local cluster ${name} has no machines.` : `No local cluster named ${name} is running.`,
-    {
-      remedy: record ? 'It was started with --no-machines.' : 'Start it with `kube-up up`.',
-    },
-  );
+  const record = (await runningRecord(name, env)) ?? notRunning(name);
+  if (record.site) return record;
+  throw new KubeUpError(`The local cluster ${name} has no machines.`, { remedy: 'It was started with --no-machines.' });
 }
 
 /** Gives a container image to the cluster's machines, and to those that it gets later. */

@@ -51,6 +51,10 @@ export async function runningRecord(name: string, env: NodeJS.ProcessEnv): Promi
   return (await recordsNamed(foldersFrom(env).state, name)).find(isRunning);
 }
 
+export function notRunning(name: string): never {
+  throw new KubeUpError(`No local cluster named ${name} is running.`, { remedy: 'Start it with `kube-up up`.' });
+}
+
 function cloudOf({ name, endpoint, site, upstream, region, networkNamespace }: RunningRecord): LocalCloud {
   if (networkNamespace !== ownNetworkNamespace()) {
     throw new KubeUpError(`The local cluster ${name} runs in another network namespace, which this one cannot reach.`, {

@@ -48,7 +48,6 @@ export interface MachineSpec {
   readonly instanceType: string;
   readonly zone: string;
   readonly privateIp: string;
-  readonly subnetCidr: string;
   /** Its image has a kubelet of the wrong minor baked in, so that its boot fails. */
   readonly hasBadImage?: boolean;
   /** As given to RunInstances, without the base64. It may be gzipped. */

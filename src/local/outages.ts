@@ -1,13 +1,10 @@
 // Asks a running cloud's front to cut a zone off, or to join all zones again.
 import { MINUTE } from '../base/clock.js';
 import { KubeUpError, messageOf, UsageError } from '../base/errors.js';
-import { findCloud, type LocalCloud } from './clouds.js';
+import { findCloud, type LocalCloud, notRunning } from './clouds.js';
 
-async function runningCloud(name: string, env: NodeJS.ProcessEnv): Promise<LocalCloud> {
-  const cloud = await findCloud(name, env);
-  if (cloud) return cloud;
-  throw new KubeUpError(`No local cluster named ${name} is running.`, { remedy: 'Start it with `kube-up up`.' });
-}
+const runningCloud = async (name: string, env: NodeJS.ProcessEnv): Promise<LocalCloud> =>
+  (await findCloud(name, env)) ?? notRunning(name);
 
 async function ask<Reply>({ name, endpoint }: LocalCloud, method: string, content?: object): Promise<Reply> {
   const request = { method, body: content && JSON.stringify(content), signal: AbortSignal.timeout(2 * MINUTE) };

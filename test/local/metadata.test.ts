@@ -9,7 +9,6 @@ const spec = {
     instanceType: 'c6i.large',
     zone: 'eu-west-1b',
     privateIp: '10.0.0.4',
-    subnetCidr: '10.0.0.0/21',
   },
   ...{ userData: Buffer.of(), metadata: { tokensRequired: true, hopLimit: 1 } },
 };

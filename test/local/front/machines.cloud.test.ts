@@ -61,7 +61,6 @@ test('an instance is pending, and takes no route, until its machine runs', async
     instanceType: 't3.medium',
     zone: 'us-east-1a',
     privateIp: '10.0.0.4',
-    subnetCidr: '10.0.0.0/24',
     userData,
     metadata: { tokensRequired: true, hopLimit: 1 },
   });

@@ -57,7 +57,6 @@ function recordOf(
       instanceType,
       zone: text(subnet, 'availabilityZone'),
       privateIp: text(attached, 'privateIpAddress'),
-      subnetCidr: text(subnet, 'cidrBlock'),
       ...(hasBadImage && { hasBadImage }),
       userData: Buffer.from(params.UserData ?? '', 'base64'),
       metadata: {
