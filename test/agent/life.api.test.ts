@@ -1,33 +1,16 @@
-import { once } from 'node:events';
-import { readdir, readFile, rm } from 'node:fs/promises';
-import { createServer } from 'node:http';
-import { describe, expect, onTestFinished, test, vi } from 'vitest';
-import { HandOff } from '../../src/agent/pods/hand-off.js';
-import type { Clock } from '../../src/base/clock.js';
-import { MINUTE, systemClock } from '../../src/base/clock.js';
-import { replaceFile } from '../../src/base/files.js';
-import { askMinion } from '../../src/controller/fence/ask.js';
-import { KubeClient } from '../../src/kube/index.js';
+import { readdir } from 'node:fs/promises';
+import { describe, expect, test, vi } from 'vitest';
 import { AGENT_ANNOTATIONS } from '../../src/resources/agent.js';
 import { Node } from '../../src/resources/core/index.js';
-import { GameServer, isFinished, SYSTEM_NAMESPACE } from '../../src/resources/index.js';
+import { GameServer, isFinished } from '../../src/resources/index.js';
 import { officialSdk, restWatch } from './support/clients.js';
 import { expectEventually, useApiServer } from './support/cluster.js';
-import { addMinion, becomeReady, type Game, runPlugin } from './support/minion.js';
+import { addMinion, answers, becomeReady, type Game, runPlugin, spedUp } from './support/minion.js';
 
 const cluster = useApiServer();
 
 const whyRetiring = async ({ read }: Game) => (await read()).metadata.annotations![AGENT_ANNOTATIONS.retire];
 const retiring = async (game: Game) => (await whyRetiring(game)) !== undefined;
-const answers = ({ rest }: Game) => expect.poll(async () => (await rest('GET', '/gameserver')).status).toBe(200);
-
-function spedUp(times: number): Clock {
-  const start = Date.now();
-  return {
-    now: () => start + (Date.now() - start) * times,
-    after: (ms, action) => systemClock.after(ms / times, action),
-  };
-}
 
 async function servedMinion() {
   const minion = await addMinion(cluster);
@@ -212,166 +195,4 @@ test('a restarted agent gives no word for a game until that game has spoken', as
   await spoken.rest('POST', '/ready');
   await expect.poll(async () => isFinished(await spoken.read())).toBe(true);
   expect(isFinished(await quiet.read())).toBe(false);
-});
-
-describe('behind the fence', () => {
-  /** Its agents' token can be spoilt, and the API server then refuses them as a restored one does. */
-  async function minionToFence() {
-    const minion = await addMinion(cluster);
-    const connection = await cluster.connectionFor(SYSTEM_NAMESPACE, 'agent', minion.agentPod);
-    const line = { isFenced: false };
-    const api = new KubeClient({ ...connection, token: () => (line.isFenced ? 'void' : (connection.token as string)) });
-    const clock = spedUp(40);
-    const start = (revision: string) => minion.startAgent(revision, { api, clock });
-    const word = (node = minion.name) => askMinion(node, '127.0.0.1', minion.wordPort);
-    const expectWord = (matches: number) =>
-      expect.poll(word).toEqual({ node: minion.name, matches, finished: matches === 0 });
-    function play() {
-      const packets = setInterval(() => minion.network.packets++, 20);
-      onTestFinished(() => clearInterval(packets));
-      return () => clearInterval(packets);
-    }
-    return { ...minion, line, clock, start, word, expectWord, play };
-  }
-
-  test('the word covers the games of both agents, waits for unseen players, and binds until the fence is lifted', async () => {
-    const minion = await minionToFence();
-    minion.start('old');
-    const [match, unseen] = await Promise.all([minion.startGame(), minion.startGame()]);
-    await minion.want('new');
-    const successor = minion.start('new');
-    await expect.poll(minion.serving).toBe('bundle-new');
-    const [idle, leaver] = await Promise.all([minion.startGame(), minion.startGame()]);
-    await Promise.all([unseen, idle].map(becomeReady));
-    expect(await minion.word()).toBeUndefined();
-
-    const { events } = await restWatch(match.httpPort);
-    const playersLeave = minion.play();
-    minion.line.isFenced = true;
-    await minion.expectWord(4);
-    const fencedAt = minion.clock.now();
-    expect(await minion.word('i-other')).toBeUndefined();
-    await match.rest('POST', '/allocate');
-    await expect.poll(() => events.at(-1)?.result.status.state).toBe('Allocated');
-    await leaver.plugin('DEL');
-    await expect.poll(() => minion.clock.now() - fencedAt).toBeGreaterThan(2 * MINUTE);
-    await minion.expectWord(3);
-    playersLeave();
-    await minion.expectWord(1);
-    await match.rest('POST', '/shutdown');
-    await minion.expectWord(0);
-
-    await successor.stop();
-    minion.start('new');
-    await answers(idle);
-    for (const game of [unseen, idle]) expect((await game.rest('POST', '/allocate')).body.code).toBe(9);
-    await minion.expectWord(0);
-    minion.line.isFenced = false;
-    await expect.poll(async () => (await idle.rest('POST', '/allocate')).status).toBe(200);
-    await expect.poll(idle.state).toBe('Allocated');
-  });
-
-  test('a restarted agent serves its games from its copies, and doubts each until it ends', async () => {
-    const minion = await minionToFence();
-    const agent = minion.start('one');
-    const health = { initialDelaySeconds: 1, periodSeconds: 1, failureThreshold: 1 };
-    const [copied, bare, ended] = await Promise.all([minion.startGame(), minion.startGame(), minion.startGame()]);
-    const hangs = await minion.scheduleGame({ health });
-    await hangs.plugin('ADD');
-    const playersLeave = minion.play();
-    minion.line.isFenced = true;
-    await minion.expectWord(4);
-    await copied.rest('PATCH', '/v1beta1/counters/rooms', { countDiff: 2 });
-    await ended.rest('POST', '/shutdown');
-    const copyOf = ({ sandbox }: Game) => `${minion.folder}/servers/${sandbox}`;
-    await expect.poll(() => readFile(copyOf(copied), 'utf8')).toContain('"count":3');
-    await expect.poll(() => readFile(copyOf(ended), 'utf8')).toContain('Shutdown');
-    await agent.stop();
-    await rm(copyOf(bare));
-    playersLeave();
-
-    minion.start('one');
-    await Promise.all([copied, bare, hangs, ended].map(answers));
-    expect((await copied.rest('GET', '/gameserver')).body.status).toMatchObject({
-      ports: [{ port: 7000 }],
-      counters: { rooms: { count: '3' } },
-    });
-    const restartedAt = minion.clock.now();
-    await expect.poll(() => minion.clock.now() - restartedAt).toBeGreaterThan(2.5 * MINUTE);
-    await minion.expectWord(3);
-    await hangs.rest('POST', '/health');
-    await minion.expectWord(2);
-    for (const game of [copied, bare]) expect((await game.rest('POST', '/shutdown')).status).toBe(200);
-    await minion.expectWord(0);
-  });
-
-  test('a game that no agent vouches for may be playing', async () => {
-    const minion = await minionToFence();
-    const firstRelease = createServer((_, response) => response.writeHead(404).end());
-    onTestFinished(() => void firstRelease.close());
-    await once(firstRelease.listen(`${minion.folder}/first.sock`), 'listening');
-    const handOff = new HandOff(minion.folder);
-    await handOff.claim('old', 'first');
-    for (const sandbox of ['old', 'unclaimed']) await replaceFile(`${handOff.folders.pods}/${sandbox}.json`, '{}');
-    minion.line.isFenced = true;
-    minion.start('one');
-    await minion.expectWord(2);
-    await Promise.all(['old', 'unclaimed'].map((sandbox) => rm(`${handOff.folders.pods}/${sandbox}.json`)));
-    await minion.expectWord(0);
-  });
-});
-
-describe('the admission policies', () => {
-  test('confine an agent to the SDK fields of the servers on its own node', async () => {
-    const [mine, other] = [await addMinion(cluster), await addMinion(cluster)];
-    const [own, foreign] = [await mine.scheduleGame(), await other.scheduleGame()];
-    await own.patch({ metadata: { labels: { 'agones.dev/fleet': 'duels' } } });
-    const write = (merge: object, { ref } = own, client = mine.client) => client.patch(GameServer, ref, { merge });
-    const ready = { status: { state: 'Ready' } };
-    const owner = { apiVersion: 'v1', kind: 'Pod', name: 'x', uid: 'x' };
-
-    await write({ ...ready, metadata: { labels: { 'agones.dev/sdk-map': 'dust' } } });
-    const ids = (value: string | null) => ({ metadata: { annotations: { 'kube-up.dev/served-requests': value } } });
-    await own.patch(ids('theirs'));
-    await expect(write(ids('mine'))).rejects.toThrow('an agent may');
-    await write(ids(null));
-    await expect(write(ready, foreign)).rejects.toThrow('on its own node');
-    await expect(write({ status: { nodeName: mine.name } }, foreign)).rejects.toThrow('on its own node');
-    await expect(write(ready, own, await cluster.clientFor(SYSTEM_NAMESPACE, 'agent'))).rejects.toThrow('own node');
-    for (const merge of [
-      { spec: { health: { disabled: false } } },
-      { spec: { template: { spec: { hostPID: true } } } },
-      { metadata: { ownerReferences: [owner] } },
-      { metadata: { finalizers: null } },
-      { metadata: { labels: { 'agones.dev/fleet': null } } },
-      { metadata: { labels: { mode: 'ranked' } } },
-      { metadata: { annotations: { 'agones.dev/dev-address': '10.0.0.9' } } },
-      { status: { nodeName: other.name } },
-      { status: { address: '10.0.0.9' } },
-      { status: { addresses: [] } },
-      { status: { ports: [{ port: 1 }] } },
-    ]) {
-      await expect(write(merge), JSON.stringify(merge)).rejects.toThrow('an agent may');
-    }
-    await expect(mine.client.delete(GameServer, own.ref)).rejects.toThrow('forbidden');
-  });
-
-  test('let it cordon its own node and change little else', async () => {
-    const [mine, other] = [await addMinion(cluster), await addMinion(cluster)];
-    const write = (merge: object, node = mine, subresource?: string) =>
-      mine.client.patch(Node, { name: node.name }, { merge }, { subresource });
-
-    await write({ spec: { unschedulable: true } });
-    await expect(write({ spec: { unschedulable: true } }, other)).rejects.toThrow('only its own node');
-    await expect(write({ status: { addresses: [] } }, other, 'status')).rejects.toThrow('only its own node');
-    await expect(write({ metadata: { labels: { a: 'b' } } }, mine, 'status')).rejects.toThrow('may only cordon');
-    for (const merge of [
-      { spec: { unschedulable: false } },
-      { spec: { taints: [] } },
-      { metadata: { labels: { 'kube-up.dev/role': 'master' } } },
-      { metadata: { annotations: { [AGENT_ANNOTATIONS.wanted]: 'mine' } } },
-    ]) {
-      await expect(write(merge), JSON.stringify(merge)).rejects.toThrow('may only cordon');
-    }
-  });
 });

@@ -1,8 +1,10 @@
 import { once } from 'node:events';
 import { connect, createServer, type Socket } from 'node:net';
-import { expect, onTestFinished, test } from 'vitest';
+import { describe, expect, onTestFinished, test } from 'vitest';
 import { type Clock, pause, SECOND, systemClock } from '../../src/base/clock.js';
 import { isConflict, KubeApiError, KubeClient, KubeUnreachableError } from '../../src/kube/index.js';
+import { AGENT_ANNOTATIONS } from '../../src/resources/agent.js';
+import { Node } from '../../src/resources/core/index.js';
 import { GameServer, SYSTEM_NAMESPACE } from '../../src/resources/index.js';
 import { freePort } from '../support/api-server.js';
 import { officialSdk } from './support/clients.js';
@@ -223,4 +225,59 @@ test('through an outage of the API server a game is answered and stays healthy, 
   } finally {
     clearInterval(pings);
   }
+});
+
+describe('the admission policies', () => {
+  test('confine an agent to the SDK fields of the servers on its own node', async () => {
+    const [mine, other] = [await addMinion(cluster), await addMinion(cluster)];
+    const [own, foreign] = [await mine.scheduleGame(), await other.scheduleGame()];
+    await own.patch({ metadata: { labels: { 'agones.dev/fleet': 'duels' } } });
+    const write = (merge: object, { ref } = own, client = mine.client) => client.patch(GameServer, ref, { merge });
+    const ready = { status: { state: 'Ready' } };
+    const owner = { apiVersion: 'v1', kind: 'Pod', name: 'x', uid: 'x' };
+
+    await write({ ...ready, metadata: { labels: { 'agones.dev/sdk-map': 'dust' } } });
+    const ids = (value: string | null) => ({ metadata: { annotations: { 'kube-up.dev/served-requests': value } } });
+    await own.patch(ids('theirs'));
+    await expect(write(ids('mine'))).rejects.toThrow('an agent may');
+    await write(ids(null));
+    await expect(write(ready, foreign)).rejects.toThrow('on its own node');
+    await expect(write({ status: { nodeName: mine.name } }, foreign)).rejects.toThrow('on its own node');
+    await expect(write(ready, own, await cluster.clientFor(SYSTEM_NAMESPACE, 'agent'))).rejects.toThrow('own node');
+    for (const merge of [
+      { spec: { health: { disabled: false } } },
+      { spec: { template: { spec: { hostPID: true } } } },
+      { metadata: { ownerReferences: [owner] } },
+      { metadata: { finalizers: null } },
+      { metadata: { labels: { 'agones.dev/fleet': null } } },
+      { metadata: { labels: { mode: 'ranked' } } },
+      { metadata: { annotations: { 'agones.dev/dev-address': '10.0.0.9' } } },
+      { status: { nodeName: other.name } },
+      { status: { address: '10.0.0.9' } },
+      { status: { addresses: [] } },
+      { status: { ports: [{ port: 1 }] } },
+    ]) {
+      await expect(write(merge), JSON.stringify(merge)).rejects.toThrow('an agent may');
+    }
+    await expect(mine.client.delete(GameServer, own.ref)).rejects.toThrow('forbidden');
+  });
+
+  test('let it cordon its own node and change little else', async () => {
+    const [mine, other] = [await addMinion(cluster), await addMinion(cluster)];
+    const write = (merge: object, node = mine, subresource?: string) =>
+      mine.client.patch(Node, { name: node.name }, { merge }, { subresource });
+
+    await write({ spec: { unschedulable: true } });
+    await expect(write({ spec: { unschedulable: true } }, other)).rejects.toThrow('only its own node');
+    await expect(write({ status: { addresses: [] } }, other, 'status')).rejects.toThrow('only its own node');
+    await expect(write({ metadata: { labels: { a: 'b' } } }, mine, 'status')).rejects.toThrow('may only cordon');
+    for (const merge of [
+      { spec: { unschedulable: false } },
+      { spec: { taints: [] } },
+      { metadata: { labels: { 'kube-up.dev/role': 'master' } } },
+      { metadata: { annotations: { [AGENT_ANNOTATIONS.wanted]: 'mine' } } },
+    ]) {
+      await expect(write(merge), JSON.stringify(merge)).rejects.toThrow('may only cordon');
+    }
+  });
 });

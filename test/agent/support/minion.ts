@@ -5,7 +5,7 @@ import { expect, onTestFinished } from 'vitest';
 import { Agent, type AgentOptions } from '../../../src/agent/agent.js';
 import type { MachineFacts } from '../../../src/agent/machine/metadata.js';
 import { listenInPod } from '../../../src/agent/pods/pod-network.js';
-import { systemClock } from '../../../src/base/clock.js';
+import { type Clock, systemClock } from '../../../src/base/clock.js';
 import { packagePath } from '../../../src/base/package-files.js';
 import type { KubeApi } from '../../../src/kube/index.js';
 import { AGENT_ANNOTATIONS } from '../../../src/resources/agent.js';
@@ -181,4 +181,14 @@ export async function becomeReady(game: Game) {
   await expect.poll(game.state).toBe('Ready');
   await expect.poll(async () => (await game.rest('GET', '/gameserver')).body.status.state as string).toBe('Ready');
   return game;
+}
+
+export const answers = ({ rest }: Game) => expect.poll(async () => (await rest('GET', '/gameserver')).status).toBe(200);
+
+export function spedUp(times: number): Clock {
+  const start = Date.now();
+  return {
+    now: () => start + (Date.now() - start) * times,
+    after: (ms, action) => systemClock.after(ms / times, action),
+  };
 }
