@@ -63,6 +63,12 @@ test('up ends with a master, two minions and an example that answers', async () 
   expect(servers).toHaveLength(2);
 });
 
+test("a minion's balancer takes no master's slot for up before it has answered", async () => {
+  const log = await cluster.shell(minionsOf(cluster.report)[0]!.id, 'journalctl --unit haproxy --output cat');
+  expect(log.match(/is DOWN, changed from server-state/g)).toHaveLength(3);
+  expect([...new Set(log.match(/[\d.]+(?= is UP)/g))]).toEqual([masterOf(cluster.report).privateIp]);
+});
+
 test('a second up changes nothing, and says where to play', async () => {
   const state = async () => ({
     account: await snapshotOf(aws().ec2, aws().ssm, aws().iam),

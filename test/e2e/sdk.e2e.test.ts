@@ -1,10 +1,11 @@
 // The tests share one minion and build on each other, in the order of a bad day.
 import { execa } from 'execa';
 import { createHash } from 'node:crypto';
+import { createSocket } from 'node:dgram';
 import { cp, readFile, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { gunzipSync, gzipSync } from 'node:zlib';
-import { beforeAll, beforeEach, expect, test } from 'vitest';
+import { beforeAll, beforeEach, describe, expect, onTestFinished, test } from 'vitest';
 import { MINUTE, pause, SECOND, systemClock } from '../../src/base/clock.js';
 import { packagePath, readTemplate } from '../../src/base/package-files.js';
 import { ifPresent } from '../../src/kube/index.js';
@@ -31,7 +32,8 @@ const namespace = 'default';
 let grpcGame: Awaited<ReturnType<typeof puppetOf>>;
 let restGame: typeof grpcGame;
 
-const minion = () => minionsOf(cluster.report)[0]!.id;
+const minionOf = () => minionsOf(cluster.report)[0]!;
+const minion = () => minionOf().id;
 const names = async (fleet: string) => (await serversOf(cluster.api, fleet)).map(({ metadata }) => metadata.name);
 
 async function agents() {
@@ -131,6 +133,58 @@ test('a pod that vanishes while it waits for the agent does not keep the players
   // It asks only once.
   expect(await (await puppetOf(api, 'heir')).seen()).toMatchObject({ first: { port: hostPort } });
   await api.delete(Fleet, { name: 'heir', namespace });
+});
+
+describe('the host ports of any pod', () => {
+  const [PORT, LOOPBACK_PORT, UNMAPPED_PORT] = [7998, 7997, 7996];
+  // It answers with its name. Asked for /self, it asks its own host port.
+  const PROGRAM = `
+    const { HOSTNAME, NODE } = process.env;
+    const udp = dgram.createSocket('udp4', (_, from) => udp.send(HOSTNAME, from.port, from.address)).bind(7654);
+    const self = async () => (await fetch('http://' + NODE + ':${PORT}')).text();
+    http.createServer(async ({ url }, reply) => reply.end(url === '/self' ? await self() : HOSTNAME)).listen(80);`;
+
+  function startPod(name: string) {
+    const { containers, ...spec } = nodePod('puppet', ['-e', PROGRAM], [{ name: 'NODE', value: minionOf().privateIp }]);
+    const ports = [
+      { containerPort: 7654, hostPort: PORT, protocol: 'UDP' },
+      { containerPort: 80, hostPort: PORT },
+      { containerPort: 80, hostPort: LOOPBACK_PORT, hostIP: '127.0.0.1' },
+      { containerPort: 80, hostPort: UNMAPPED_PORT, hostIP: '127.0.0.1\nno address' },
+    ];
+    const pod = { metadata: { name, namespace }, spec: { ...spec, containers: [{ ...containers[0], ports }] } };
+    return cluster.api.create(Pod, pod as Pod);
+  }
+
+  test('pass to the next pod under a player who keeps sending from one port', async () => {
+    const player = createSocket('udp4');
+    let heard = '';
+    player.on('message', (text) => (heard = String(text)));
+    const sending = setInterval(() => player.send('hello', PORT, minionOf().publicIp), 100);
+    onTestFinished(() => void (clearInterval(sending), player.close()));
+
+    await startPod('first');
+    await expect.poll(() => heard, PATIENTLY).toBe('first');
+    await cluster.api.delete(Pod, { name: 'first', namespace });
+    await startPod('second');
+    await expect.poll(() => heard, PATIENTLY).toBe('second');
+  });
+
+  test('answer the node and the pod itself, keep to a hostIP, and leave no rule behind', async () => {
+    const own = minionOf().privateIp;
+    const answering = [`${own}:${PORT}`, `127.0.0.1:${PORT}`, `${own}:${PORT}/self`, `127.0.0.1:${LOOPBACK_PORT}`];
+    const closed = [`${own}:${LOOPBACK_PORT}`, `127.0.0.1:${UNMAPPED_PORT}`];
+    const asks = [...answering, ...closed].map((url) => `curl -s --max-time 20 ${url} || printf closed; echo`);
+    expect((await cluster.shell(minion(), asks.join('\n'))).split('\n')).toEqual([
+      ...answering.map(() => 'second'),
+      ...closed.map(() => 'closed'),
+    ]);
+
+    const { status } = await cluster.api.get(Pod, { name: 'second', namespace });
+    await cluster.api.delete(Pod, { name: 'second', namespace });
+    const left = new RegExp(`\\b(${PORT}|${LOOPBACK_PORT}|${status!.podIP})\\b`);
+    await expect.poll(() => cluster.shell(minion(), 'iptables -t nat -S'), PATIENTLY).not.toMatch(left);
+  });
 });
 
 test('the archive example runs a build from its URL, and never one with another checksum', async () => {
