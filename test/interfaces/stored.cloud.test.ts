@@ -1,14 +1,18 @@
 // What a release stored in an account must be found again, and what a later one stored must be left alone.
-import { mkdir, readFile, writeFile } from 'node:fs/promises';
-import { join } from 'node:path';
+import { execa } from 'execa';
+import { mkdir, readdir, readFile, writeFile } from 'node:fs/promises';
+import { dirname, join } from 'node:path';
 import { Readable } from 'node:stream';
 import { expect, test, vi } from 'vitest';
+import { renderBootScript } from '../../src/machines/boot/user-data.js';
 import { listClusters } from '../../src/operations/index.js';
 import { openBackup } from '../../src/provision/backups/open.js';
 import { storedSettings } from '../../src/provision/index.js';
 import { withSession } from '../../src/provision/session.js';
+import { KEY_FILES } from '../../src/records/backups/keys.js';
 import { NEWEST_FORMAT } from '../../src/records/schemas.js';
 import { Store } from '../../src/records/store.js';
+import { master } from '../machines/boot/boots.js';
 import { useCloud } from '../support/cloud.js';
 import type { Snapshot } from '../support/cloud-snapshot.js';
 import { Operator } from '../support/operator.js';
@@ -73,6 +77,27 @@ test('a backup of 0.2.0 is found under either of its names, and opens with the s
     });
     await cloud.s3.deleteObject({ Bucket, Key });
   }
+});
+
+test("a new master finds etcd's data, the keys and the fence on a data disk of 0.2.0", async () => {
+  const { label, mountedAt, files } = storedJson<{ label: string; mountedAt: string; files: string[] }>(
+    'data-disk.json',
+    '0.2.0',
+  );
+  const folder = await temporaryFolder();
+  for (const file of files) {
+    await mkdir(dirname(join(folder, 'disk', file)), { recursive: true });
+    await writeFile(join(folder, 'disk', file), master.clientCaCert);
+  }
+  // The boot stops where kubeadm would take over.
+  const commands = `echo $DATA_LABEL $DATA
+    DATA=disk PKI=pki CONFIG=kubeadm.yaml INSTANCE_ID=i-0 PRIVATE_IP=10.0.0.4 CGROUP_DRIVER=systemd
+    kubeadm() { exit 0; }
+    serve_cluster`;
+  const input = renderBootScript({ ...master, start: 'fail' }).replace(/main\n$/, () => commands);
+  expect((await execa('bash', { input, cwd: folder })).stdout).toBe(`${label} ${mountedAt}`);
+  expect(await readdir(join(folder, 'pki'), { recursive: true })).toEqual(expect.arrayContaining(KEY_FILES));
+  expect(await readFile(join(folder, 'kubeadm.yaml'), 'utf8')).toContain('pki/fence.yaml');
 });
 
 test.each(['cluster', 'recent', 'secrets', 'links'])(

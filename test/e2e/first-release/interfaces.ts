@@ -13,9 +13,9 @@ export const RELEASED_POLICY: unknown = JSON.parse(read('docs/iam-policy.json'))
 export const { version: RELEASED_VERSION } = JSON.parse(read('package.json')) as { version: string };
 
 /** From its help, where a line starts as in `grow [count]` or `local prepare|load|shell`. */
-export const RELEASED_COMMANDS = [...read('dist/help.txt').matchAll(/^ {2}([a-z-]+)(?: ([a-z|]+))?.* {2}[a-z]/gm)]
-  .filter(([, name]) => /^[a-z]/.test(name!) && name !== 'kube-up')
-  .flatMap(([, name, below]) => below?.split('|').map((one) => `${name} ${one}`) ?? [name!]);
+export const RELEASED_COMMANDS = [...read('dist/help.txt').matchAll(/^ {2}(\w[\w-]*)(?: ([\w|]+))?.* {2}\w/gm)].flatMap(
+  ([, name, below]) => below?.split('|').map((one) => `${name} ${one}`) ?? [name!],
+);
 
 /** Its library's, without the classes of errors. */
 export const RELEASED_FUNCTIONS = execaSync({
