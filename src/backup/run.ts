@@ -3,6 +3,7 @@ import { connectAws, type Credentials, hasCode, isDenied } from '../aws/index.js
 import { type Clock, MINUTE, pause, SECOND } from '../base/clock.js';
 import { formatDuration } from '../base/duration.js';
 import { DeadlineError, messageOf } from '../base/errors.js';
+import { anySignal } from '../base/signals.js';
 import { readBackupState } from '../install/backup.js';
 import { ifPresent, type KubeApi, whileLeader } from '../kube/index.js';
 import { BACKUP, type BackupStatus, backupStatusData } from '../reports/backups.js';
@@ -72,7 +73,7 @@ async function attempt(options: RunOptions, term: AbortSignal): Promise<Taken> {
   const late = new DeadlineError(`The backup took more than ${formatDuration(BACKUP_WITHIN_MS)}.`);
   const cancel = clock.after(BACKUP_WITHIN_MS, () => deadline.abort(late));
   // It also breaks off an upload, which could otherwise land after the next leader's.
-  const signal = AbortSignal.any([term, deadline.signal]);
+  const signal = anySignal(term, deadline.signal);
   try {
     signal.throwIfAborted();
     return await takeBackup(options, connection.aws.with({ patienceMs: AWS_PATIENCE_MS, signal }), signal);
