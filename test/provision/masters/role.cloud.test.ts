@@ -1,6 +1,8 @@
 import { expect, test } from 'vitest';
 import { connectAws } from '../../../src/aws/index.js';
 import type { ProgressEvent } from '../../../src/base/progress.js';
+import { reportAfterChange } from '../../../src/provision/cluster-report.js';
+import { withSession } from '../../../src/provision/session.js';
 import { Store } from '../../../src/records/store.js';
 import { useCloud } from '../../support/cloud.js';
 import { failureOf, inspector, Operator, problemCodes } from '../../support/operator.js';
@@ -48,6 +50,10 @@ test("the role follows the settings of a live cluster, and the user's profiles a
   expect(await state()).toEqual({ given: [RoleName], roles: [RoleName, ...users] });
   expect(await policy()).toContain(minionsRole);
   expect(await me.changesOf(() => me.up(settings))).toEqual([]);
+
+  // IAM's reads may trail its writes.
+  cloud.inject({ kind: 'error', action: 'GetRolePolicy', code: 'NoSuchEntity', status: 404, times: 1 });
+  expect(problemCodes(await withSession(me.options({ settings }), reportAfterChange))).toEqual([]);
 
   await cloud.iam.deleteRolePolicy({ RoleName, PolicyName: 'kube-up' });
   expect(problemCodes(await me.status(settings))).toEqual(['role-differs']);
