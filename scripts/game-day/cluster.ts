@@ -14,7 +14,7 @@ import { clientsFor } from '../../test/support/cloud.js';
 import { watchLeftovers } from '../../test/support/leftovers.js';
 import type { Report } from '../../test/support/local-cluster.js';
 
-const COMMAND_MS = 15 * MINUTE;
+export const COMMAND_MS = 15 * MINUTE;
 
 /** A local cluster, driven through a copy of the built package, which an upgrade may change. */
 export class Cluster {

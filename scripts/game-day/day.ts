@@ -22,8 +22,6 @@ import { Matchmaker, TABLES } from './matchmaker.js';
 import { Referee } from './referee.js';
 import type { Destruction, Fence } from './verdict.js';
 
-const PATIENTLY = { everyMs: 500, withinMs: 5 * MINUTE };
-
 type Seen<T> = T | false | undefined;
 
 /** A cluster with matches being played on it, and what the acts need in order to disturb it. */
@@ -120,9 +118,9 @@ export class Day {
   }
 
   /** Looks until it sees something. A look that fails is tried again, since the master is often away. */
-  until<T>(subject: string, look: () => Seen<T> | Promise<Seen<T>>): Promise<T> {
+  until<T>(subject: string, look: () => Seen<T> | Promise<Seen<T>>, withinMs = 5 * MINUTE): Promise<T> {
     console.error(`  ${new Date().toTimeString().slice(0, 8)} waiting for ${subject}`);
-    return waitFor(subject, { ...PATIENTLY, signal: this.signal }, async () => {
+    return waitFor(subject, { everyMs: 500, withinMs, signal: this.signal }, async () => {
       try {
         const seen = await look();
         return seen ? done(seen) : notYet(this.describe());

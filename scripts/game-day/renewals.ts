@@ -1,6 +1,7 @@
 // The acts that replace every minion.
 import { BOOT_VERSIONS, minorOf } from '../../src/machines/index.js';
 import { type Act, check, type Stakes } from './act.js';
+import { COMMAND_MS } from './cluster.js';
 import type { Day } from './day.js';
 
 /** Runs the command until only the held matches keep the old minions, and then lets those end. */
@@ -9,7 +10,7 @@ async function renewUnder(day: Day, stakes: Stakes, words: readonly string[]): P
   const command = day.cluster.run([...words, '--yes']);
   for (const match of stakes) {
     const isLast = (): boolean => day.drainsFor('outdated', match);
-    await Promise.race([command, day.until(`${match.node} to hold only ${match.ticket}`, isLast)]);
+    await Promise.race([command, day.until(`${match.node} to hold only ${match.ticket}`, isLast, COMMAND_MS)]);
   }
   for (const match of stakes) await day.expectAlive(match);
   for (const match of stakes) match.isHeld = false;

@@ -11,10 +11,10 @@ export interface Stage {
   readonly since: number;
 }
 
-export function printFigures({ matchmaker: { matches, waits } }: Day, stages: readonly Stage[]): void {
+export function printFigures({ matchmaker: { matches, waits }, destructions }: Day, stages: readonly Stage[]): void {
   const end = Date.now() + 1;
   const row = ({ name, since }: Stage, until = end): string[] => {
-    const { matches: begun, lost, refused, failed, longestWaitMs } = figuresOf(matches, waits, since, until);
+    const { matches: begun, lost, refused, failed, longestWaitMs } = figuresOf({ matches, waits, destructions }, since, until);
     return [
       name,
       formatDuration(until - since),

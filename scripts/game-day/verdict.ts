@@ -50,7 +50,13 @@ export interface Wait {
   readonly failed: number;
 }
 
-export interface Figures {
+interface Records {
+  readonly matches: readonly MatchRecord[];
+  readonly waits: readonly Wait[];
+  readonly destructions: readonly Destruction[];
+}
+
+interface Figures {
   readonly matches: number;
   readonly lost: number;
   readonly refused: number;
@@ -94,14 +100,14 @@ export const breachesOfFence = (matches: readonly MatchRecord[], { nodes, server
     .filter(({ allocatedAt, node, server }) => allocatedAt > at && (nodes.includes(node) || servers.has(server)))
     .map(({ ticket, server, node }) => `${ticket} was given ${server} on ${node}, from before the restore`);
 
-/** A wait counts where it began, and a loss where the match was last heard. So those of a day's acts add up to its own. */
-export function figuresOf(matches: readonly MatchRecord[], waits: readonly Wait[], from = 0, to = Infinity): Figures {
-  const isWithin = (at: number): boolean => from <= at && at < to;
+/** A wait counts where it began, and a loss where its cause was. So the figures of the acts add up to the day's. */
+export function figuresOf({ matches, waits, destructions }: Records, from = 0, to = Infinity): Figures {
+  const isWithin = (at: number | undefined): boolean => at !== undefined && from <= at && at < to;
   const own = waits.filter(({ since }) => isWithin(since));
+  const lost = matches.filter(({ lostBecause }) => lostBecause);
   return {
     matches: matches.filter(({ allocatedAt }) => isWithin(allocatedAt)).length,
-    lost: matches.filter(({ lostBecause, allocatedAt, heardAt = allocatedAt }) => lostBecause && isWithin(heardAt))
-      .length,
+    lost: lost.filter((match) => isWithin(excuseFor(match, destructions)?.at ?? match.endedAt)).length,
     refused: sum(own, ({ refused }) => refused),
     failed: sum(own, ({ failed }) => failed),
     longestWaitMs: Math.max(0, ...own.map(({ ms }) => ms)),

@@ -67,8 +67,8 @@ test.each([
 test('each wait and each loss counts in one act, and in the day', () => {
   const matches = [
     match({ heardAt: at(5) }),
-    match({ allocatedAt: at(9), heardAt: at(10), lostBecause: 'its game stopped answering' }),
-    match({ allocatedAt: at(9), endedAt: at(24), lostBecause: 'its game never answered' }),
+    match({ allocatedAt: at(5), heardAt: at(9), endedAt: at(24), lostBecause: 'its game stopped answering' }),
+    match({ node: 'i-2', allocatedAt: at(1), endedAt: at(9), lostBecause: 'its server was deleted' }),
     match({ allocatedAt: at(12) }),
   ];
   const waits = [
@@ -76,7 +76,8 @@ test('each wait and each loss counts in one act, and in the day', () => {
     { since: at(9), ms: at(3), refused: 2, failed: 1 },
     { since: at(10), ms: at(2), refused: 0, failed: 2 },
   ];
-  expect([figuresOf(matches, waits, 0, at(10)), figuresOf(matches, waits, at(10)), figuresOf(matches, waits)]).toEqual([
+  const day = { matches, waits, destructions: [{ node: 'i-1', how: 'terminated', at: at(10) }] };
+  expect([figuresOf(day, 0, at(10)), figuresOf(day, at(10)), figuresOf(day)]).toEqual([
     { matches: 3, lost: 1, refused: 3, failed: 1, longestWaitMs: at(3) },
     { matches: 1, lost: 1, refused: 0, failed: 2, longestWaitMs: at(2) },
     { matches: 4, lost: 2, refused: 3, failed: 3, longestWaitMs: at(3) },
