@@ -14,7 +14,13 @@ export interface Stage {
 export function printFigures({ matchmaker: { matches, waits }, destructions }: Day, stages: readonly Stage[]): void {
   const end = Date.now() + 1;
   const row = ({ name, since }: Stage, until = end): string[] => {
-    const { matches: begun, lost, refused, failed, longestWaitMs } = figuresOf({ matches, waits, destructions }, since, until);
+    const {
+      matches: begun,
+      lost,
+      refused,
+      failed,
+      longestWaitMs,
+    } = figuresOf({ matches, waits, destructions }, since, until);
     return [
       name,
       formatDuration(until - since),
