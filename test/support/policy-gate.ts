@@ -1,6 +1,6 @@
 // The front judges only a role's calls. This proxy before it judges an operator's, with the same code.
 import { once } from 'node:events';
-import { createServer, type IncomingMessage, request } from 'node:http';
+import { createServer, type IncomingMessage, request, type ServerResponse } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { buffer } from 'node:stream/consumers';
 import { CONTROL_PATH } from '../../src/local/front/control.js';
@@ -26,7 +26,7 @@ export async function startPolicyGate(front: string, policy: unknown) {
       : errorMessage(call.service, denied(call));
   }
 
-  const server = createServer(async (incoming, response) => {
+  async function answer(incoming: IncomingMessage, response: ServerResponse) {
     const { method, url: path, headers } = incoming;
     const body = await buffer(incoming).catch(() => undefined);
     if (!body) return;
@@ -37,7 +37,9 @@ export async function startPolicyGate(front: string, policy: unknown) {
     )
       .on('error', () => response.destroy())
       .end(body);
-  });
+  }
+
+  const server = createServer((incoming, response) => void answer(incoming, response));
   server.keepAliveTimeout = 0;
   await once(server.listen(0, '127.0.0.1'), 'listening');
   const endpoint = `http://127.0.0.1:${(server.address() as AddressInfo).port}`;
