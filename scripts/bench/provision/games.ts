@@ -1,7 +1,7 @@
 // Starts one program 40 times, as a fleet or as plain pods, and stops the clock when each has answered a datagram.
 import assert from 'node:assert/strict';
 import { readFileSync } from 'node:fs';
-import { MINUTE, SECOND, systemClock } from '../../../src/base/clock.js';
+import { MINUTE, systemClock } from '../../../src/base/clock.js';
 import { groupBy } from '../../../src/base/collections.js';
 import type { Kind, KubeObject } from '../../../src/base/kube-object.js';
 import { done, notYet, waitFor } from '../../../src/base/wait.js';
