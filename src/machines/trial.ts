@@ -1,7 +1,7 @@
 // A new minion shows that it can host a game before an old one drains for it.
 import { ifPresent, isAlreadyExists, type KubeApi } from '../kube/index.js';
 import { Node } from '../resources/core/index.js';
-import { GameServer, hasEnded, isCheckGame, isMatch, isReady, SYSTEM_NAMESPACE } from '../resources/index.js';
+import { GameServer, hasFailed, isCheckGame, isMatch, isReady, SYSTEM_NAMESPACE } from '../resources/index.js';
 
 const HOSTED_GAME = 'kube-up.dev/hosted-game';
 const PREFIX = 'trial-';
@@ -32,10 +32,11 @@ export const hasHostedGame = (node: Node): boolean => node.metadata.annotations?
 /** Any game that got as far as Ready there will do. */
 export const provesNode = (server: GameServer): boolean => isReady(server) || isMatch(server);
 
-/** Why the trial game among a node's servers has died, if it has. */
+/** Why the trial game among a node's servers has died, if it has. One that has passed is deleted, and stays in sight for a while. */
 export function failureOfTrial(servers: readonly GameServer[]): string | undefined {
-  const { status } = servers.find((server) => isTrialGame(server) && hasEnded(server)) ?? {};
-  return status && status.state !== 'Shutdown' ? (status.message ?? status.state) : undefined;
+  const { status } =
+    servers.find((server) => isTrialGame(server) && hasFailed(server) && !server.metadata.deletionTimestamp) ?? {};
+  return status && (status.message ?? status.state);
 }
 
 export async function startTrial(api: KubeApi, node: Node, image: string): Promise<void> {

@@ -76,6 +76,7 @@ export class World {
     this.api.create(Fleet, { metadata: FLEET, spec: { replicas: 0, template: { spec: TEMPLATE } } } as never);
     this.api.onChange(Node, ({ before, after }) => this.noteNode(before, after));
     this.api.onChange(GameServer, ({ before, after }) => !before && after && this.runTrial(after));
+    this.api.onChange(GameServer, ({ after }) => after?.metadata.deletionTimestamp && this.stopTrial(after));
     this.start();
   }
 
@@ -270,9 +271,21 @@ export class World {
     const status = fault ? { state: 'Unhealthy', message: 'The game exited with 139.' } : { state: 'Ready' };
     const enter = (next: object) =>
       this.api.find(GameServer, metadata) &&
-      this.api.patch(GameServer, metadata, { merge: { status: { ...next, nodeName } } });
+      this.api.patch(GameServer, metadata, {
+        merge: { metadata: { finalizers: ['pod'] }, status: { ...next, nodeName } },
+      });
     this.clock.after(SECOND, () => enter({ state: 'Scheduled' }));
     if (fault !== 'hangs') this.clock.after(SERVER_START_MS, () => enter(status));
+  }
+
+  /** As in a real cluster, a deleted server stays until its pod has stopped. */
+  private stopTrial({ metadata }: GameServer) {
+    if (metadata.namespace !== SYSTEM_NAMESPACE) return;
+    const merge = { metadata: { finalizers: null } };
+    this.clock.after(
+      2 * SECOND,
+      () => this.api.find(GameServer, metadata) && this.api.patch(GameServer, metadata, { merge }),
+    );
   }
 
   private noteEnd({ InstanceId }: Machine) {
