@@ -66,9 +66,10 @@ test.each([
   { version: 'v1.34.3', isGated: false },
 ])('on $version a Service can prefer its own node, with a gate: $isGated', async ({ version, isGated }) => {
   const documents = parseAllDocuments(await inScript(master, `KUBERNETES_VERSION=${version}; kubeadm_configuration`));
-  const [, { apiServer, controllerManager }, , proxy] = documents.map((document) => document.toJS());
-  const gatesOf = ({ extraArgs }: { extraArgs: { name: string; value: string }[] }) =>
-    extraArgs.find(({ name }) => name === 'feature-gates')?.value;
+  type Program = { extraArgs: { name: string; value: string }[] };
+  const { apiServer, controllerManager } = documents[1]!.toJS() as Record<'apiServer' | 'controllerManager', Program>;
+  const proxy = documents[3]!.toJS() as { featureGates?: object };
+  const gatesOf = ({ extraArgs }: Program) => extraArgs.find(({ name }) => name === 'feature-gates')?.value;
   const argument = 'PreferSameTrafficDistribution=true';
   expect([gatesOf(apiServer), gatesOf(controllerManager), proxy.featureGates]).toEqual(
     isGated ? [argument, argument, { PreferSameTrafficDistribution: true }] : [undefined, undefined, undefined],
