@@ -32,7 +32,7 @@ export const hasHostedGame = (node: Node): boolean => node.metadata.annotations?
 /** Any game that got as far as Ready there will do. */
 export const provesNode = (server: GameServer): boolean => isReady(server) || isMatch(server);
 
-/** Why the trial game among a node's servers has died, if it has. One that has passed is deleted, and stays in sight for a while. */
+/** Why the trial game among a node's servers has died, if it has. A deleted one, as after a pass, has not. */
 export function failureOfTrial(servers: readonly GameServer[]): string | undefined {
   const { status } =
     servers.find((server) => isTrialGame(server) && hasFailed(server) && !server.metadata.deletionTimestamp) ?? {};
