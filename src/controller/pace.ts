@@ -11,7 +11,7 @@ export interface Pace {
 
 // A new server costs three more writes, in a queue that runs several times this many at once. So that queue stays
 // short: the first servers are Ready early, and a lost node does not wait behind thousands of pods.
-const FULL: Pace = { creates: 4, changes: 64, staggerMs: 0 };
+const FULL: Pace = { creates: 8, changes: 64, staggerMs: 0 };
 // An allocation shares the API server's CPU with every write in flight. One at a time still keeps a slow server busy,
 // and a quick one gets the next sooner.
 const YIELDING: Pace = { creates: 1, changes: 1, staggerMs: 100 };

@@ -54,10 +54,10 @@ test('an allocation does not wait for the creates of a scale-up, which then go o
     releaseAll();
   });
   await arena.scale(1000);
-  await expect.poll(() => held.length).toBe(4);
+  await expect.poll(() => held.length).toBe(8);
   expect((await allocate(cluster.admin, 'growing')).state).toBe('Allocated');
-  await expect.poll(() => held.length).toBeGreaterThan(4);
-  expect(cluster.controllerApi.writesIn('growing', 'POST', 'gameservers')).toHaveLength(1 + 4 + 1);
+  await expect.poll(() => held.length).toBeGreaterThan(8);
+  expect(cluster.controllerApi.writesIn('growing', 'POST', 'gameservers')).toHaveLength(1 + 8 + 1);
 });
 
 test('kubectl creates an allocation, which is one write', async () => {
