@@ -3,6 +3,7 @@ import { mkdir } from 'node:fs/promises';
 import type { Logger } from 'pino';
 import { type Clock, pause, SECOND } from '../base/clock.js';
 import { messageOf } from '../base/errors.js';
+import { anySignal } from '../base/signals.js';
 import type { KubeApi } from '../kube/index.js';
 import { AGENT_ANNOTATIONS } from '../resources/agent.js';
 import { isNodeReady, Node } from '../resources/core/index.js';
@@ -76,7 +77,7 @@ export class Agent {
   /** Runs until the signal aborts, or until another agent has taken over and our last game has gone. */
   async run(stop: AbortSignal): Promise<'stopped' | 'replaced'> {
     const { servers, pods, nodes } = this.caches;
-    const signal = AbortSignal.any([stop, this.leaving.signal]);
+    const signal = anySignal(stop, this.leaving.signal);
     setMaxListeners(0, signal);
     for (const folder of Object.values(this.handOff.folders)) await mkdir(folder, { recursive: true, mode: 0o700 });
     await this.pluginSocket.listen();

@@ -2,6 +2,7 @@
 // pass allocations on.
 import { pause, SECOND } from '../../base/clock.js';
 import { messageOf } from '../../base/errors.js';
+import { anySignal } from '../../base/signals.js';
 import { done, notYet, waitFor } from '../../base/wait.js';
 import { type LeaderOptions, SHORT_LEASE, whileLeader } from '../../kube/index.js';
 import type { ControllerDependencies, Handler } from '../context.js';
@@ -67,7 +68,7 @@ export class Peers {
   async run({ lease, lead, services }: Work, signal: AbortSignal): Promise<void> {
     const left = new AbortController();
     const takePart = async (running: AbortSignal): Promise<void> => {
-      await this.campaign(lease, lead, AbortSignal.any([signal, running]));
+      await this.campaign(lease, lead, anySignal(signal, running));
       await this.leave(running);
       left.abort();
     };

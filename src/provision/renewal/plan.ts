@@ -58,7 +58,7 @@ export function outdatedMasters(masters: readonly Instance[], inputs: machines.S
   return masters.filter((master) => differencesOf(master).length > 0);
 }
 
-const listed = (instances: readonly Instance[]): string => firstFew(machines.idsOf(instances));
+const idsIn = (instances: readonly Instance[]): string => firstFew(machines.idsOf(instances));
 
 export function describeRenewal(
   seen: machines.Seen,
@@ -85,12 +85,12 @@ export function describeRenewal(
     const size = inputs.settings.groups.find((group) => group.name === name)?.size ?? 0;
     const pace =
       wanted && some.length > 1 ? `, ${machines.batchOf(wanted, Math.max(size, some.length))} at a time` : '';
-    return `Replace ${counted(some.length, 'minion')} of the group ${name}${pace}, each after its last match: ${listed(some)} (${why(some)})`;
+    return `Replace ${counted(some.length, 'minion')} of the group ${name}${pace}, each after its last match: ${idsIn(some)} (${why(some)})`;
   });
   const oneByOne = masters.length > 1 ? ', one by one' : '';
   const last =
     masters.length > 0
-      ? [`Replace ${counted(masters.length, 'master')}${oneByOne}: ${listed(masters)} (${why(masters)})`]
+      ? [`Replace ${counted(masters.length, 'master')}${oneByOne}: ${idsIn(masters)} (${why(masters)})`]
       : [];
   return {
     changes: [...pins, ...groups, ...last].map((what) => ({ action: 'change', what })),

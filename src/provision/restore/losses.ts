@@ -10,7 +10,7 @@ import type { Survey } from '../survey/survey.js';
 
 const NAMES_SHOWN = 8;
 
-const listed = (names: readonly string[]): string => firstFew(names, NAMES_SHOWN);
+const someOf = (names: readonly string[]): string => firstFew(names, NAMES_SHOWN);
 
 /** Only a cluster that still answers can say which of its fleets are newer than the backup. */
 export async function describeLosses(
@@ -25,9 +25,9 @@ export async function describeLosses(
     .map(({ metadata }) => keyOf(metadata))
     .filter((key) => !summary.fleets.some((one) => keyOf(one) === key));
   return [
-    `The backup ${id} was taken about ${age} ago. It has ${counted(then.length, 'fleet')}${then.length > 0 ? `: ${listed(then)}` : ''}.`,
+    `The backup ${id} was taken about ${age} ago. It has ${counted(then.length, 'fleet')}${then.length > 0 ? `: ${someOf(then)}` : ''}.`,
     `Every change made in Kubernetes since ${new Date(takenAt).toUTCString()} is lost: fleets, their sizes and images, autoscalers and Secrets. Apply your files again afterwards.`,
-    ...(newer.length > 0 ? [`These fleets are not in it: ${listed(newer)}.`] : []),
+    ...(newer.length > 0 ? [`These fleets are not in it: ${someOf(newer)}.`] : []),
     'Matches go on to their own end, but Kubernetes no longer lists them. Servers that are Ready now are not handed out.',
     ...(cluster
       ? ['The cluster still answers. Its present data is deleted, so run `kube-up backup` first if you may want it.']
