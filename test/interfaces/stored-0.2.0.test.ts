@@ -1,6 +1,7 @@
 // What 0.2.0 first stored must still be understood. Its records, custom resources and backup are in the other two files.
 import { X509Certificate } from 'node:crypto';
 import { describe, expect, test } from 'vitest';
+import { Word } from '../../src/agent/fence/word.js';
 import type { GamePod } from '../../src/agent/pods/hand-off.js';
 import { parseCopy } from '../../src/agent/store/server-copy.js';
 import type { Instance, Rule, Tags } from '../../src/aws/index.js';
@@ -37,7 +38,7 @@ import { REFUSALS, refusalsIn } from '../../src/reports/refusals.js';
 import { SCALER, scalerStatusIn } from '../../src/reports/scaler.js';
 import { ConfigMap, Node, RoleBinding, Secret } from '../../src/resources/core/index.js';
 import * as resources from '../../src/resources/index.js';
-import { stored, storedJson, storedObjects } from './stored.js';
+import { stored, storedJson, storedObjects, storedPath } from './stored.js';
 
 const RELEASE = '0.2.0';
 
@@ -166,6 +167,10 @@ describe('in a cluster', () => {
     const { stored: last, draft } = parseCopy(stored('server-copy.json', RELEASE), { serverUid } as GamePod)!;
     expect([resources.isMatch(last), draft.status.state]).toEqual([true, 'Shutdown']);
   });
+});
+
+test('an agent allows no match on a minion that another has declared finished', () => {
+  expect(new Word({ folder: storedPath('hand-off', RELEASE) } as never).forbidsMatches).toBe(true);
 });
 
 describe("a user's files", () => {

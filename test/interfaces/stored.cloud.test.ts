@@ -1,4 +1,5 @@
 // What a release stored in an account must be found again, and what a later one stored must be left alone.
+import type { Tag } from '@aws-sdk/client-s3';
 import { execa } from 'execa';
 import { mkdir, readdir, readFile, writeFile } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
@@ -77,6 +78,17 @@ test('a backup of 0.2.0 is found under either of its names, and opens with the s
     });
     await cloud.s3.deleteObject({ Bucket, Key });
   }
+});
+
+test('down leaves the backups that 0.2.0 kept, and their key', async () => {
+  const kept = storedJson<{ bucket: string; tags: Tag[]; parameters: Record<string, string> }>(
+    'kept-backups.json',
+    '0.2.0',
+  );
+  await cloud.s3.createBucket({ Bucket: kept.bucket });
+  await cloud.s3.putBucketTagging({ Bucket: kept.bucket, Tagging: { TagSet: kept.tags } });
+  await putParameters(kept.parameters);
+  expect(await me.changesOf(() => me.down({ settings: studio }))).toEqual([]);
 });
 
 test("a new master finds etcd's data, the keys and the fence on a data disk of 0.2.0", async () => {

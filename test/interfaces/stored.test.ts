@@ -32,7 +32,7 @@ describe('in SSM', () => {
   const samples = [
     ...[...formats, '0.2.0']
       .flatMap((folder) => Object.entries(storedJson<typeof PARAMETERS>('ssm.json', folder)))
-      .concat([storedRecord('links')])
+      .concat([storedRecord('links')], Object.entries(storedJson<typeof PARAMETERS>('ssm-own-profile.json', '0.2.0')))
       .map(([name, record]) => ({ kind: basename(name) as Kind, record })),
     ...storedJson<{ kind: Kind; record: (typeof PARAMETERS)[string] }[]>('ssm-during-changes.json', '0.2.0'),
   ].filter(({ kind }) => kind in RECORD_SCHEMAS);
