@@ -30,6 +30,10 @@ test.each([
   await expect(simulate(simulation, { count: 1, seed })).resolves.toBeDefined();
 });
 
+test('a game is refused a match on a server that ended before its agent restarted', async () => {
+  expect((await simulate(simulation, { count: 1, seed: 122 })).has('game: refused a match')).toBe(true);
+});
+
 test('a seed plays the same history every time', async () => {
   const traces: string[][] = [[], []];
   for (const lines of traces) await simulate(simulation, { count: 2, seed: 1, trace: (line) => lines.push(line) });

@@ -1,4 +1,5 @@
 // A game in its pod. Its SDK calls go through the real agent's code, from `Game` down to the API.
+import { Code, ConnectError } from '@connectrpc/connect';
 import { withMetadata, withStatus } from '../../../../src/agent/sdk/edits.js';
 import { Game } from '../../../../src/agent/sdk/game.js';
 import { type ClusterLink, ClusterRecord } from '../../../../src/agent/store/cluster-record.js';
@@ -6,7 +7,7 @@ import { SECOND } from '../../../../src/base/clock.js';
 import { keyOf } from '../../../../src/kube/index.js';
 import { AGENT_ANNOTATIONS } from '../../../../src/resources/agent.js';
 import type { ContainerState, Pod, PodStatus } from '../../../../src/resources/core/index.js';
-import { GameServer, isStarting, ownerOf } from '../../../../src/resources/index.js';
+import { GameServer, hasEnded, isStarting, ownerOf } from '../../../../src/resources/index.js';
 import type { Action } from '../history.js';
 import type { Facts, Referee } from '../promises/referee.js';
 import type { World } from '../world.js';
@@ -63,9 +64,19 @@ export class GameProcess {
       made(sdk.shutdown());
       return void world.time.after(world.time.upTo(STOP_MS), () => this.exit(0, facts.excuse));
     }
-    facts.calls.push({ call, at: now });
-    if (call === 'ready') made(sdk.ready());
-    else made(call === 'allocate' ? sdk.allocate() : sdk.reserve(call === 'reserve' ? 0 : 2));
+    const entry = { call, at: now };
+    facts.calls.push(entry);
+    if (call === 'ready') return made(sdk.ready());
+    const begun = call === 'allocate' ? sdk.allocate() : sdk.reserve(call === 'reserve' ? 0 : 2);
+    made(
+      begun.catch((error: unknown) => {
+        // Only a server that has really ended may refuse a match.
+        const server = world.api.find(GameServer, this.pod.metadata);
+        if (ConnectError.from(error).code !== Code.FailedPrecondition || (server && !hasEnded(server))) throw error;
+        facts.calls.splice(facts.calls.indexOf(entry), 1);
+        world.observer.count('game: refused a match');
+      }),
+    );
   }
 
   /** As an agent does when a newer one has taken over. */
