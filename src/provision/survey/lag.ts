@@ -67,10 +67,11 @@ export function stillUnseen(
   lag: Lag = 'all',
   record?: ClusterRecord,
 ): string | undefined {
-  if (lag !== 'launched') {
-    if (now < (recent.networkAt ?? -Infinity) + DOUBT_MS && !hasWholeNetwork(inventory, record)) return 'the network';
-    if (mayHideTwin(recent, now)) return 'a spare';
-  }
+  // A cluster that has had a master has had a whole network, so a gap just after a repair is likely the search's.
+  const awaitsNetwork = lag !== 'launched' || record?.master !== undefined;
+  const isNetworkNew = now < (recent.networkAt ?? -Infinity) + DOUBT_MS;
+  if (awaitsNetwork && isNetworkNew && !hasWholeNetwork(inventory, record)) return 'the network';
+  if (lag !== 'launched' && mayHideTwin(recent, now)) return 'a spare';
   const unseen = unlistedOf({ ...recent, ...inventory, now }, (launch) => lag === 'all' || isAnswered(launch));
   if (unseen > 0) return counted(unseen, 'instance');
   return record && lacksNewDisk(inventory, recent, now, record) ? 'a data disk' : undefined;

@@ -112,6 +112,15 @@ test.each<History & { name: string }>([
     steps: [{ commands: [{ name: 'up', to: 1 }] }, { waitMs: 40 * SECOND, commands: [GROW, GROW] }],
   },
   {
+    name: 'status straight after a repair waits for the Elastic IP that searches show only now and then',
+    flickerMs: 20 * SECOND,
+    steps: [
+      { commands: [{ name: 'up', to: 0 }] },
+      { waitMs: 60 * SECOND, commands: [{ name: 'status' }] },
+      { drifts: ['the Elastic IP is released'], commands: [{ name: 'up' }] },
+    ],
+  },
+  {
     name: 'down straight after a launch removes the data disk that searches show only now and then',
     flickerMs: 40 * SECOND,
     steps: [
