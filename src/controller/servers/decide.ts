@@ -75,6 +75,13 @@ const unhealthy = (evidence: Evidence, reason: string, message: string): Step =>
 /** No one plays on it, and its set will make another. */
 const isExpendable = (server: GameServer): boolean => isIdle(server) && isReplaceable(server);
 
+/** A second leader has made its pod anew on another node. The agent there does not watch this server, so no game starts. */
+function isStranded(server: GameServer, { spec, status }: Pod): boolean {
+  const { nodeName } = server.status;
+  if (!nodeName || !spec.nodeName || nodeName === spec.nodeName) return false;
+  return isIdle(server) || !status?.podIPs?.length;
+}
+
 /** The next thing to do about one server. */
 export function decideServer(situation: ServerSituation): Step {
   const { server, ownerLabels = {}, portFault } = situation;
@@ -93,6 +100,7 @@ export function decideServer(situation: ServerSituation): Step {
   if (ending) return { do: 'end', ending, evidence: 'pod' };
   // A match may be using its pod's grace period to finish.
   if (pod.metadata.deletionTimestamp && isIdle(server)) return unhealthy('pod', 'PodDeleted', 'The pod was deleted.');
+  if (isStranded(server, pod)) return unhealthy('pod', 'PodGone', `The pod on ${server.status.nodeName} is gone.`);
   return pod.spec.nodeName ? decidePlaced(situation, pod, pod.spec.nodeName) : decideUnplaced(situation, pod);
 }
 

@@ -93,6 +93,17 @@ test.each<[string, Partial<ServerSituation>, object]>([
     { server: placed('Allocated'), pod: undefined },
     { ...ends('PodGone'), evidence: 'pod' },
   ],
+  [
+    'a server ends if its pod was made anew on another node',
+    { server: placed('Scheduled'), pod: pod({}, {}, 'other') },
+    { ...ends('PodGone'), evidence: 'pod' },
+  ],
+  ['also one that was a match', { server: placed('Allocated'), pod: pod({}, {}, 'other') }, ends('PodGone')],
+  [
+    'unless a game may be running in that pod',
+    { server: placed('Allocated'), pod: pod({ podIPs: [{ ip: '10.1.1.1' }] }, {}, 'other') },
+    { do: 'update' },
+  ],
   ['a pod that is being deleted is not offered', { pod: pod({}, DELETED) }, ends('PodDeleted')],
   ['but its match may finish', { server: placed('Allocated'), pod: pod({}, DELETED) }, nothing()],
   ['an evicted pod', { pod: pod({ phase: 'Failed', reason: 'Evicted' }) }, ends('PodFailed')],

@@ -34,6 +34,12 @@ test('a game is refused a match on a server that ended before its agent restarte
   expect((await simulate(simulation, { count: 1, seed: 122 })).has('game: refused a match')).toBe(true);
 });
 
+test('a server ends if a second leader has made its pod anew on another node', async () => {
+  const lines: string[] = [];
+  await simulate(simulation, { count: 1, seed: 1952, trace: (line) => lines.push(line) });
+  expect(lines).toContainEqual(expect.stringContaining('c86xn Unhealthy PodGone'));
+});
+
 test('a seed plays the same history every time', async () => {
   const traces: string[][] = [[], []];
   for (const lines of traces) await simulate(simulation, { count: 2, seed: 1, trace: (line) => lines.push(line) });

@@ -12,11 +12,13 @@ const hasPorts = (server: GameServer | undefined) =>
 export function watchPorts(referee: Referee) {
   const { api } = referee.world;
   const claims = new Map<string | undefined, Deed>();
+  const podCreates = new Map<string | undefined, Deed>();
   let nodesEver = 0;
   api.onChange(Node, ({ before }) => (nodesEver += before ? 0 : 1));
 
   api.onChange(Pod, ({ before, after }) => {
     const pod = (after ?? before)!;
+    if (!before) podCreates.set(pod.metadata.uid, referee.deed);
     // A pod that lacks more than a port holds its number only against its own set.
     const verdict = conditionOf(pod, 'PodScheduled')?.message;
     if (verdict && (!verdict.includes('free ports') || verdict.includes('Too many'))) claims.delete(ownerUidOf(pod));
@@ -47,6 +49,8 @@ export function watchPorts(referee: Referee) {
   function checkAnnouncement({ metadata, status }: GameServer) {
     const pod = api.find(Pod, metadata);
     if (!pod || ownerUidOf(pod) !== metadata.uid || !pod.spec.nodeName) return;
+    // No player is sent there yet, and another leader may have replaced the pod that this one sees.
+    if (status.state === 'Scheduled' && !referee.isKnown(podCreates.get(pod.metadata.uid)!)) return;
     const announced = `${status.nodeName} ${status.ports?.map(({ port }) => port).join()}`;
     const real = `${pod.spec.nodeName} ${hostPortsOf(pod)
       .map((port) => parseInt(port))
