@@ -7,7 +7,8 @@ import { PROBED_PORTS } from '../../src/controller/liveness/probe.js';
 import { EXAMPLE } from '../../src/install/index.js';
 import { KubeClient, readKubeconfig } from '../../src/kube/index.js';
 import { prepare } from '../../src/local/index.js';
-import { GameServer, GameServerAllocation, isReady } from '../../src/resources/index.js';
+import { endedReport } from '../../src/reports/ended.js';
+import { EndedServer, GameServer, GameServerAllocation, isReady } from '../../src/resources/index.js';
 import { Cluster } from '../game-day/cluster.js';
 import { offlineScript } from '../test/offline-script.js';
 import { CONTEXT } from '../test/tools.js';
@@ -57,7 +58,9 @@ class Drill {
 
   whenOffered(wanted: boolean): Promise<number> {
     return waitFor(`the victim to be ${wanted ? 'offered' : 'passed over'}`, this.waiting(50), async () =>
-      (await this.isOffered()) === wanted ? done(Date.now()) : notYet('it is not'),
+      (await this.isOffered()) === wanted
+        ? done(Date.now())
+        : notYet(wanted ? await this.describeServers() : 'it is offered'),
     );
   }
 
@@ -72,6 +75,13 @@ class Drill {
       answers.push(await this.isOffered());
       return Date.now() >= end ? done(answers) : notYet('it has not');
     });
+  }
+
+  /** A victim that has ended is never offered again, and only its record says why. */
+  private async describeServers(): Promise<string> {
+    const [servers, ended] = await Promise.all([this.api.list(GameServer), this.api.list(EndedServer)]);
+    const victims = servers.items.filter(({ metadata }) => metadata.labels?.victim === VICTIM.victim);
+    return JSON.stringify({ victims: victims.map(({ status }) => status), ended: ended.items.map(endedReport) });
   }
 
   private async isOffered(): Promise<boolean> {
