@@ -17,7 +17,7 @@ async function startGame({ health = {}, recovered = false, startedAgoMs = undefi
   const servers = { get: () => server, track: () => new Promise(() => undefined) };
   const pod = { ...server.metadata, namespace: 'default', podUid: 'pod', serverUid: 'server', network: '', ips: [] };
   const link = { clock, servers } as unknown as ClusterLink;
-  const session = new Session({ ...pod, ports: { grpc: 0, http: 0 } }, link);
+  const session = new Session({ ...pod, ports: { grpc: 0, http: 0 } }, link, { recovered });
   onTestFinished(() => session.end());
 
   async function listen(protocol: 'grpc' | 'http') {
@@ -32,7 +32,7 @@ async function startGame({ health = {}, recovered = false, startedAgoMs = undefi
     session.observePod({ metadata: { name: 'one', uid: 'pod' }, spec: { containers: [] }, status });
   }
   if (startedAgoMs !== undefined) startContainer('first', startedAgoMs);
-  session.begin({ recovered });
+  session.begin();
   const rest = restClient(await listen('http'));
   const status = () => session.record.versions!.draft.status;
   const stateAfter = async (ms: number) => (await clock.advance(ms), status().state);

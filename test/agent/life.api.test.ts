@@ -1,5 +1,6 @@
 import { readdir } from 'node:fs/promises';
 import { describe, expect, test, vi } from 'vitest';
+import { type ListenInPod, listenInPod } from '../../src/agent/pods/pod-network.js';
 import { AGENT_ANNOTATIONS } from '../../src/resources/agent.js';
 import { Node } from '../../src/resources/core/index.js';
 import { GameServer, isFinished } from '../../src/resources/index.js';
@@ -190,9 +191,13 @@ test('a restarted agent gives no word for a game until that game has spoken', as
   await minion.agent.stop();
   for (const game of [quiet, spoken]) await game.patch({ status: { state: 'Unhealthy', reason: 'NodeNotReady' } });
   await cluster.admin.patch(Node, minion, { merge: { status: { conditions: null } } }, { subresource: 'status' });
-  minion.startAgent('old', { clock: spedUp(3) });
+  // The game speaks at the first moment that it can: its sockets are open, and the agent has not claimed them yet.
+  const hearAtOnce: ListenInPod = async (pod, serve) => {
+    await listenInPod(pod, serve);
+    if (pod.name === spoken.ref.name) await spoken.rest('POST', '/ready');
+  };
+  minion.startAgent('old', { clock: spedUp(3), listenInPod: hearAtOnce });
   await Promise.all([answers(quiet), answers(spoken)]);
-  await spoken.rest('POST', '/ready');
   await expect.poll(async () => isFinished(await spoken.read())).toBe(true);
   expect(isFinished(await quiet.read())).toBe(false);
 });

@@ -15,6 +15,12 @@ export type Notices = Readonly<Record<string, string | undefined>>;
 /** `none seen` is not certain: we may have missed an allocation. */
 export type Play = 'may be on' | 'none seen' | 'over';
 
+interface SessionOptions {
+  /** Whether the game was served by an agent that died. */
+  readonly recovered: boolean;
+  readonly isNodeFinished?: () => boolean;
+}
+
 const RETIRE = AGENT_ANNOTATIONS.retire;
 // No pod status shows it, but its pings do.
 const UNSEEN_CONTAINER = 'unseen';
@@ -24,6 +30,7 @@ export class Session {
   readonly key: string;
   readonly record: ClusterRecord;
   readonly sdk: SdkServer;
+  readonly isRecovered: boolean;
   private readonly game: Game;
   private containers: readonly ContainerStatus[] = [];
   private checkedContainer: string | undefined;
@@ -35,11 +42,14 @@ export class Session {
   constructor(
     readonly pod: GamePod,
     private readonly link: ClusterLink,
-    isNodeFinished?: () => boolean,
+    { recovered, isNodeFinished }: SessionOptions,
   ) {
     this.key = keyOf(pod);
+    this.isRecovered = recovered;
     this.record = new ClusterRecord(pod, link);
     this.game = new Game(this.record, link.clock, isNodeFinished);
+    // Before any socket is open, or this would undo what the game says first.
+    if (recovered) this.game.match.doubt();
     this.sdk = new SdkServer(this.game, link.clock);
     this.record.onChange(() => this.follow());
     this.record.observe(link.servers.get(this.key));
@@ -52,17 +62,10 @@ export class Session {
     return match.mayBeOn(this.link.clock.now()) ? 'may be on' : 'none seen';
   }
 
-  get isRecovered(): boolean {
-    return this.recoveredAt > -Infinity;
-  }
-
   /** Until the sockets are ours, the game may be another agent's, and we must not judge it. */
-  begin({ recovered }: { readonly recovered: boolean }): void {
+  begin(): void {
     this.isServing = true;
-    if (recovered) {
-      this.recoveredAt = this.link.clock.now();
-      this.game.match.doubt();
-    }
+    if (this.isRecovered) this.recoveredAt = this.link.clock.now();
     this.follow();
   }
 

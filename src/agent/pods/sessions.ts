@@ -137,7 +137,7 @@ export class Sessions {
     const onError = (error: unknown): void => {
       if (!(error instanceof HeldBackError)) log.warn({ server: keyOf(pod) }, `Cannot store: ${messageOf(error)}`);
     };
-    const session = new Session(pod, { api, servers, clock, onError }, isNodeFinished);
+    const session = new Session(pod, { api, servers, clock, onError }, { ...how, isNodeFinished });
     this.byKey.set(session.key, (this.byKey.get(session.key) ?? new Set<Session>()).add(session));
     session.observePod(pods.get(session.key));
     session.notify(this.notices);
@@ -149,7 +149,7 @@ export class Sessions {
       void this.finish(session);
       throw error;
     }
-    session.begin(how);
+    session.begin();
     this.begun.set(sandbox, session);
     return session;
   }
