@@ -15,14 +15,15 @@ export interface LivenessOptions {
   readonly nodes: Pick<View<Node>, 'values'>;
 }
 
-/** What we know of one minion since it last answered. */
+/** What we know of one minion. An answer ends its silence. */
 interface Target {
   readonly name: string;
   readonly address: string;
+  hasEverAnswered: boolean;
   missed: number;
   isAwaited: boolean;
   isVouchedFor: boolean;
-  /** Its lease's `renewTime`, as first read in this silence. */
+  /** Its lease's `renewTime`, as first read in this silence. It is empty if there was no lease. */
   renewedAt?: string;
 }
 
@@ -34,6 +35,7 @@ const ROUNDS_PER_LEASE_READ = 3;
 const NODE_LEASES = 'kube-node-lease';
 
 const answered = (): Omit<Target, 'name' | 'address'> => ({
+  hasEverAnswered: true,
   missed: 0,
   isAwaited: false,
   isVouchedFor: false,
@@ -91,7 +93,7 @@ export class Liveness {
       const address = node.status?.addresses?.find(({ type }) => type === 'InternalIP')?.address;
       if (!address || !isMinionNode(node) || !isNodeReady(node)) continue;
       const known = this.targets.get(name);
-      targets.set(name, known?.address === address ? known : { name, address, ...answered() });
+      targets.set(name, known?.address === address ? known : { name, address, ...answered(), hasEverAnswered: false });
     }
     this.targets = targets;
   }
@@ -108,14 +110,16 @@ export class Liveness {
     if (isReadDue && !target.isVouchedFor && !this.current.isCutOff) void this.readLease(target);
   }
 
-  /** A kubelet that renews its lease lives, whatever stops our probes. A Node with no lease has no kubelet to probe. */
+  /** A kubelet that renews its lease lives, whatever stops our probes. */
   private async readLease(target: Target): Promise<void> {
     const { api, log } = this.options;
     try {
       const lease = await ifPresent(api.get(Lease, { namespace: NODE_LEASES, name: target.name }));
       if (target.missed < OVERDUE_AFTER) return;
-      target.renewedAt ??= lease?.spec.renewTime;
-      target.isVouchedFor = !lease || lease.spec.renewTime !== target.renewedAt;
+      const renewedAt = lease?.spec.renewTime ?? '';
+      target.renewedAt ??= renewedAt;
+      // A simulated Node has no lease, and nothing to probe. A real one may also lack a lease, for its first 10 s.
+      target.isVouchedFor = lease ? renewedAt !== target.renewedAt : !target.hasEverAnswered;
       if (target.isVouchedFor)
         log.warn({ node: target.name }, 'The node answers no probe, but Kubernetes vouches for it');
     } catch (error) {

@@ -101,10 +101,22 @@ test('a minion that renews its lease is offered although no probe reaches it, an
   expect([await passedOverDuring(MINUTE), world.leaseReads]).toEqual([0, leaseReads]);
 });
 
-test('a Node with no lease, as a simulated one, is never passed over', async () => {
-  const { world, passedOverDuring } = await probing(1);
+test('a Node that has no lease and never answered, as a simulated one, is never passed over', async () => {
+  const { world, nodes, passedOverDuring } = await probing(0);
   Object.assign(world, { answers: () => false, renewTime: () => undefined });
+  nodes.push(aMinion('0'));
   expect(await passedOverDuring(10 * SECOND)).toBe(0);
+  expect(world.leaseReads).toBe(1);
+});
+
+test('a new minion that falls silent before its first lease is passed over, until that lease comes', async () => {
+  const { clock, world, unreachable } = await probing(1);
+  Object.assign(world, { answers: () => false, renewTime: () => undefined });
+  await clock.advance(4 * SECOND);
+  expect(unreachable()).toEqual(['0']);
+  world.renewTime = () => 'just now';
+  await clock.advance(4 * SECOND);
+  expect(unreachable()).toEqual([]);
 });
 
 test('minions that are not Ready do not make the controller think itself cut off, and no verdict outlives a term', async () => {
