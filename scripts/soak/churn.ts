@@ -24,6 +24,8 @@ const HEALTH = { initialDelaySeconds: 5, periodSeconds: 3, failureThreshold: 3 }
 const ENDINGS: readonly Order[] = ['hang', 'ready', 'shutdown', 'ready', 'crash', 'ready', 'shutdown', 'ready'];
 const KINDS: readonly Kind<KubeObject>[] = [FleetAutoscaler, Fleet, GameServerSet, GameServer, Pod];
 
+const scrape = async (): Promise<string> => (await fetch(`http://127.0.0.1:${HTTP_PORT}/metrics`)).text();
+
 /** Rounds of everything that makes the programs take hold of something. Each ends with the same six Ready servers. */
 export class Churn {
   readonly totals = { rounds: 0, allocations: 0, servers: 0 };
@@ -41,18 +43,23 @@ export class Churn {
     await Promise.all([this.playMatches(), this.visit(`visitor-${round}`)]);
     await rig.applyFleet(FLEET, REPLICAS, template);
     await rig.untilAtRest(REPLICAS, template.version);
-    await (await fetch(`http://127.0.0.1:${HTTP_PORT}/metrics`)).text();
+    await scrape();
   }
 
   /** Deletes the fleet, and fails if anything of the whole soak stays. */
   async clear(): Promise<void> {
     const { rig } = this;
     await rig.api.delete(Fleet, { name: FLEET, namespace: NAMESPACE }, { propagationPolicy: 'Foreground' });
-    await rig.until('every object and every record of a pod to go', async () => {
+    await rig.until("every object, every record of a pod and every fleet's series to go", async () => {
       const lists = await Promise.all(KINDS.map((kind) => rig.api.list(kind, { namespace: NAMESPACE })));
       const records = await Promise.all(['pods', 'claims'].map((folder) => readdir(join(rig.handOff, folder))));
       const objects = lists.flatMap(({ items }) => items.map(({ metadata }) => metadata));
-      const left = [...objects.map(({ name, finalizers = [] }) => `${name} [${finalizers.join()}]`), ...records.flat()];
+      const series = new Set((await scrape()).match(/fleet_name="(?!none")[^"]+"/g));
+      const left = [
+        ...objects.map(({ name, finalizers = [] }) => `${name} [${finalizers.join()}]`),
+        ...records.flat(),
+        ...series,
+      ];
       return left.length === 0 ? done(undefined) : notYet(left.join(', '));
     });
   }
@@ -79,7 +86,7 @@ export class Churn {
     const policy = { type: 'Buffer', buffer: { bufferSize: 6, maxReplicas: 10 } };
     await rig.api.create(FleetAutoscaler, { metadata, spec: { fleetName: name, policy } } as FleetAutoscaler);
     for (let matches = 0; matches < 3; matches++) await this.allocate(name);
-    await (await fetch(`http://127.0.0.1:${HTTP_PORT}/metrics`)).text();
+    await scrape();
     await rig.api.delete(Node, { name });
     await rig.api.delete(FleetAutoscaler, metadata);
     await rig.api.delete(Fleet, metadata);

@@ -15,6 +15,7 @@ import { PodHolds } from './ended/pod-holds.js';
 import type { ReadLog } from './ended/read-log.js';
 import { type ClientMetrics, clientMetrics } from './client-metrics.js';
 import { Events } from '../runtime/events.js';
+import { goneFleets, type OnFleetGone } from './gone-fleets.js';
 import { Liveness } from './liveness/liveness.js';
 import type { Probe } from './liveness/probe.js';
 import { Occupancy } from './occupancy.js';
@@ -58,6 +59,7 @@ export interface ControllerContext extends ControllerDependencies, Caches {
   readonly census: Census;
   readonly liveness: Liveness;
   readonly occupancy: Occupancy;
+  readonly onFleetGone: OnFleetGone;
   readonly pacer: Pacer;
   readonly podHolds: PodHolds;
   readonly ports: PortAllocator;
@@ -102,6 +104,7 @@ export function createContext(given: ControllerDependencies): ControllerContext 
     census: new Census(caches, portFaultOf),
     liveness: new Liveness({ ...dependencies, nodes: caches.nodes }),
     occupancy: new Occupancy(caches.servers),
+    onFleetGone: goneFleets(caches),
     pacer: new Pacer(clock),
     podHolds: new PodHolds(clock),
     ports: new PortAllocator(caches, settings, clock),

@@ -74,7 +74,7 @@ function serverGauges(context: ControllerContext): void {
   players('capacity', 'Free places for players on a game server', (count, capacity) => capacity - count);
 }
 
-function serverHistory({ servers, fleets, metrics, clock }: ControllerContext): void {
+function serverHistory({ servers, onFleetGone, metrics, clock }: ControllerContext): void {
   const common = { labelNames: SERVER_LABELS, registers: [metrics] };
   const entered = new Counter({ ...common, name: 'agones_gameservers_total', help: 'Entries into each state' });
   const help = 'Seconds spent in each state';
@@ -90,16 +90,11 @@ function serverHistory({ servers, fleets, metrics, clock }: ControllerContext): 
     enteredAt.set(after.metadata.uid, now);
     entered.inc(labelsOf(after));
   });
-  // Fleets that come and go would otherwise leave their series behind for good.
-  const byFleet = servers.index((server) => `${server.metadata.namespace}/${fleetNameOf(server)}`);
-  function forgetIfGone(namespace = '', name = ''): void {
-    if (!name || fleets.get(`${namespace}/${name}`) || byFleet.count(`${namespace}/${name}`) > 0) return;
+  onFleetGone((name, namespace) => {
     for (const type of STATES) {
       for (const metric of [entered, stayed]) metric.remove({ type, fleet_name: name, namespace });
     }
-  }
-  fleets.onChange((fleet, after) => !after && forgetIfGone(fleet?.metadata.namespace, fleet?.metadata.name));
-  servers.onChange((server, after) => server && !after && forgetIfGone(server.metadata.namespace, fleetNameOf(server)));
+  });
 }
 
 function fleetGauges(context: ControllerContext): void {

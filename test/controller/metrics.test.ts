@@ -12,7 +12,7 @@ test('servers per minion add up from scrape to scrape, so that a rate shows the 
   metricsPart({
     metrics,
     servers: cache,
-    fleets: cache,
+    onFleetGone: () => undefined,
     nodes: { values: () => Object.keys(loads).map((name) => ({ metadata: { name } })) },
     pods: cache,
     settings: { reservedPorts: [] },

@@ -14,7 +14,7 @@ interface Measured {
 /** Returns a way to record one answer. */
 export function allocationMetrics({
   metrics,
-  fleets,
+  onFleetGone,
 }: ControllerContext): (spec: AllocationSpec, measured: Measured) => void {
   const labelNames = ['fleet_name', 'cluster_name', 'is_multicluster', 'status', 'scheduling_strategy'];
   const histogram = (name: string, help: string, buckets: number[]): Histogram =>
@@ -37,11 +37,10 @@ export function allocationMetrics({
     status,
     scheduling_strategy: scheduling,
   });
-  // Fleets that come and go would otherwise leave their series behind for good.
-  fleets.onChange((fleet, after) => {
-    for (const scheduling of after ? [] : ['Packed', 'Distributed']) {
+  onFleetGone((name) => {
+    for (const scheduling of ['Packed', 'Distributed']) {
       for (const isMulti of [false, true]) {
-        const labels = labelsOf(fleet?.metadata.name, 'Allocated', scheduling, isMulti);
+        const labels = labelsOf(name, 'Allocated', scheduling, isMulti);
         for (const metric of [duration, retries]) metric.remove(labels);
       }
     }

@@ -13,7 +13,6 @@ import {
   LABELS,
   newGameServer,
 } from '../../resources/index.js';
-import { ownerKey } from '../census.js';
 import { childName, ownedBy, ownerLabelsOf } from '../children.js';
 import type { ControllerContext } from '../context.js';
 import { fleetLabelsOf } from '../metrics.js';
@@ -51,11 +50,8 @@ export class ServerCreator {
       labelNames: ['fleet_name', 'namespace'],
       registers: [context.metrics],
     });
-    context.sets.onChange((set, after) => {
-      if (!set || after) return;
-      this.unanswered.delete(set.metadata.uid);
-      if (!context.fleets.get(ownerKey(set, 'Fleet') ?? '')) this.duration.remove(fleetLabelsOf(set));
-    });
+    context.onFleetGone((name, namespace) => this.duration.remove({ fleet_name: name, namespace }));
+    context.sets.onChange((set, after) => set && !after && this.unanswered.delete(set.metadata.uid));
   }
 
   async create(set: GameServerSet, amount: number): Promise<void> {
