@@ -191,69 +191,56 @@ async function applyPlan(
   catalog: Catalog,
   request: LockRequest,
   plan: (locked: Session) => Promise<Planned>,
-  earlier?: {
-    readonly relock: Relock;
-    readonly hasFailed: boolean;
-    readonly retiring?: number;
-    readonly lostRanges?: number;
-  },
 ): Promise<ClusterReport> {
-  const retry = earlier?.relock;
-  let relock = retry;
-  let endGrow: (() => Promise<void>) | undefined;
-  const hold = <T>(work: (locked: Session) => Promise<T>): Promise<T> =>
-    retry ? retry(session, work) : holdingLock(session, request, work);
-  try {
-    const { context, goals, outputs } = await hold(async (locked) => {
-      const { facts, resize, goals, backup, sequel, bystanders: others = [] } = await plan(locked);
-      const bystanders = new Set([...others, ...silentMasters(facts).map(({ id }) => id)]);
-      const context = {
-        ...facts,
-        catalog,
-        resize,
-        backup,
-        stores: sequel?.stores,
-        bystanders,
-        relock: (relock ??= relockFor(request, facts.store)),
-      };
-      if (request.command === 'grow' && resize?.count) endGrow = await announceGrow(locked, request);
-      return { context, goals, outputs: await runSteps(UNDER_LOCK, { ...locked, ...context }) };
-    });
-    await runSteps(goals, { ...session, ...context }, outputs);
-    const { inventory, twins, resize, store, retiring } = context;
-    // Masters are replaced one in each pass, for as long as that gets anywhere.
-    if (retiring.length > 0 && retiring.length < (earlier?.retiring ?? Infinity))
-      return await applyPlan(session, catalog, request, plan, {
-        relock: context.relock,
-        hasFailed: false,
-        retiring: retiring.length,
+  let relock: Relock | undefined;
+  let [mastersLeft, lostRanges, hasLostMaster] = [Infinity, 0, false];
+  for (;;) {
+    const retry = relock;
+    let endGrow: (() => Promise<void>) | undefined;
+    const hold = <T>(work: (locked: Session) => Promise<T>): Promise<T> =>
+      retry ? retry(session, work) : holdingLock(session, request, work);
+    try {
+      const { context, goals, outputs } = await hold(async (locked) => {
+        const { facts, resize, goals, backup, sequel, bystanders: others = [] } = await plan(locked);
+        const bystanders = new Set([...others, ...silentMasters(facts).map(({ id }) => id)]);
+        relock ??= relockFor(request, facts.store);
+        const context = { ...facts, catalog, resize, backup, stores: sequel?.stores, bystanders, relock };
+        if (request.command === 'grow' && resize?.count) endGrow = await announceGrow(locked, request);
+        return { context, goals, outputs: await runSteps(UNDER_LOCK, { ...locked, ...context }) };
       });
-    if (store.cluster?.restore) {
-      // Where nothing boots, there is no backup to load.
-      await context.relock(session, (_, fresh) =>
-        session.boots ? finishRestore(fresh) : fresh.update('cluster', { restore: undefined }),
-      );
+      await runSteps(goals, { ...session, ...context }, outputs);
+      // Masters are replaced one in each pass, for as long as that gets anywhere.
+      const { length: left } = context.retiring;
+      if (left === 0 || left >= mastersLeft) return await finish(session, context, retry !== undefined);
+      [mastersLeft, hasLostMaster] = [left, false];
+    } catch (error) {
+      if (!relock) throw error;
+      if (error instanceof RangeTakenError && lostRanges < MOST_LOST_RANGES) lostRanges++;
+      else if (error instanceof MasterEndedError && !hasLostMaster) hasLostMaster = true;
+      else throw error;
+      notice(session, messageOf(error));
+    } finally {
+      await endGrow?.();
     }
-    const mayHaveTwins = retry || !hasWholeNetwork(inventory, store.cluster) || resourcesIn(twins).length > 0;
-    const report = await reportAfterChange(
-      session,
-      mayHaveTwins ? await removeTwins(session, context.relock) : undefined,
-    );
-    if (resize?.command === 'grow') await finishResize(session, context.relock, resize);
-    return report;
-  } catch (error) {
-    const { hasFailed = false, lostRanges = 0 } = earlier ?? {};
-    const again =
-      error instanceof RangeTakenError
-        ? lostRanges < MOST_LOST_RANGES && { hasFailed, lostRanges: lostRanges + 1 }
-        : error instanceof MasterEndedError && !hasFailed && { hasFailed: true };
-    if (!relock || !again) throw error;
-    notice(session, messageOf(error));
-    await endGrow?.();
-    return await applyPlan(session, catalog, request, plan, { relock, ...again });
-  } finally {
-    await endGrow?.();
   }
+}
+
+/** Clears up after the last pass, and reports. */
+async function finish(
+  session: Session,
+  { inventory, twins, resize, store, relock }: Facts & Pick<StepContext, 'resize' | 'relock'>,
+  hadEarlierPass: boolean,
+): Promise<ClusterReport> {
+  if (store.cluster?.restore) {
+    // Where nothing boots, there is no backup to load.
+    await relock(session, (_, fresh) =>
+      session.boots ? finishRestore(fresh) : fresh.update('cluster', { restore: undefined }),
+    );
+  }
+  const mayHaveTwins = hadEarlierPass || !hasWholeNetwork(inventory, store.cluster) || resourcesIn(twins).length > 0;
+  const report = await reportAfterChange(session, mayHaveTwins ? await removeTwins(session, relock) : undefined);
+  if (resize?.command === 'grow') await finishResize(session, relock, resize);
+  return report;
 }
 
 /** By now all is in use, and a patient survey shows which of two is the spare. Returns it, if it showed none. */

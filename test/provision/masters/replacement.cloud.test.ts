@@ -148,6 +148,15 @@ test('a live cluster gains two masters in two more zones, which are then replace
   expect((await failureOf(me.up({ zones: 2 }))).message).toContain('leaves that out');
 });
 
+test('a new master that dies is launched once more, however many were replaced before it', async () => {
+  const [, , third] = masterIds(await inspector(cloud).up({ minions: 0, masters: 3 }));
+  cloud.inject({ kind: 'kill-pending', skip: 1 });
+  const before = starts().length;
+  expect((await failureOf(me.up({ masterType: 't3.large' }))).message).toContain('ended before it ran');
+  expect(starts().length - before, 'the first master, and two tries at the second').toBe(3);
+  expect(masterIds(await me.status())).toContain(third);
+});
+
 test('with two masters gone and the first one’s zone full, the other comes back and gets its disk', async () => {
   const before = await inspector(cloud).up({ minions: 0, masters: 3 });
   const [first, second, third] = masterIds(before);
