@@ -96,6 +96,20 @@ describe('the library', () => {
     expect(printed.flatMap((spy) => spy.mock.calls as unknown[])).toEqual([]);
   });
 
+  test.each([
+    { call: 'shrink', options: { nodes: [] }, says: 'nodes is empty' },
+    { call: 'replace', options: { nodes: [] }, says: 'nodes is empty' },
+    ...(['shrink', 'replace', 'upgrade'] as const).flatMap((call) =>
+      [NaN, -1].map((deadlineMs) => ({ call, options: { deadlineMs }, says: 'deadlineMs: expected 0 or more' })),
+    ),
+  ] as const)('$call refuses $options before any call', async ({ call, options, says }) => {
+    await expect(library[call]({ ...(await target()), ...options, force: true })).rejects.toMatchObject({
+      name: 'UsageError',
+      message: expect.stringContaining(says),
+    });
+    expect(cloud.calls).toEqual([]);
+  });
+
   test('rejects a bad option before any call, and stops at a signal', async () => {
     await expect(library.up({ ...(await target()), name: 'Not OK' })).rejects.toBeInstanceOf(library.UsageError);
     await expect(library.grow({ ...(await target()), count: 0.5 })).rejects.toBeInstanceOf(library.UsageError);

@@ -1,13 +1,9 @@
 import * as provision from '../../provision/index.js';
-import type { ReplaceRequest, RestoreRequest, UpgradeRequest } from '../../provision/requests.js';
+import type { RestoreRequest } from '../../provision/requests.js';
 import type { ChangeReport } from '../../reports/types.js';
 import { listGrants } from '../access/grants.js';
 import { type CloudAccess, type OperationContext, requireCloud, usingCluster } from '../context.js';
 import { revokeUnrecorded } from '../links/objects.js';
-
-export async function replace(context: OperationContext, request: ReplaceRequest): Promise<ChangeReport> {
-  return provision.replace({ ...(await requireCloud(context)), ...request });
-}
 
 export async function restore(context: OperationContext, request: RestoreRequest): Promise<ChangeReport> {
   const cloud = await requireCloud(context);
@@ -34,8 +30,4 @@ async function revokeRestoredLinks(cloud: CloudAccess): Promise<void> {
     () => 'If you have removed a link to this cluster since the backup, run `kube-up unlink --incoming NAME` again.',
   );
   if (text) cloud.progress?.({ kind: 'notice', text });
-}
-
-export async function upgrade(context: OperationContext, request: UpgradeRequest): Promise<ChangeReport> {
-  return provision.upgrade({ ...(await requireCloud(context)), ...request });
 }
