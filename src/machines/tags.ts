@@ -1,4 +1,5 @@
 import type { Resource, Search, Tags } from '../aws/index.js';
+import type { Settings } from '../config/index.js';
 
 /** This tag alone means that a resource is ours. */
 export const CLUSTER_TAG = 'kube-up.dev/cluster';
@@ -15,12 +16,7 @@ export const FENCED_TAG = 'kube-up.dev/fenced';
 
 export type Role = 'master' | 'minion';
 
-interface Owner {
-  readonly name: string;
-  readonly tags: Tags;
-}
-
-export function tagsFor({ name, tags }: Owner, role?: Role, group?: string): Tags {
+export function tagsFor({ name, tags }: Pick<Settings, 'name' | 'tags'>, role?: Role, group?: string): Tags {
   return {
     ...tags,
     Name: [name, role, group].filter(Boolean).join('-'),

@@ -1,5 +1,6 @@
 import { KubeUpError, UsageError } from '../base/errors.js';
 import { didYouMean } from '../base/nearest.js';
+import { firstFew } from '../base/text.js';
 import { type Ref, refOf } from '../kube/index.js';
 
 const MOST_LISTED = 8;
@@ -14,10 +15,8 @@ export function pickByPrefix<T>(
   // An unset shell variable must not pick the only one there is.
   if (typed === '') throw new UsageError(`The name of the ${noun} is empty.`);
   const matches = matching(typed, items, namesOf);
-  const listed = (some: readonly T[]): string => {
-    const names = some.map((item) => namesOf(item)[0]).sort();
-    return [...names.slice(0, MOST_LISTED), ...(names.length > MOST_LISTED ? ['…'] : [])].join(', ');
-  };
+  const listed = (some: readonly T[]): string =>
+    firstFew(some.map((item) => namesOf(item)[0] ?? '').sort(), MOST_LISTED);
   const [first] = matches;
   if (matches.length > 1) {
     throw new UsageError(`${typed} could be any of: ${listed(matches)}.`, { remedy: 'Type more of the name.' });

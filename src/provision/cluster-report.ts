@@ -35,7 +35,7 @@ const CATCH_UP_MS = 5 * SECOND;
 
 /** All that is amiss: what the steps find, and the twins that a lost reply left. */
 export function findingsOf(facts: Facts, goals = CLUSTER): Finding[] {
-  const twins = holdingsOf(CLUSTER, facts.twins).map(({ what }): Finding => ({
+  const twins = holdingsOf(facts.twins).map(({ what }): Finding => ({
     code: 'resource-spare',
     subject: what,
     message: `${what} is a spare that nothing uses.`,
@@ -91,7 +91,7 @@ function storedVersion({ target }: Place, record: ClusterRecord | undefined): st
 export async function reportOn(session: Session, survey: Survey, { writes = true } = {}): Promise<ClusterReport> {
   const { place } = session;
   const { store, inventory, cluster } = survey;
-  const exists = store.cluster !== undefined || holdingsOf(CLUSTER, survey.everything).length > 0;
+  const exists = store.cluster !== undefined || holdingsOf(survey.everything).length > 0;
   const zone = store.cluster?.settings.zone ?? inventory.subnets[0]?.zone ?? null;
   const settings = storedSettingsOf(session, store);
   // Another release's controller is no fault, so only one of this release is compared.

@@ -32,16 +32,11 @@ export interface LockRequest {
   readonly withinMs?: number;
 }
 
-export interface HeldLock {
-  /** Deletes these parameters and the lock with them, leaving nothing. */
-  dissolve(others: readonly string[]): Promise<void>;
-}
-
 /** Runs `work` with a session whose every change first makes sure that the lock is still ours. */
 export async function holdingLock<H extends Holder, T>(
   session: H,
   request: LockRequest,
-  work: (locked: H, lock: HeldLock) => Promise<T>,
+  work: (locked: H, lock: Pick<Lock, 'dissolve'>) => Promise<T>,
 ): Promise<T> {
   const lock = await acquire(session, request);
   try {
@@ -156,7 +151,7 @@ function readBack({ aws, clock, signal }: Holder, subject: string, name: string)
   });
 }
 
-class Lock implements HeldLock {
+class Lock {
   readonly lost = new AbortController();
   private trustedUntil: number;
   private renewal: Promise<void> | undefined;
@@ -187,6 +182,7 @@ class Lock implements HeldLock {
     this.lost.signal.throwIfAborted();
   }
 
+  /** Deletes these parameters and the lock with them, leaving nothing. */
   async dissolve(others: readonly string[]): Promise<void> {
     await this.check();
     await this.stopRenewing();

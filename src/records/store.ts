@@ -1,4 +1,5 @@
 import { randomBytes } from 'node:crypto';
+import pLimit from 'p-limit';
 import {
   type Aws,
   createParameter,
@@ -28,7 +29,7 @@ export class Store {
   private readonly records: { -readonly [K in Kind]?: Records[K] } = {};
   private readonly written = new Map<string, string>();
   readonly folder: string;
-  private writing: Promise<unknown> = Promise.resolve();
+  private readonly inTurn = pLimit(1);
   /** The parameters that hold something other than their record. */
   private readonly damaged: string[] = [];
 
@@ -101,9 +102,7 @@ export class Store {
   /** Writes nothing if the record is unchanged. Writes go one at a time, each with the newest value. */
   save<K extends Kind>(kind: K, record: Records[K], tags: Tags): Promise<void> {
     this.records[kind] = record;
-    const saved = this.writing.then(() => this.write(kind, tags));
-    this.writing = saved.catch(() => undefined);
-    return saved;
+    return this.inTurn(() => this.write(kind, tags));
   }
 
   /** Changes some fields of a record that exists. */

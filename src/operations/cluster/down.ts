@@ -64,10 +64,7 @@ async function downLocal(context: OperationContext, request: DownRequest): Promi
   const plan = found ? localRemovalPlan() : { changes: [], usdPerHour: 0 };
   const report = emptied?.found ? emptied : { ...localPlace(context), found, plan, dryRun };
   if (dryRun) return report;
-  if (found && !emptied?.found) {
-    const question = { lines: provision.describePlan(report, plan), prompt: 'Delete it?' };
-    if (!(await context.confirm(question))) throw new KubeUpError('Nothing was changed.');
-  }
+  if (found && !emptied?.found) await new provision.Consent(report, context.confirm, 'Delete it?').require(plan);
   if (cloud && !needsEmptying) {
     // A cloud that no longer answers must still go.
     const signal = AbortSignal.timeout(READ_LINKS_WITHIN_MS);

@@ -1,4 +1,4 @@
-import { KubeUpError, UsageError } from '../../base/errors.js';
+import { UsageError } from '../../base/errors.js';
 import * as local from '../../local/index.js';
 import * as provision from '../../provision/index.js';
 import type { UpReport } from '../../reports/types.js';
@@ -38,9 +38,9 @@ async function openLocalCloud(
   const options = { machines, internet, upstream, region, kubernetes };
   const isNew = !existing;
   if (isNew) {
-    const lines = provision.describePlan(localPlace(context), newLocalPlan(context));
+    const plan = newLocalPlan(context);
     await local.prepare(context, options);
-    if (!(await context.confirm({ lines, prompt: 'Create it?' }))) throw new KubeUpError('Nothing was changed.');
+    await new provision.Consent(localPlace(context), context.confirm, 'Create it?').require(plan);
   }
   const running = await local.startCloud(nameOf(context), context, options);
   const cloud = localCloud(context, running);

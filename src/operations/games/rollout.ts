@@ -7,7 +7,7 @@ import { type KubeApi, type Ref, waitOnCluster } from '../../kube/index.js';
 import { outputOf } from '../../reports/ended.js';
 import { failsToStart, fleetReport } from '../../reports/fleets.js';
 import { shortName } from '../../reports/names.js';
-import { type Condition, conditionOf, hasCondition } from '../../resources/core/index.js';
+import { conditionOf, type Deployment, hasCondition } from '../../resources/core/index.js';
 import { Fleet, type GameServer, hasEnded, isStarting } from '../../resources/index.js';
 import { isKind } from '../owners.js';
 import { lastFailedStart } from './ended.js';
@@ -19,19 +19,8 @@ interface RolloutOptions {
 }
 
 /** The fields of Kubernetes' own workloads that tell how far they are. */
-interface Workload extends KubeObject {
-  spec?: { replicas?: number };
-  status?: { conditions?: Condition[] } & Partial<Record<Count, number>>;
-}
-
-type Count =
-  | 'observedGeneration'
-  | 'replicas'
-  | 'updatedReplicas'
-  | 'availableReplicas'
-  | 'desiredNumberScheduled'
-  | 'updatedNumberScheduled'
-  | 'numberAvailable';
+type Workload = Deployment & { status?: Partial<Record<DaemonCount, number>> };
+type DaemonCount = 'desiredNumberScheduled' | 'updatedNumberScheduled' | 'numberAvailable';
 
 const FINISHED = done(undefined);
 const FAILURE_LOOK_MS = 2 * SECOND;

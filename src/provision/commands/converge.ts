@@ -247,9 +247,7 @@ async function finish(
 async function removeTwins(session: Session, relock: Relock): Promise<Survey | undefined> {
   const survey = await takeSurvey(session, { awaits: 'network' });
   if (resourcesIn(survey.twins).length === 0) return survey;
-  const [failure] = await relock(session, async (locked) =>
-    tearDown(CLUSTER, locked, (await takeSurvey(locked)).twins),
-  );
+  const [failure] = await relock(session, async (locked) => tearDown(locked, (await takeSurvey(locked)).twins));
   if (failure) throw failure.error;
   return undefined;
 }

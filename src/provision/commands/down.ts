@@ -9,7 +9,6 @@ import { linkedClusters } from '../../reports/links.js';
 import type { DownReport, Plan } from '../../reports/types.js';
 import { isMatch } from '../../resources/index.js';
 import { bucketsOf, describeBucket, keepBucket, keptAs, planToKeep, removeBucket } from '../backups/removal.js';
-import { CLUSTER } from '../graph/cluster.js';
 import { type Failure, holdingsOf, tearDown } from '../graph/teardown.js';
 import { removeKubeconfig } from '../masters/connection.js';
 import { describeRole, removeRole } from '../masters/role-own.js';
@@ -103,7 +102,7 @@ async function planRemoval(session: Session, survey: Survey, keepBackups: boolea
   const [role, buckets] = await Promise.all([roleToRemove(session, survey), bucketsOf(session, store)]);
   const kept = keepBackups ? buckets.map((bucket) => keptAs(store, bucket)) : [];
   const links = linkedClusters(store.links).map(({ id }) => `Links with ${id}, in that cluster too`);
-  const things = [...links, ...holdingsOf(CLUSTER, everything).map(({ what }) => what)];
+  const things = [...links, ...holdingsOf(everything).map(({ what }) => what)];
   if (!keepBackups) things.push(...buckets.map(describeBucket));
   if (role) things.push(describeRole(role));
   if (things.length > 0 || store.parameters.length > 0)
@@ -170,11 +169,11 @@ async function deleteEverything(session: Session, { everything, borrowed }: Surv
   let giveUpAt = Infinity;
   for (let pass = 1; ; pass++) {
     for (const { id } of resourcesIn(inventory)) known.add(id);
-    const failures = await tearDown(CLUSTER, session, inventory);
+    const failures = await tearDown(session, inventory);
     const [refused] = failures.filter(({ error }) => !isInUse(error));
     if (refused) throw leftBehind([refused], []);
     inventory = withoutBorrowed(await takeInventory(aws, ownedBy(place.name)), borrowed?.id);
-    const left = holdingsOf(CLUSTER, inventory).map(({ what }) => what);
+    const left = holdingsOf(inventory).map(({ what }) => what);
     if (left.length === 0) return;
     const hasNews = resourcesIn(inventory).some(({ id }) => !known.has(id));
     if (failures.length > 0 && !hasNews)

@@ -52,18 +52,13 @@ export interface StepContext extends Facts, Session {
 }
 
 /** One way in which the cluster is not as it should be. `status` shows the problem, and a plan the change. */
-export interface Finding {
-  readonly code: string;
-  readonly subject: string;
-  readonly message: string;
+export interface Finding extends Omit<Problem, 'remedy'> {
   /** What running the step would do about it. */
   readonly change?: Change;
   /** `up` leaves it so, and still succeeds. */
   readonly tolerated?: boolean;
   /** Running `up`, unless said otherwise. */
   readonly remedy?: string;
-  /** The end of a console log that has been read already. */
-  readonly output?: string;
 }
 
 export const will = (action: Change['action'], what: string): { change: Change } => ({ change: { action, what } });
@@ -78,13 +73,10 @@ export type Needs = Readonly<Record<string, Step<unknown>>>;
 
 export type Inputs<N extends Needs> = { readonly [K in keyof N]: N[K] extends Step<infer Output> ? Output : never };
 
-interface Common<N extends Needs> {
+export interface StepDefinition<N extends Needs, Output> {
   readonly title: string;
   /** The steps whose outputs it takes. They give both the order and the types. */
   readonly needs: N;
-}
-
-export interface StepDefinition<N extends Needs, Output> extends Common<N> {
   /** Where nothing boots it is skipped, and so is every step that needs it. */
   readonly needsMachines?: boolean;
   /** It gets no line of progress: another covers it, or it has nothing to tell. */

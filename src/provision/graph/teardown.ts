@@ -2,6 +2,7 @@ import { FAULT_PATIENCE_MS, isInUse } from '../../aws/index.js';
 import { reported } from '../../base/progress.js';
 import type { Session } from '../session.js';
 import type { Inventory } from '../survey/inventory.js';
+import { CLUSTER } from './cluster.js';
 import { type Holding, inOrder, type Step } from './step.js';
 
 export interface Failure {
@@ -10,8 +11,8 @@ export interface Failure {
 }
 
 /** In the order in which they go. */
-export const holdingsOf = (goals: readonly Step<unknown>[], inventory: Inventory): Holding[] =>
-  inOrder(goals)
+export const holdingsOf = (inventory: Inventory): Holding[] =>
+  inOrder(CLUSTER)
     .reverse()
     .flatMap((next) => next.holds?.(inventory) ?? []);
 
@@ -19,11 +20,7 @@ export const holdingsOf = (goals: readonly Step<unknown>[], inventory: Inventory
  * Runs the graph backwards, and goes on past a failure. What stands behind one gets a single try, with no waiting.
  * Returns the failures that no earlier one explains.
  */
-export async function tearDown(
-  goals: readonly Step<unknown>[],
-  { aws, signal, progress }: Session,
-  inventory: Inventory,
-): Promise<Failure[]> {
+export async function tearDown({ aws, signal, progress }: Session, inventory: Inventory): Promise<Failure[]> {
   const failures: Failure[] = [];
   const cleared = new Map<Step<unknown>, Promise<boolean>>();
 
@@ -46,7 +43,7 @@ export async function tearDown(
     return (await Promise.all(outcomes)).every(Boolean) && isFree;
   };
 
-  for (const next of inOrder(goals).reverse()) cleared.set(next, clear(next));
+  for (const next of inOrder(CLUSTER).reverse()) cleared.set(next, clear(next));
   await Promise.all(cleared.values());
   signal?.throwIfAborted();
   return failures;

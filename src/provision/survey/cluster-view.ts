@@ -2,6 +2,7 @@ import { pause, SECOND } from '../../base/clock.js';
 import { KubeUpError, systemCode } from '../../base/errors.js';
 import { ifPresent, isForbidden, isTransient, isUnreachable, type KubeClient } from '../../kube/index.js';
 import { type ClusterState, freshLister, readCluster } from '../../machines/index.js';
+import type { Problem } from '../../reports/types.js';
 import { GameServer } from '../../resources/index.js';
 import type { Session } from '../session.js';
 
@@ -18,10 +19,7 @@ export interface ClusterView extends ClusterState {
 }
 
 /** Why a master that has booted gave no view. */
-export interface NoView {
-  readonly message: string;
-  readonly remedy: string;
-}
+export type NoView = Pick<Problem, 'message' | 'remedy'>;
 
 /** Tries again for `withinMs` while the API server is away or starting. */
 export async function viewCluster(
