@@ -14,7 +14,8 @@ export interface Retrying {
 /** Repeats `work` with growing, jittered pauses. Each kind of failure has its own deadline, from its first sight. */
 export function retrying<T>({ clock, signal, patienceWith }: Retrying, work: () => Promise<T>): Promise<T> {
   const deadlines = new Map<number, number>();
-  // p-retry's own pauses are on the real clock, so they are off, and ours come before each new attempt.
+  // The pauses are ours. p-retry's would overrun a deadline, on which the wait for an unanswered launch relies. Only its
+  // signal ends them, and with that it drops the reply to a change that was under way.
   return pRetry(work, {
     retries: Infinity,
     minTimeout: 0,

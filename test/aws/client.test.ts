@@ -99,6 +99,17 @@ describe('retries', () => {
     expect(sent.filter(({ action }) => action === 'ec2:CreateVpc')).toHaveLength(1);
   });
 
+  test('a launch that is answered after Ctrl-C still gives its instances', async () => {
+    const stop = new AbortController();
+    const launched = { Instances: [{ InstanceId: 'i-1' }] };
+    const answer = () => {
+      stop.abort();
+      return launched;
+    };
+    const { aws, settle } = scripted(answer, { signal: stop.signal });
+    expect(await settle(aws.call('ec2:RunInstances', { MinCount: 1, MaxCount: 1 }))).toBe(launched);
+  });
+
   test('a change that is refused beforehand is never sent, and a read does not ask', async () => {
     const lost = new Error('lost the lock');
     const { aws, sent, settle } = scripted(() => ({}), { beforeChange: () => Promise.reject(lost) });
