@@ -14,6 +14,7 @@ import type {
   UnlinkReport,
   UpReport,
 } from '../reports/types.js';
+import { checked } from './check-request.js';
 import type {
   ChangeOptions,
   CheckOptions,
@@ -32,37 +33,38 @@ import type {
 
 /** Creates the cluster, finishes a half-made one, or repairs one that has drifted. It never removes a healthy node. */
 export async function up({ dryRun, machines, internet, ...options }: UpOptions = {}): Promise<UpReport> {
-  return operations.up(contextOf(options), { dryRun, machines, internet }).catch(explained);
+  return operations.up(contextOf(options), checked({ dryRun, machines, internet })).catch(explained);
 }
 
 /** Adds minions, and resolves when they can take game servers. */
 export async function grow({ dryRun, count, to, group, ...options }: GrowOptions = {}): Promise<ChangeReport> {
-  return operations.grow(contextOf(options), { dryRun, count, to, group }).catch(explained);
+  return operations.grow(contextOf(options), checked({ dryRun, count, to, group })).catch(explained);
 }
 
 /** Drains minions, waits for their matches to end, and removes them. */
 export async function shrink(all: ShrinkOptions = {}): Promise<ChangeReport> {
   const { dryRun, count, to, group, nodes, deadlineMs, force, ...options } = all;
-  return operations.shrink(contextOf(options), { dryRun, count, to, group, nodes, deadlineMs, force }).catch(explained);
+  const request = { dryRun, count, to, group, nodes, deadlineMs, force };
+  return operations.shrink(contextOf(options), checked(request)).catch(explained);
 }
 
 /** Renews the outdated machines, or those that are named, and waits for the matches on the old ones. */
 export async function replace(all: ReplaceOptions = {}): Promise<ChangeReport> {
   const { dryRun, nodes, group, share, keepImage, deadlineMs, force, ...options } = all;
   const request = { dryRun, nodes, group, share, keepImage, deadlineMs, force };
-  return operations.replace(contextOf(options), request).catch(explained);
+  return operations.replace(contextOf(options), checked(request)).catch(explained);
 }
 
 /** Moves Kubernetes to a later version, one minor at most, and then renews the machines as `replace` does. */
 export async function upgrade(all: UpgradeOptions = {}): Promise<ChangeReport> {
   const { dryRun, kubernetes, image, share, keepImage, deadlineMs, force, ...options } = all;
   const request = { dryRun, kubernetes, image, share, keepImage, deadlineMs, force };
-  return operations.upgrade(contextOf(options), request).catch(explained);
+  return operations.upgrade(contextOf(options), checked(request)).catch(explained);
 }
 
 /** Takes the cluster back to a backup. What changed since is lost, but no match. */
 export async function restore({ dryRun, backup, ...options }: RestoreOptions = {}): Promise<ChangeReport> {
-  return operations.restore(contextOf(options), { dryRun, backup }).catch(explained);
+  return operations.restore(contextOf(options), checked({ dryRun, backup })).catch(explained);
 }
 
 /** A sick or absent cluster is no error: see `exists` and `problems`. */
@@ -78,7 +80,7 @@ export async function check({ timeoutMs, kubeconfig, ...options }: CheckOptions 
 /** Deletes all that the cluster owns. On AWS it needs `name`, or else `confirm`. */
 export async function down({ dryRun, force, keepBackups, ...options }: DownOptions = {}): Promise<DownReport> {
   return operations
-    .down(contextOf(options), { dryRun, force, keepBackups, unattended: !options.confirm })
+    .down(contextOf(options), checked({ dryRun, force, keepBackups, unattended: !options.confirm }))
     .catch(explained);
 }
 
@@ -98,14 +100,14 @@ export async function link(all: LinkOptions): Promise<LinkReport> {
   const { priority, weight, ownPriority, ownWeight, ...options } = rest;
   const whom = { other, otherRegion, otherProfile, otherCredentials };
   const terms = { namespace, otherNamespace, priority, weight, ownPriority, ownWeight };
-  return operations.link(contextOf(options), { dryRun, ...whom, ...terms }).catch(explained);
+  return operations.link(contextOf(options), checked({ dryRun, ...whom, ...terms })).catch(explained);
 }
 
 /** Removes a link from both clusters. One that does not exist is no error: see `found`. */
 export async function unlink(all: UnlinkOptions): Promise<UnlinkReport> {
   const { dryRun, other, otherRegion, otherProfile, otherCredentials, namespace, incoming, force, ...options } = all;
   const request = { dryRun, other, otherRegion, otherProfile, otherCredentials, namespace, incoming, force };
-  return operations.unlink(contextOf(options), request).catch(explained);
+  return operations.unlink(contextOf(options), checked(request)).catch(explained);
 }
 
 export async function listLinks({ kubeconfig, ...options }: ReadOptions = {}): Promise<ClusterLink[]> {

@@ -76,6 +76,9 @@ describe('the command line', () => {
 });
 
 describe('the library', () => {
+  type Changing = 'up' | 'grow' | 'shrink' | 'replace' | 'upgrade' | 'restore' | 'link' | 'unlink' | 'down';
+  const cases = (call: Changing, option: string, values: unknown[]) =>
+    values.map((value): [Changing, string, unknown] => [call, option, value]);
   const target = async () => ({
     endpoint: cloud.endpoint,
     credentials: cloud.credentials,
@@ -96,16 +99,21 @@ describe('the library', () => {
     expect(printed.flatMap((spy) => spy.mock.calls as unknown[])).toEqual([]);
   });
 
-  test.each([
-    { call: 'shrink', options: { nodes: [] }, says: 'nodes is empty' },
-    { call: 'replace', options: { nodes: [] }, says: 'nodes is empty' },
-    ...(['shrink', 'replace', 'upgrade'] as const).flatMap((call) =>
-      [NaN, -1].map((deadlineMs) => ({ call, options: { deadlineMs }, says: 'deadlineMs: expected 0 or more' })),
-    ),
-  ] as const)('$call refuses $options before any call', async ({ call, options, says }) => {
-    await expect(library[call]({ ...(await target()), ...options, force: true })).rejects.toMatchObject({
+  test.each<[Changing, string, unknown]>([
+    ...(['shrink', 'replace'] as const).flatMap((call) => cases(call, 'nodes', [[], null, new Set(['i-1'])])),
+    ...(['shrink', 'replace', 'upgrade'] as const).flatMap((call) => cases(call, 'deadlineMs', [NaN, -1, null, '60'])),
+    ...(['shrink', 'replace', 'upgrade', 'down', 'unlink'] as const).flatMap((call) => cases(call, 'force', ['false'])),
+    ...(['up', 'grow', 'restore', 'link', 'down'] as const).flatMap((call) => cases(call, 'dryRun', [''])),
+    ['up', 'internet', 'false'],
+    ['down', 'keepBackups', ''],
+    ['unlink', 'incoming', 'false'],
+    ['upgrade', 'image', ''],
+    ['upgrade', 'kubernetes', null],
+    ['restore', 'backup', null],
+  ])('%s refuses %s: %o before any call', async (call, option, value) => {
+    await expect(library[call]({ ...(await target()), [option]: value } as never)).rejects.toMatchObject({
       name: 'UsageError',
-      message: expect.stringContaining(says),
+      message: expect.stringMatching(`^${option}: expected`),
     });
     expect(cloud.calls).toEqual([]);
   });

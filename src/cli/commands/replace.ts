@@ -23,8 +23,7 @@ export const replace: Command<'replace'> = {
   operands: '[machines...]',
   summary: 'renew the outdated machines, or these, without ending a match',
   flags: { group: { value: 'name', about: "only this group's minions, and no master" }, ...RENEWAL_FLAGS },
-  async run(session, named) {
-    const nodes = named.length > 0 ? named : undefined;
+  async run(session, nodes) {
     const request = { ...renewalRequest(session.flags), nodes, group: session.flags.text('group') };
     const operations = await import('../../operations/index.js');
     return printChange(session, await operations.replace(session, request));
