@@ -41,7 +41,11 @@ test("a data disk and an interface pass from machine to machine, and the daemon'
   const leftovers = await watchLeftovers(record);
   expect(await first.run('systemctl is-enabled haproxy || true')).toBe('disabled');
   await first.run(`${MOUNT} && echo one >/mnt/log`);
+  // A shutdown suspends every process before it ends them, and a shell that is open then must not hold it up.
+  const shell = first.attempt('touch /run/shell-open && sleep infinity');
+  await expect.poll(async () => (await first.attempt('test -e /run/shell-open')).failed, SLOW).toBe(false);
   await ec2.rebootInstances({ InstanceIds: [first.id] });
+  expect(await shell).toMatchObject({ failed: true, timedOut: false });
   await expect
     .poll(
       async () => (await first.attempt(`! mountpoint /mnt && systemctl is-system-running && ${MOUNT}`)).failed,

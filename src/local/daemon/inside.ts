@@ -21,9 +21,12 @@ export function insideMachine(record: CloudRecord, instanceId: string, words: re
     ...[
       'sh',
       '-c',
-      'exec nsenter --all --target "$(cat "$0")" -- "$@"',
+      'exec nsenter --all --no-fork --target "$(cat "$0")" -- "$@"',
       pidFile(join(machinesFolder(record), instanceId)),
     ],
+    // sh makes the fork. nsenter would suspend itself for good when a shutdown suspends its child, and the machine
+    // cannot end until that child is reaped.
+    ...['/bin/sh', '-c', '"$@"; exit', 'sh'],
     ...['/usr/bin/env', '-i', ...environment, ...words],
   ];
 }
