@@ -1,7 +1,8 @@
 // Bundles the CLI, the library, the live page and the programs that run in the cluster into dist/.
-import { build, type BuildOptions } from 'esbuild';
+import { build, type BuildOptions, type Plugin } from 'esbuild';
 import { execFileSync } from 'node:child_process';
 import { mkdir, rm, writeFile } from 'node:fs/promises';
+import { fileURLToPath } from 'node:url';
 import { gzipSync } from 'node:zlib';
 import type { Program } from '../src/install/bundles.js';
 import { embeddedTemplates } from './build/embedded-templates.js';
@@ -26,6 +27,16 @@ const COMMON = {
   logLevel: 'warning',
 } satisfies BuildOptions;
 
+/** It is CommonJS, so esbuild would keep it even in a program that never parses YAML. */
+const yamlOnlyIfUsed: Plugin = {
+  name: 'yaml-only-if-used',
+  setup: (bundler) =>
+    bundler.onResolve({ filter: /^yaml$/ }, () => ({
+      path: fileURLToPath(import.meta.resolve('yaml')),
+      sideEffects: false,
+    })),
+};
+
 /** Like the next, returns the files that went in. */
 async function buildPackage(): Promise<string[]> {
   const { metafile } = await build({
@@ -42,7 +53,7 @@ async function buildClusterBundle(program: Program): Promise<string[]> {
   const { outputFiles, metafile } = await build({
     ...COMMON,
     entryPoints: [`src/${program}/main.ts`],
-    plugins: program === 'scaler' ? [embeddedTemplates] : [],
+    plugins: [yamlOnlyIfUsed, ...(program === 'scaler' ? [embeddedTemplates] : [])],
     write: false,
   });
   const bundle = gzipSync(outputFiles.map((file) => file.text).join(''), { level: 9 });
