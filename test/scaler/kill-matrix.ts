@@ -33,7 +33,9 @@ const lagAt = ({ action, mentions }: Point) =>
 
 /** One minion, with a max so high that it would hide no twin. */
 export async function smallCluster(stage: Stage) {
-  const play = await stage.begin({ traits: { hasFleet: true, idleServers: 2 }, flickerMs: 2 * SECOND });
+  // A stop outlasts the time between the scaler's looks, so every repair begins with a drain, and makes the same calls.
+  const traits = { hasFleet: true, idleServers: 2, stopMs: 30 * SECOND };
+  const play = await stage.begin({ traits, flickerMs: 2 * SECOND });
   await play.step({ commands: [upWithScaler(1, 9)] });
   await play.rest();
   return play;

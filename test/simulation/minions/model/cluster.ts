@@ -18,6 +18,8 @@ export interface Traits {
   readonly bootMs: number;
   /** From its pod's creation until an agent runs. */
   readonly agentMs: number;
+  /** How long an instance is `stopping`: a moment, if absent. */
+  readonly stopMs?: number;
   /** How many idle servers the controller keeps at first. */
   readonly idleServers: number;
   /** Whether they belong to a fleet and take a port each, which is the demand that a scaler follows. */

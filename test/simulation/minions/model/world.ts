@@ -68,7 +68,7 @@ export class World extends Cluster implements Datacenter {
     machine.games.clear();
     Object.assign(machine, { power: 'stopped', kubelet: 'well', hasAgent: false, hasReported: false });
     this.rules.apply();
-    return pause(this.clock, HALT_MS);
+    return pause(this.clock, this.traits.stopMs ?? HALT_MS);
   }
 
   /** Its games stay listed, for the referee to see what was lost. */
