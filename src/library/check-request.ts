@@ -3,7 +3,7 @@ import { inspect } from 'node:util';
 import * as z from 'zod';
 import { badInput } from '../base/errors.js';
 
-// Null is the same as leaving a flag out.
+// Null reads as false, as it did in the first release.
 const flag = z.boolean('expected true or false').nullish();
 const text = z.string('expected text').min(1, 'expected text');
 const milliseconds = z.custom((value) => typeof value === 'number' && value >= 0, 'expected a number from 0');
